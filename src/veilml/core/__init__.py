@@ -1,0 +1,1 @@
+"""What every other layer needs: errors, guarantees, randomness, files, progress."""

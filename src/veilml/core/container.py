@@ -1,0 +1,184 @@
+"""One file format for models, jobs, results and keys: safetensors arrays and a JSON header."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from veilml.core.errors import VeilError
+from veilml.core.files import PathLike, atomic_write, check_readable
+from veilml.core.guarantee import Guarantee
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+KEY_KIND = "key"
+# The newest format version of each kind that this release reads, and the one it writes.
+VERSIONS = {"model": 1, "job": 1, "result": 1, KEY_KIND: 1}
+
+
+class Record(Protocol):
+    """A dataclass of plain data and arrays."""
+
+    KIND: ClassVar[str]
+
+    @property
+    def guarantee(self) -> Guarantee: ...
+
+    def describe(self) -> dict[str, Any]:
+        """The facts that `inspect` shows. Never a secret."""
+
+
+R = TypeVar("R", bound=Record)
+
+
+class _Stamp(BaseModel):
+    """The part of the header that every version will have."""
+
+    kind: str
+    version: int
+
+
+class _Header(_Stamp):
+    checksum: str
+    guarantee: Guarantee
+    about: dict[str, Any]
+    content: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    kind: str
+    version: int
+    guarantee: Guarantee
+    about: dict[str, Any]
+    arrays: dict[str, tuple[int, ...]]
+
+
+def encode(record: Record) -> bytes:
+    arrays: Arrays = {}
+    content = _lift_arrays(_adapter(type(record)).dump_python(record), "", arrays)
+    header = {
+        "kind": record.KIND,
+        "version": VERSIONS[record.KIND],
+        "guarantee": content.pop("guarantee"),
+        "about": record.describe(),
+        "content": content,
+    }
+    header["checksum"] = _checksum(header, arrays)
+    return safetensors.numpy.save(arrays, metadata={"veilml": json.dumps(header)})
+
+
+def write(record: Record, path: PathLike) -> None:
+    check_not_key(Path(path))
+    with atomic_write(Path(path), secret=record.KIND == KEY_KIND) as stream:
+        stream.write(encode(record))
+
+
+def read(record_type: type[R], path: PathLike, name: str | None = None) -> R:
+    """Load a record. Messages call the file `name`, if its path would mean nothing to the user."""
+    name = name or str(path)
+    header, arrays = _open(Path(path), name)
+    if header.kind != record_type.KIND:
+        raise VeilError(f"{name} is a {header.kind} file, but a {record_type.KIND} file is needed.")
+    try:
+        content = _place_arrays(header.content, arrays) | {"guarantee": header.guarantee}
+        record: R = _adapter(record_type).validate_python(content)
+    except (KeyError, TypeError) as error:
+        raise VeilError(f"{name} is not a valid {header.kind} file: it lacks an array.") from error
+    except ValidationError as error:
+        raise VeilError(
+            f"{name} is not a {header.kind} that this veilml can use ({first_problem(error)})."
+        ) from None
+    return record
+
+
+def inspect(path: PathLike) -> FileInfo:
+    """Check a veilml file of any kind, and tell what it is and what it reveals."""
+    header, arrays = _open(Path(path), str(path))
+    shapes = {name: array.shape for name, array in arrays.items()}
+    return FileInfo(header.kind, header.version, header.guarantee, header.about, shapes)
+
+
+def check_not_key(path: Path) -> None:
+    """A key cannot be made again, so no output may take its place."""
+    if not path.is_file():
+        return
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            kind = _Stamp.model_validate_json((file.metadata() or {}).get("veilml", "")).kind
+    except (safetensors.SafetensorError, ValidationError, OSError):
+        return
+    if kind == KEY_KIND:
+        raise VeilError(f"{path} is a key, and a key is never overwritten. Choose another name.")
+
+
+def first_problem(error: ValidationError) -> str:
+    """One line on a failed validation, without the offending value, which may be a secret."""
+    problem = error.errors()[0]
+    place = ".".join(map(str, problem["loc"]))
+    reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{place}: {reason}" if place else reason
+
+
+def _open(path: Path, name: str) -> tuple[_Header, Arrays]:
+    check_readable(path)
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            text = (file.metadata() or {}).get("veilml", "")
+            stamp = _Stamp.model_validate_json(text)
+            if stamp.version > VERSIONS.get(stamp.kind, 0):
+                raise VeilError(
+                    f"{name} is a {stamp.kind} file of format version {stamp.version}, "
+                    "which needs a newer veilml. Upgrade to open it."
+                )
+            header = _Header.model_validate_json(text)
+            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, ValidationError, TypeError, AttributeError):
+        # The last two come from element types that NumPy lacks, and that we never write.
+        raise VeilError(f"{name} is truncated or damaged, or is not a veilml file.") from None
+    if header.checksum != _checksum(json.loads(text), arrays):
+        raise VeilError(f"{name} is damaged: its checksum does not match. Copy it again.")
+    return header, arrays
+
+
+def _checksum(header: dict[str, Any], arrays: Arrays) -> str:
+    covered = {key: value for key, value in header.items() if key != "checksum"}
+    digest = hashlib.sha256(json.dumps(covered, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.data)
+    return digest.hexdigest()
+
+
+@cache
+def _adapter(record_type: type) -> TypeAdapter[Any]:
+    return TypeAdapter(record_type)
+
+
+def _lift_arrays(value: Any, name: str, arrays: Arrays) -> Any:
+    """Move each array into `arrays`, and leave its name in its place."""
+    if isinstance(value, np.ndarray):
+        arrays[name[1:]] = np.ascontiguousarray(value)
+        return {"$array": name[1:]}
+    if isinstance(value, dict):
+        return {key: _lift_arrays(item, f"{name}.{key}", arrays) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_lift_arrays(item, f"{name}.{at}", arrays) for at, item in enumerate(value)]
+    return value
+
+
+def _place_arrays(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, dict):
+        if "$array" in value:
+            return arrays[value["$array"]]
+        return {key: _place_arrays(item, arrays) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_place_arrays(item, arrays) for item in value]
+    return value

@@ -1,0 +1,39 @@
+"""Long work reports its progress to whoever listens; by default nobody does."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeAlias
+
+# Called with the stage's name, the steps done and their total. It may raise to stop the work.
+Listener: TypeAlias = Callable[[str, int, int], None]
+
+_listener: ContextVar[Listener] = ContextVar("listener", default=lambda stage, done, total: None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(name: str, done: int, total: int) -> None:
+    _listener.get()(name, done, total)
+
+
+def stage(name: str, total: int) -> Callable[[], None]:
+    """Start a stage. Call the result once for each step, from any thread."""
+    listener, lock, done = _listener.get(), threading.Lock(), 0
+    listener(name, 0, total)
+
+    def advance() -> None:
+        nonlocal done
+        with lock:
+            done += 1
+            listener(name, done, total)
+
+    return advance

@@ -1,0 +1,70 @@
+"""Spreading independent pieces of work over the cores without oversubscribing them."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which the controller must find.
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# The BLAS limit is global to the process, so concurrent callers share one.
+_lock = threading.Lock()
+_holders = 0
+_limit: Any = None
+_threads_before = 1
+_worker = threading.local()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def thread_count() -> int:
+    """The threads that BLAS may use, so OMP_NUM_THREADS and threadpoolctl bind us too."""
+    if getattr(_worker, "busy", False):
+        return 1
+    with _lock:
+        return _threads_before if _holders else _blas_threads()
+
+
+def _blas_threads() -> int:
+    return min((int(library.num_threads) for library in _blas().lib_controllers), default=1)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread a call. Its threads cost more than they save on small matrices."""
+    global _holders, _limit, _threads_before
+    with _lock:
+        if not _holders:
+            _threads_before = _blas_threads()
+            _limit = _blas().limit(limits=1)
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.restore_original_limits()
+
+
+def map_threads(work: Callable[[T], U], items: Iterable[T], at_most: int | None = None) -> list[U]:
+    """Apply `work` to each item, in order. Calls nested inside a worker run serially."""
+    items = list(items)
+    workers = min(thread_count(), len(items), at_most or len(items))
+    if workers <= 1:
+        return [work(item) for item in items]
+    with serial_blas():
+        pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(_worker, "busy", True))
+        try:
+            return list(pool.map(work, items))
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""The owner's secret transforms and keys. Provider code never imports this."""

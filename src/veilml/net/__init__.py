@@ -1,0 +1,1 @@
+"""HTTP plumbing: the server, the client and tokens."""

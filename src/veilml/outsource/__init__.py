@@ -1,0 +1,1 @@
+"""Training on a provider's machine from masked rows."""

@@ -1,0 +1,1 @@
+"""What runs on the untrusted machine. Nothing here takes a key."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: kernels, the Newton solver and the parameter search."""

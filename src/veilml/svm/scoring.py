@@ -1,0 +1,67 @@
+"""Scores of held-out predictions, under scikit-learn's names, for all folds at once."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from veilml.core.arrays import Floats, Ints
+from veilml.core.errors import VeilError
+
+Scoring = Literal["accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision"]
+
+
+def check_scoring(scoring: object) -> None:
+    if scoring not in get_args(Scoring):
+        raise VeilError(f"scoring must be one of {', '.join(get_args(Scoring))}, not {scoring!r}.")
+
+
+def positive_classes(n_classes: int) -> range:
+    """The classes that get a score: the second of two, or else each against the rest."""
+    return range(1, 2) if n_classes == 2 else range(n_classes)
+
+
+def decide(scores: Floats) -> Ints:
+    """Class numbers from scores with a column for each positive class."""
+    return (scores[:, 0] > 0).astype(np.int64) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def fold_scores(scoring: Scoring, scores: Floats, labels: Ints, folds: Ints) -> Floats:
+    """One score for each fold. With more than two classes, f1 and the areas are class means."""
+    n_folds, n_classes = int(folds.max()) + 1, max(2, scores.shape[1])
+    if scoring in ("roc_auc", "average_precision"):
+        held = [folds == fold for fold in range(n_folds)]
+        return np.array([mean_area(scoring, scores[rows], labels[rows]) for rows in held])
+
+    def count(classes: Ints, weights: Floats | None = None) -> Floats:
+        counts = np.bincount(folds * n_classes + classes, weights, n_folds * n_classes)
+        return counts.reshape(n_folds, n_classes).astype(np.float64)
+
+    predicted = decide(scores)
+    hits, actual = count(labels, (predicted == labels).astype(np.float64)), count(labels)
+    if scoring == "accuracy":
+        return np.asarray(hits.sum(axis=1) / actual.sum(axis=1))
+    totals = actual if scoring == "balanced_accuracy" else (actual + count(predicted)) / 2
+    rates = hits / np.maximum(totals, 0.5)
+    if scoring == "f1" and n_classes == 2:
+        return rates[:, 1]
+    return np.asarray(rates.sum(axis=1) / (totals > 0).sum(axis=1))
+
+
+def mean_area(scoring: Scoring, scores: Floats, labels: Ints) -> float:
+    """The mean over the classes that can be ranked in these rows; that of guessing if none can."""
+    areas = []
+    for column, positive in enumerate(positive_classes(max(2, scores.shape[1]))):
+        truth = labels == positive
+        if truth.all() or not truth.any():
+            continue
+        order = np.argsort(-scores[:, column])
+        ends = np.flatnonzero(np.diff(scores[order, column], append=-np.inf))  # Ties are one step.
+        found = np.cumsum(truth[order])[ends]
+        recall, wrong = np.append(0, found / found[-1]), np.append(0, ends + 1 - found)
+        if scoring == "roc_auc":
+            areas.append(np.trapezoid(recall, wrong / wrong[-1]))
+        else:
+            areas.append(np.diff(recall) @ (found / (ends + 1)))
+    if not areas:
+        return 0.5 if scoring == "roc_auc" else float(labels.mean() > 0)
+    return float(np.mean(areas))

@@ -1,0 +1,114 @@
+"""Cross-validation along a rising path of C, and the final fit, on any features."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from veilml.core.arrays import Floats, Ints
+from veilml.core.errors import VeilError, warn
+from veilml.core.threads import map_threads
+from veilml.svm.design import Design
+from veilml.svm.losses import SquaredHinge
+from veilml.svm.newton import Newton
+from veilml.svm.scoring import Scoring, fold_scores, positive_classes
+
+# LIBSVM's grid.py tries these.
+DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))
+DEFAULT_GAMMAS = tuple(2.0**power for power in range(-15, 4, 2))
+MAX_GRID_VALUES = 100
+# The search only ranks cells, so it stops a step or two short of each exact minimum.
+_SEARCH_TOLERANCE = 1e-3
+_SEARCH_STEPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What is to be learned from the rows, apart from their features."""
+
+    labels: Ints
+    folds: Ints
+    class_costs: Floats
+    scoring: Scoring
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max()) + 1
+
+    @property
+    def positives(self) -> range:
+        return positive_classes(len(self.class_costs))
+
+    def signs(self, positive: int) -> Floats:
+        return np.where(self.labels == positive, 1.0, -1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """The cross-validation of one feature matrix, with the details of its best C."""
+
+    scores: Floats  # By C and fold.
+    best: int
+    merit: tuple[float, float]
+    held_out: Floats  # By row and positive class: the score from the fold that left the row out.
+    weights: Floats  # By positive class: the folds' mean, a good start for the final fit.
+
+
+def grid_values(name: str, given: Any, default: tuple[float, ...]) -> tuple[float, ...]:
+    """A number, a list or None, as distinct rising values."""
+    if given is None:
+        return default
+    try:
+        values = np.unique(np.asarray(given, dtype=np.float64))
+    except (TypeError, ValueError):
+        raise VeilError(f"{name} must be a number or a list of numbers, not {given!r}.") from None
+    if not 1 <= len(values) <= MAX_GRID_VALUES or not ((values >= 1e-15) & (values <= 1e15)).all():
+        raise VeilError(
+            f"{name} needs 1 to {MAX_GRID_VALUES} positive values, each from 1e-15 to 1e15."
+        )
+    return tuple(values.tolist())
+
+
+def cross_validate(
+    design: Design, task: Task, Cs: Sequence[float], advance: Callable[[], None]
+) -> Path:
+    """Solve every fold at every C, each from the solution at the last C."""
+    loss, row_costs = SquaredHinge(), task.class_costs[task.labels]
+    costs = row_costs * (task.folds != np.arange(task.n_folds)[:, None])
+    own_fold = task.folds * design.n_rows + np.arange(design.n_rows)
+    held_out = np.empty((len(Cs), len(task.positives), design.n_rows))
+    weights = np.empty((len(Cs), len(task.positives), design.width))
+    losses = np.zeros(len(Cs))
+    for column, positive in enumerate(task.positives):
+        signs = task.signs(positive)
+        solver = Newton(design, signs, costs, loss)
+        for at, C in enumerate(Cs):
+            solver.solve(C, _SEARCH_TOLERANCE, _SEARCH_STEPS)
+            margins = solver.margins.take(own_fold)
+            held_out[at, column] = signs * margins
+            weights[at, column] = solver.weights.sum(axis=0) / task.n_folds
+            losses[at] += row_costs @ loss.value(margins)
+            advance()
+    scores = np.array([fold_scores(task.scoring, at.T, task.labels, task.folds) for at in held_out])
+    # Small tables tie often; the held-out loss then prefers the cell with the clearer margins.
+    merits = list(zip(scores.mean(axis=1).round(12).tolist(), (-losses).tolist(), strict=True))
+    best = merits.index(max(merits))
+    return Path(scores, best, merits[best], held_out[best].T.copy(), weights[best])
+
+
+def fit(design: Design, task: Task, C: float, start: Floats, advance: Callable[[], None]) -> Floats:
+    """The exact minimum on all rows: a row of weights for each positive class."""
+    costs = task.class_costs[task.labels][None]
+
+    def solve(column: int) -> tuple[Floats, bool]:
+        signs = task.signs(task.positives[column])
+        solver = Newton(design, signs, costs, SquaredHinge(), start[column][None])
+        converged = solver.solve(C)
+        advance()
+        return solver.weights[0], converged
+
+    weights, converged = zip(*map_threads(solve, range(len(task.positives))), strict=True)
+    if not all(converged):
+        warn("The solver stopped short of the minimum. Scale the features, or lower C.")
+    return np.array(weights)

@@ -1,0 +1,1 @@
+"""Reading and writing tables, and the schema that turns their columns into features."""
