@@ -1,0 +1,123 @@
+"""Applying a schema to a table: columns to features, and labels to class numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse
+
+from veilml.core.arrays import Floats, Ints, Matrix
+from veilml.core.errors import VeilError, check_limit, warn
+from veilml.tables.numbers import NumberReader
+from veilml.tables.schema import Category, Number, Schema
+from veilml.tables.table import MAX_CELLS, Table
+from veilml.tables.text import fold, positions, quote, quote_some
+
+
+def encode_features(schema: Schema, table: Table) -> Matrix:
+    """The scaled features: sparse for a LIBSVM file, dense for any other."""
+    if table.indexed is not None:
+        return _encode_indexed(schema, table)
+    absent = [name for name in schema.names if table.find(name) is None]
+    if absent:
+        raise VeilError(
+            f"{table.name} lacks the column(s) {quote_some(absent)}. "
+            f"It has {quote_some(list(table.columns))}."
+        )
+    width = len(schema.features)
+    check_limit("feature values", len(table) * width, MAX_CELLS, "Use fewer rows or columns.")
+    features, numbers, at = np.zeros((len(table), width)), NumberReader(table, schema.missing), 0
+    for column in schema.columns:
+        name = table.require(column.name)
+        if isinstance(column, Number):
+            features[:, at] = _scaled(column, numbers.read(name), table)
+        else:
+            codes = _category_codes(column, table, name, schema.missing)
+            known = np.flatnonzero(codes >= 0)
+            features[known, at + codes[known]] = 1
+        at += len(column.features)
+    return features
+
+
+def encode_labels(table: Table, label: str, classes: Sequence[str]) -> Ints:
+    name = table.require(label)
+    values, codes = table.distinct(name)
+    labels = positions(values, classes)[codes]
+    if (labels < 0).any():
+        row = int(labels.argmin())
+        raise VeilError(
+            f"{table.where(row, name)}: {quote(values[codes[row]])} is not one of the classes "
+            f"{quote_some(classes)}."
+        )
+    return labels
+
+
+def encode_groups(table: Table, group: str, missing: Sequence[str]) -> Ints:
+    name = table.require(group)
+    values, codes = table.distinct(name, missing)
+    blank = np.array([not value for value in values])[codes]
+    if blank.any():
+        raise VeilError(f"{table.where(int(blank.argmax()), name)}: the row has no group.")
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(fold(value), len(numbers)) for value in values])[codes]
+
+
+def labelled_rows(table: Table, label: str, missing: Sequence[str]) -> Table:
+    """The table without the rows that have no label."""
+    name = table.require(label)
+    values, codes = table.distinct(name, missing)
+    has_label = np.array([bool(value) for value in values])[codes]
+    if not has_label.any():
+        raise VeilError(f"{table.name}: the label column {quote(name)} is empty.")
+    if has_label.all():
+        return table
+    warn(
+        f"{table.where(int(has_label.argmin()), name)}: no label. "
+        f"{(~has_label).sum():,} such row(s) are left out."
+    )
+    return table.keep(has_label)
+
+
+def _scaled(column: Number, values: Floats, table: Table) -> Floats:
+    gaps = np.isnan(values)
+    if gaps.all():
+        warn(f"{table.name}: column {quote(column.name)} is empty, so {column.fill:g} is used.")
+    scaled = (np.where(gaps, column.fill, values) - column.middle) * column.scale
+    # So far out, it is more often another unit or a lost decimal mark than a true value.
+    far = np.abs(scaled) > 20
+    if far.any():
+        row = int(far.argmax())
+        warn(
+            f"{table.where(row, column.name)}: {values[row]:g} is far outside the schema's range, "
+            f"{column.low:g} to {column.high:g}. Check the units of {far.sum():,} such row(s)."
+        )
+    return scaled
+
+
+def _category_codes(column: Category, table: Table, name: str, missing: Sequence[str]) -> Ints:
+    values, codes = table.distinct(name, missing)
+    found = positions(values, column.categories)
+    if column.other:
+        found[found < 0] = len(column.categories)
+    elif (found < 0).any():
+        unseen = [values[at] for at in np.flatnonzero(found < 0)]
+        warn(
+            f"{table.name}: column {quote(name)} has categories that the schema lacks, "
+            f"{quote_some(unseen, 3)}. They count as none of the known ones."
+        )
+    return found[codes]
+
+
+def _encode_indexed(schema: Schema, table: Table) -> Matrix:
+    columns = [c for c in schema.columns if isinstance(c, Number) and c.name.isdecimal()]
+    if len(columns) < len(schema.columns):
+        raise VeilError(
+            f"{table.name} is a LIBSVM file, which has no column names, "
+            f"but the columns {quote_some(schema.names)} are needed."
+        )
+    indices = [int(column.name) for column in columns]
+    written = scipy.sparse.csr_array(table.indexed, copy=True)
+    written.resize(len(table), max(indices) + 1)  # An index that a file never uses is all zeros.
+    scales = np.array([column.scale for column in columns])
+    offsets = scipy.sparse.csr_array([[-column.middle * column.scale for column in columns]])
+    shift = scipy.sparse.csr_array(np.ones((len(table), 1))) @ offsets
+    return (written[:, indices] @ scipy.sparse.diags_array(scales) + shift).tocsr()

@@ -1,0 +1,137 @@
+"""Reading a column as numbers, with either decimal mark, and never by a silent guess."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilml.core.arrays import Bools, Floats
+from veilml.core.errors import VeilError
+from veilml.tables.table import Cells, Table, is_text
+from veilml.tables.text import as_number, quote
+
+_EXPONENT = r"([eE][+-]?\d+)?"
+# What a person would call a number, readable or not: 1,5 and 1.234,5 but also $12 and 15%.
+_NUMBER_LIKE = (
+    r"^[$€£]? ?[+\-−]?[$€£]?(\d+|\d{1,3}([., ']\d{2,3})*[., ']\d{3})?([.,]?\d+|\d[.,]?)"
+    + _EXPONENT
+    + r" ?[%$€£]?$"
+)
+# Larger values overflow once they are squared and summed.
+LARGEST = 1e100
+
+
+def _pattern(decimal: str) -> str:
+    mark, grouping = re.escape(decimal), "[, ']" if decimal == "." else "[. ']"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)"
+    return rf"^[+-]?({whole}({mark}\d*)?|{mark}\d+){_EXPONENT}$"
+
+
+def _matches(cells: Cells, pattern: str) -> Bools:
+    return np.asarray(pc.match_substring_regex(cells, pattern))
+
+
+class NumberReader:
+    """Reads a table's columns under one decimal mark, which the whole table decides."""
+
+    def __init__(self, table: Table, missing: Sequence[str] = ()) -> None:
+        self.table, self.missing = table, missing
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether most cells, or most distinct cells, are numbers. The rest are then mistakes."""
+        if not is_text(self.table.columns[name]):
+            return True
+        counted = pc.value_counts(self._text(name).drop_null())
+        values, counts = counted.field("values"), counted.field("counts").to_numpy()
+        if _matches(values, r"^0\d+$").any() and _matches(values, r"^\d+$").all():
+            return False  # Codes such as 00710.
+        like = _matches(values, _NUMBER_LIKE)
+        return bool(2 * like.sum() > len(like) or 2 * counts[like].sum() > counts.sum())
+
+    def read(self, name: str) -> Floats:
+        """The column's numbers, with NaN for missing."""
+        cells = self.table.columns[name]
+        if is_text(cells):
+            cells = self._parse(name)
+        values = np.array(cells.cast(pa.float64(), safe=False), dtype=np.float64)
+        self._refuse(name, np.abs(values) > LARGEST, "is infinite or too large. Correct or empty it")
+        markers = [float(number) for number in map(as_number, self.missing) if number is not None]
+        values[np.isin(values, markers)] = np.nan
+        return values
+
+    def _text(self, name: str) -> Cells:
+        """The cells, with null for missing, and full-width digits and odd spaces made plain."""
+        cells = self.table.columns[name]
+        if not pc.all(pc.string_is_ascii(cells)).as_py():
+            cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+        markers = pa.array(["", *(marker.lower() for marker in self.missing)], cells.type)
+        gone = pc.is_in(pc.utf8_lower(cells) if self.missing else cells, markers)
+        return pc.if_else(gone, None, cells)
+
+    def _parse(self, name: str) -> Cells:
+        cells = self._text(name)
+        filled = cells.fill_null("0")
+        if _matches(filled, rf"^[+-]?\d+(\.\d*)?{_EXPONENT}$").all() and self._decimal == ".":
+            return cells
+        decimal = self._decimal or "."
+        if self._decimal is None:
+            doubtful = r"^[+-]?[1-9]\d{0,2}" + ("[.,]" if self.table.semicolons else ",") + r"\d{3}$"
+            self._refuse(
+                name,
+                _matches(filled, doubtful),
+                "could have a decimal mark or a thousands separator. "
+                "Pass --decimal . or --decimal , to say which mark is the decimal one",
+            )
+        bad = ~_matches(filled, _pattern(decimal))
+        self._refuse(
+            name,
+            bad & _matches(filled, r"(?i)^[+-]?(inf|infinity|∞)$"),
+            "is infinite. Correct or empty it",
+        )
+        self._refuse(
+            name,
+            bad & _matches(filled, _pattern("," if decimal == "." else ".")),
+            f"does not use the decimal mark {decimal!r}. Correct it, or pass --decimal",
+        )
+        self._refuse(
+            name,
+            bad,
+            "is not a number. Correct it; or, when training, pass --missing with that word "
+            "if it means no value, or --category if the column holds categories",
+        )
+        digits = pc.replace_substring_regex(cells, "[, ']" if decimal == "." else "[. ']", "")
+        return pc.replace_substring(digits, ",", ".")
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        """The mark that most cells prove, as 1,5 and 1.234,5 prove the comma; None if none does."""
+        if self.table.decimal:
+            return self.table.decimal
+        texts = [cells for cells in self.table.columns.values() if is_text(cells)]
+        commas = _proofs(texts, ",", ".")
+        if not commas and not self.table.semicolons and not _holding(texts, r"\d,\d"):
+            return "."
+        points = _proofs(texts, ".", ",")
+        return None if commas == points == 0 else "," if commas > points else "."
+
+    def _refuse(self, name: str, bad: Bools, reason: str) -> None:
+        if bad.any():
+            row = int(bad.argmax())
+            cell = str(self.table.columns[name][row].as_py())
+            raise VeilError(f"{self.table.where(row, name)}: {quote(cell)} {reason}.")
+
+
+def _holding(columns: list[Cells], pattern: str) -> list[Cells]:
+    found = (cells.filter(pc.match_substring_regex(cells, pattern)) for cells in columns)
+    return [cells for cells in found if len(cells)]
+
+
+def _proofs(columns: list[Cells], mark: str, other: str) -> int:
+    """How many cells are numbers under `mark` and under no other reading."""
+    return sum(
+        int((_matches(cells, _pattern(mark)) & ~_matches(cells, _pattern(other))).sum())
+        for cells in _holding(columns, re.escape(mark))
+    )

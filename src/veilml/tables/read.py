@@ -1,0 +1,116 @@
+"""Opening a table in any of the supported formats."""
+
+import bz2
+import gzip
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import python_calamine as calamine
+
+from veilml.core.errors import VeilError, check_limit, warn
+from veilml.core.files import PathLike, check_readable
+from veilml.tables.delimited import read_delimited
+from veilml.tables.grid import HEAD_ROWS, table_from_rows
+from veilml.tables.libsvm import looks_like_libsvm, read_libsvm
+from veilml.tables.table import MAX_CELLS, Table, spell
+from veilml.tables.text import quote, quote_some
+
+EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a file cannot say about itself. None means that the reader works it out."""
+
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool = True
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise VeilError(f"--decimal must be . or , and not {quote(self.decimal or '')}.")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise VeilError("--separator must be one character, or the word tab.")
+
+
+def read_table(path: PathLike, dialect: Dialect | None = None, expect: Sequence[str] = ()) -> Table:
+    """Read a table. `expect` lists column names, which help to find a header below a title."""
+    path, dialect = Path(path), dialect or Dialect()
+    check_readable(path)
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        table = _read_parquet(path)
+    elif path.suffix.lower() in EXCEL_SUFFIXES:
+        table = _read_excel(path, dialect, expect)
+    else:
+        table = _read_text(path, dialect, expect)
+    return replace(table, decimal=dialect.decimal or table.decimal)
+
+
+def _read_text(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
+    opener = _OPENERS.get(path.suffix.lower(), open)
+    try:
+        with opener(path, "rt", encoding=dialect.encoding, newline="") as lines:
+            head = [line.removeprefix("\ufeff") for line in islice(lines, 2 * HEAD_ROWS)]
+            if dialect.separator is None and looks_like_libsvm(head):
+                return read_libsvm(str(path), chain(head, lines))
+            return read_delimited(str(path), head, lines, dialect.separator, dialect.header, expect)
+    except UnicodeError:
+        raise VeilError(
+            f"{path} is not {dialect.encoding} text. Pass --encoding with its encoding, "
+            "such as cp1252 or utf-16."
+        ) from None
+    except LookupError:
+        raise VeilError(f"--encoding {quote(dialect.encoding)} is not a text encoding.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise VeilError(f"Cannot read {path}: {error}.") from None
+
+
+def _read_parquet(path: Path) -> Table:
+    try:
+        with pq.ParquetFile(path) as file:
+            cells = file.metadata.num_rows * file.metadata.num_columns
+            check_limit(f"cells in {path}", cells, MAX_CELLS, "Use fewer rows.")
+            # Integers with gaps would otherwise turn into floats, and long IDs lose digits.
+            frame = file.read().to_pandas(integer_object_nulls=True)
+    except (pa.ArrowException, OSError):
+        raise VeilError(f"{path} is truncated or damaged, or is not a Parquet file.") from None
+    if frame.empty:
+        raise VeilError(f"{path} has no rows.")
+    return Table.from_frame(frame, str(path))
+
+
+def _read_excel(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
+    try:
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            names = book.sheet_names
+            if dialect.sheet is not None and dialect.sheet not in names:
+                raise VeilError(
+                    f"{path} has no sheet {quote(dialect.sheet)}. It has {quote_some(names)}."
+                )
+            sheet = book.get_sheet_by_name(dialect.sheet or names[0])
+            check_limit(f"cells in {path}", sheet.height * sheet.width, MAX_CELLS, "Use fewer rows.")
+            grid = sheet.to_python()
+    except calamine.CalamineError as error:
+        raise VeilError(f"Cannot read {path} as a workbook: {error}.") from None
+    if dialect.sheet is None and len(names) > 1:
+        warn(f"{path} has {len(names)} sheets, and {quote(names[0])} is read. --sheet picks another.")
+    # Number cells are spelled with the mark that text cells are then read by.
+    fractions = any(isinstance(cell, float) and cell % 1 for row in grid for cell in row)
+    decimal = dialect.decimal or ("." if fractions else None)
+
+    def text(cell: object) -> str:
+        return spell(cell).replace(".", decimal or ".") if isinstance(cell, float) else spell(cell)
+
+    first = (sheet.start or (0, 0))[0] + 1
+    rows = enumerate((list(map(text, row)) for row in grid), first)
+    return replace(table_from_rows(str(path), rows, "row", dialect.header, expect), decimal=decimal)

@@ -1,0 +1,75 @@
+"""The schema as a TOML file that people can read and edit."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import TypeAdapter, ValidationError
+
+from veilml.core.errors import VeilError
+from veilml.core.files import PathLike, check_readable
+from veilml.tables.schema import Schema
+from veilml.tables.text import quote
+
+VERSION = 1
+_GUIDE = """\
+# A veilml schema. Each column is one of:
+#   type = "number", with low, high (scaled to -1 and 1) and fill (stands in for a missing value)
+#   type = "category", with categories = ["a", "b"], and other = true to pool all the rest
+# Delete a column's block to leave it out. `missing` lists the words that mean no value.
+
+"""
+
+
+def schema_text(schema: Schema) -> str:
+    return _text(asdict(schema))
+
+
+def blank_schema_text(label: str, names: Sequence[str], missing: Sequence[str]) -> str:
+    """Names only. Even a column's type would tell something of the rows."""
+    columns = [{"name": name, "type": ""} for name in names]
+    return _text(
+        {"label": label, "classes": [], "missing": missing, "source": "declared", "columns": columns}
+    )
+
+
+def _text(content: dict[str, Any]) -> str:
+    # One block for each column is easier to edit than the inline tables that tomli-w prefers.
+    blocks = [
+        "\n[[columns]]\n" + tomli_w.dumps({"name": column["name"], "type": column["type"]} | column)
+        for column in content.pop("columns")
+    ]
+    return _GUIDE + tomli_w.dumps({"version": VERSION} | content) + "".join(blocks)
+
+
+def read_schema(path: PathLike) -> Schema:
+    check_readable(Path(path))
+    try:
+        content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise VeilError(f"{path} is not a TOML schema in UTF-8: {error}.") from None
+    version = content.pop("version", VERSION)
+    if version != VERSION:
+        raise VeilError(f"{path} has schema version {version!r}, which needs a newer veilml.")
+    try:
+        return TypeAdapter(Schema).validate_python(content)
+    except ValidationError as error:
+        raise VeilError(f"{path}: {_explain(error, content)}.") from None
+
+
+def _explain(error: ValidationError, content: dict[str, Any]) -> str:
+    problem = error.errors()[0]
+    place = list(problem["loc"])
+    reason = problem["msg"].removeprefix("Value error, ")
+    if problem["type"].startswith("union_tag"):
+        reason = 'fill in type as "number" or "category"'
+    elif problem["type"] == "unexpected_keyword_argument":
+        reason = "this key does not belong here"
+    if len(place) > 1 and place[0] == "columns":
+        column = content["columns"][place[1]]
+        name = column.get("name", "") if isinstance(column, dict) else column
+        place = [f"column {quote(str(name))}", *place[3:]]
+    return ": ".join([*map(str, place), reason])

@@ -1,0 +1,118 @@
+"""A table as its file had it. Text stays text until a schema says what each column is."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilml.core.arrays import Bools, Ints, Matrix
+from veilml.core.errors import VeilError
+from veilml.tables.text import fold_name, positions, quote, quote_some
+
+# An Arrow array: either numbers, with null for missing, or trimmed text, with "" for missing.
+Cells: TypeAlias = Any
+MAX_CELLS = 500_000_000
+LIBSVM_LABEL = "label"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    columns: dict[str, Cells]
+    # Where each row is in the file, for messages.
+    places: Ints
+    place_word: str = "row"
+    # The decimal mark, if the format or the user has settled it.
+    decimal: str | None = None
+    # With semicolons between cells, 1.234 may well mean a thousand and more.
+    semicolons: bool = False
+    # A LIBSVM file's features: column j is the index j as written, whatever the file's base.
+    indexed: Matrix | None = None
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, name: str = "The table") -> Self:
+        names = [str(column).strip() for column in frame.columns]
+        check_names(name, names)
+        columns = {column: _cells(frame.iloc[:, at]) for at, column in enumerate(names)}
+        return cls(name, columns, np.arange(1, len(frame) + 1))
+
+    def find(self, name: str) -> str | None:
+        """This table's spelling of a column's name."""
+        if name in self.columns:
+            return name
+        matches = self._by_folded_name.get(fold_name(name), [])
+        if len(matches) > 1:
+            raise VeilError(f"{self.name}: {quote(name)} could be any of {quote_some(matches)}.")
+        return matches[0] if matches else None
+
+    def require(self, name: str) -> str:
+        found = self.find(name)
+        if found is None:
+            listed = quote_some(list(self.columns), 12)
+            raise VeilError(f"{self.name} has no column {quote(name)}. It has {listed}.")
+        return found
+
+    def distinct(self, name: str, missing: Sequence[str] = ()) -> tuple[list[str], Ints]:
+        """A column's distinct texts, with "" for missing, and which one each row has."""
+        encoded = pc.dictionary_encode(self.columns[name], null_encoding="encode")
+        values = [spell(value) for value in encoded.dictionary.to_pylist()]
+        if missing:
+            marked = positions(values, missing) >= 0
+            values = ["" if gone else value for value, gone in zip(values, marked, strict=True)]
+        return values, encoded.indices.to_numpy().astype(np.int64)
+
+    def where(self, row: int, column: str) -> str:
+        return f"{self.name}, {self.place_word} {self.places[row]}, column {quote(column)}"
+
+    def keep(self, rows: Bools) -> Self:
+        columns = {name: cells.filter(rows) for name, cells in self.columns.items()}
+        indexed = None if self.indexed is None else self.indexed[rows]
+        return replace(self, columns=columns, places=self.places[rows], indexed=indexed)
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.columns:
+            names.setdefault(fold_name(name), []).append(name)
+        return names
+
+
+def check_names(source: str, names: Sequence[str]) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise VeilError(
+            f"{source} has more than one column named {quote(repeated[0])}. Rename one, "
+            "or pass --no-header if that line is data."
+        )
+
+
+def is_text(cells: Cells) -> bool:
+    return bool(pa.types.is_large_string(cells.type))
+
+
+def text_cells(texts: Any) -> Cells:
+    return pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()).fill_null(""))
+
+
+def spell(value: object) -> str:
+    """A typed cell as a CSV file would have it."""
+    if value is None:
+        return ""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _cells(series: pd.Series) -> Cells:
+    if series.dtype.kind in "iuf":
+        cells = pa.array(series, from_pandas=True)
+    else:
+        cells = text_cells(series.astype("str"))
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells

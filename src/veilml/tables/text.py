@@ -1,0 +1,51 @@
+"""When two spellings name the same column, category or class."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from veilml.core.arrays import Ints
+
+# With a leading zero it is a code such as 00710, which is not the number 710.
+_PLAIN_NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*|,\d{1,2})?|\.\d+)([eE][+-]?\d{1,3})?", re.A)
+
+
+def as_number(text: str) -> Decimal | None:
+    return Decimal(text.replace(",", ".")) if _PLAIN_NUMBER.fullmatch(text) else None
+
+
+def fold(text: str) -> str | Decimal:
+    """The same value whatever the letter case, spacing, Unicode form or spelling of a number."""
+    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    number = as_number(folded)
+    return folded if number is None else number
+
+
+def fold_name(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+
+
+def positions(values: Sequence[str], known: Sequence[str]) -> Ints:
+    """Where each value is in `known`, or −1. An exact spelling wins over a folded one."""
+    exact = {text: at for at, text in enumerate(known)}
+    folded = {fold(text): at for at, text in reversed(list(enumerate(known)))}
+    found = [exact[text] if text in exact else folded.get(fold(text), -1) for text in values]
+    return np.array(found, dtype=np.int64)
+
+
+def natural_order(values: Sequence[str]) -> list[str]:
+    """Numbers by size, then words by alphabet."""
+    return sorted(values, key=lambda text: (isinstance(fold(text), str), fold(text)))
+
+
+def quote(text: str) -> str:
+    """A user's text for a one-line message: shortened, and with control characters spelled out."""
+    return repr(text if len(text) <= 40 else text[:39] + "…")
+
+
+def quote_some(texts: Sequence[str], most: int = 8) -> str:
+    listed = ", ".join(quote(text) for text in texts[:most])
+    return listed if len(texts) <= most else f"{listed} and {len(texts) - most:,} more"

@@ -1,0 +1,45 @@
+"""Writing result tables."""
+
+import gzip
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from veilml.core.container import check_not_key
+from veilml.core.errors import VeilError, warn
+from veilml.core.files import atomic_write
+from veilml.tables.read import EXCEL_SUFFIXES, PARQUET_SUFFIXES
+from veilml.tables.text import as_number, quote
+
+# A lone + or - is shown as it is; with a word or a number after it, it is a formula.
+_FORMULA = re.compile(r"\s*[=+\-@].*\w", re.DOTALL)
+
+
+def csv_text(frame: pd.DataFrame, separator: str = ",") -> str:
+    """CSV in which a spreadsheet runs nothing."""
+    safe = frame.rename(columns=_as_text)
+    for name in safe.columns[[dtype.kind == "O" for dtype in safe.dtypes]]:
+        safe[name] = safe[name].map({value: _as_text(value) for value in safe[name].unique()})
+    return str(safe.to_csv(index=False, sep=separator, lineterminator="\n"))
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    """CSV, unless the name ends in .tsv or .parquet; .gz compresses."""
+    name = path.name.lower()
+    if name.endswith((*EXCEL_SUFFIXES, ".bz2")):
+        raise VeilError(f"Cannot write {path.suffix} files. Use .csv, .tsv, .csv.gz or .parquet.")
+    if name.endswith(PARQUET_SUFFIXES):
+        content = frame.to_parquet(index=False)
+    else:
+        content = csv_text(frame, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",").encode()
+    check_not_key(path)
+    with atomic_write(path) as stream:
+        stream.write(gzip.compress(content) if name.endswith(".gz") else content)
+
+
+def _as_text(value: object) -> object:
+    if not isinstance(value, str) or not _FORMULA.match(value) or as_number(value) is not None:
+        return value
+    warn(f"{quote(value)} is written with ' before it, or a spreadsheet would run it as a formula.")
+    return "'" + value
