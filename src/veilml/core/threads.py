@@ -28,8 +28,8 @@ def _blas() -> Any:
 
 def thread_count() -> int:
     """The threads that BLAS may use, so OMP_NUM_THREADS and threadpoolctl bind us too."""
-    if getattr(_worker, "busy", False):
-        return 1
+    if share := getattr(_worker, "share", 0):
+        return int(share)
     with _lock:
         return _threads_before if _holders else _blas_threads()
 
@@ -57,14 +57,26 @@ def serial_blas() -> Iterator[None]:
 
 
 def map_threads(work: Callable[[T], U], items: Iterable[T], at_most: int | None = None) -> list[U]:
-    """Apply `work` to each item, in order. Calls nested inside a worker run serially."""
+    """Apply `work` to each item, in order. Nested calls divide their worker's share of threads."""
     items = list(items)
-    workers = min(thread_count(), len(items), at_most or len(items))
+    workers = min(len(items), at_most or len(items))
+    threads = thread_count() if workers > 1 else 1
+    workers = min(workers, threads)
     if workers <= 1:
         return [work(item) for item in items]
     with serial_blas():
-        pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(_worker, "busy", True))
+        pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "share", threads // workers))
         try:
             return list(pool.map(work, items))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def shares(count: int, cost_each: float) -> list[slice]:
+    """Cut a range into a slice for each thread, unless the work is too little to share.
+
+    `cost_each` is in multiply-adds; starting a thread costs as much as a few million.
+    """
+    parts = int(min(count, count * cost_each // 3e7))
+    parts = min(parts, thread_count()) if parts > 1 else 1
+    return [slice(count * at // parts, count * (at + 1) // parts) for at in range(parts)]

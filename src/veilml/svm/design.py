@@ -6,48 +6,102 @@ from typing import TypeAlias
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints, blocks
+from veilml.core.threads import map_threads, shares
+from veilml.svm.blas import add_grams
 
 Rows: TypeAlias = slice | Ints
+# Below this width the calls cost more than the arithmetic, and threads only wait for each other.
+WIDE = 200
 
 
 class Design:
-    """Features that `make` computes for any rows. Rows past the cap are computed at each use."""
+    """Features φ that `make` computes for any rows. Rows past the cap are computed at each use."""
 
     def __init__(self, make: Callable[[Rows], Floats], n_rows: int, width: int, memory: int) -> None:
         self.n_rows, self.width, self._make = n_rows, width, make
         self._held = np.empty((min(n_rows, memory // (8 * width)), width))
-        for block in blocks(len(self._held), width):
+
+        def fill(block: slice) -> None:
             self._held[block] = make(block)
+
+        map_threads(fill, blocks(len(self._held), width))
+
+    @property
+    def is_held(self) -> bool:
+        return len(self._held) == self.n_rows
 
     def take(self, rows: Ints) -> Floats:
         """A copy of the features of `rows`, which are in rising order."""
-        if len(self._held) == self.n_rows:
+        if self.is_held:
             return self._held.take(rows, axis=0)
         split = np.searchsorted(rows, len(self._held))
         return np.vstack([self._held[rows[:split]], self._make(rows[split:])])
 
     def scores(self, weights: Floats) -> Floats:
-        """A row of scores for each row of weights."""
-        held = len(self._held)
-        if held == self.n_rows:
-            return weights @ self._held.T
-        rest = [
-            weights @ self._make(slice(held + block.start, held + block.stop)).T
-            for block in blocks(self.n_rows - held, self.width)
-        ]
-        return np.hstack([weights @ self._held.T, *rest])
+        """φᵢ·w, for each row w of `weights`."""
+        parts = self._over_blocks(lambda _, features: weights @ features.T)
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def accumulate(self, rows: Ints, square: Floats, linear: Floats, gram: Floats, total: Floats) -> None:
-        """Add Σ squareᵢ·φᵢφᵢᵀ to `gram` and Σ linearᵢ·φᵢ to `total`, over `rows`."""
-        for block in blocks(len(rows), self.width):
-            features, factors = self.take(rows[block]), square[block]
-            total += linear[block] @ features
-            if features.size * self.width < 4e6:
-                gram += (features.T * factors) @ features
-                continue
-            # NumPy computes FᵀF as a symmetric rank-k update, at half the cost of a product.
-            features *= np.sqrt(np.abs(factors))[:, None]
-            for chosen, combine in ((factors > 0, np.add), (factors < 0, np.subtract)):
-                if chosen.any():
-                    part = features if chosen.all() else features[chosen]
-                    combine(gram, part.T @ part, out=gram)
+    def combine(self, factors: Floats) -> Floats:
+        """Σ factorᵢ·φᵢ, for each row of `factors`."""
+        return np.add.reduce(self._over_blocks(lambda rows, features: factors[:, rows] @ features))
+
+    def accumulate(
+        self, rows: Ints, squares: Floats, linears: Floats, grams: Floats, totals: Floats
+    ) -> None:
+        """Add Σ squareᵢ·φᵢφᵢᵀ to each problem's upper triangle, and Σ linearᵢ·φᵢ to its total."""
+        # A thread needs matrices of its own, which few rows would not repay.
+        parts = shares(len(rows), self.width**2) if len(rows) > self.width else []
+        if len(parts) < 2:
+            self._accumulate(rows, squares, linears, grams, totals)
+            return
+
+        def partial(part: slice) -> tuple[Floats, Floats]:
+            sums = (np.zeros_like(grams), np.zeros_like(totals)) if part.start else (grams, totals)
+            self._accumulate(rows[part], squares[:, part], linears[:, part], *sums)
+            return sums
+
+        for gram_part, total_part in map_threads(partial, parts)[1:]:
+            grams += gram_part
+            totals += total_part
+
+    def gram(self, rows: Ints, factors: Floats) -> Floats:
+        """Σ factorᵢ·φᵢφᵢᵀ over `rows`."""
+        upper = np.zeros((self.width, self.width))
+        self.accumulate(rows, factors[None], factors[None], upper[None], np.zeros((1, self.width)))
+        gram = upper + upper.T
+        np.fill_diagonal(gram, upper.diagonal())
+        return gram
+
+    def project(self, axes: Floats) -> None:
+        """Replace φ by its coordinates on `axes`, within the memory that it already has."""
+        make, width = self._make, axes.shape[1]
+        projected = self._held.ravel()[: len(self._held) * width].reshape(-1, width)
+        for block in blocks(len(self._held), self.width):
+            projected[block] = self._held[block] @ axes
+        self._held, self.width, self._make = projected, width, lambda rows: make(rows) @ axes
+
+    def _over_blocks(self, work: Callable[[slice, Floats], Floats]) -> list[Floats]:
+        held = len(self._held)
+        if self.is_held and self._held.size < 1e6:
+            return [work(slice(None), self._held)]
+        rest = [slice(held + b.start, held + b.stop) for b in blocks(self.n_rows - held, self.width)]
+        return map_threads(
+            lambda rows: work(rows, self._held[rows] if rows.stop <= held else self._make(rows)),
+            [*blocks(held, self.width), *rest],
+        )
+
+    def _accumulate(
+        self, rows: Ints, squares: Floats, linears: Floats, grams: Floats, totals: Floats
+    ) -> None:
+        for block in blocks(len(rows), self.width * len(grams)):
+            # The problems tend to move the same rows, so these are fetched once for all.
+            features = self.take(rows[block])
+            totals += linears[:, block] @ features
+            for sign in (1, -1):
+                factors = sign * squares[:, block]
+                problems, chosen = (factors > 0).nonzero()
+                if len(chosen):
+                    scaled = features.take(chosen, axis=0)
+                    scaled *= np.sqrt(factors[problems, chosen])[:, None]
+                    add_grams(grams, scaled, np.bincount(problems, None, len(grams)).tolist(), sign)

@@ -1,6 +1,6 @@
 """The finite Newton method (Mangasarian 2002; Keerthi and DeCoste 2005), for a batch of problems.
 
-Each problem b shares the features φ and minimises
+The problems b share the features φ and the signs, and each minimises
 
     ½‖w‖² + C Σᵢ cost[b, i] · loss(sign[i] · φᵢ·w).
 
@@ -12,11 +12,15 @@ G and r do not depend on C, and change only by the rows that moved to another pi
 kept between steps and between values of C, and a step costs one factorisation and one product.
 """
 
-import numpy as np
-from scipy.linalg import lapack
+from typing import NamedTuple
 
-from veilml.core.arrays import Bools, Floats
-from veilml.svm.design import Design
+import numpy as np
+from numpy.typing import NDArray
+
+from veilml.core.arrays import Bools, Floats, Ints
+from veilml.core.threads import map_threads
+from veilml.svm.blas import solve_positive
+from veilml.svm.design import WIDE, Design
 from veilml.svm.losses import Loss
 
 # Adding and subtracting rows leaves rounding in G. This share of its largest diagonal so far
@@ -24,39 +28,71 @@ from veilml.svm.losses import Loss
 _DAMPING = 1e-12
 
 
+class _Moves(NamedTuple):
+    """The rows that are on another piece than G and r assume, and what each problem must add."""
+
+    pieces: NDArray[np.int8]
+    rows: Ints
+    squares: Floats
+    linears: Floats
+
+
 class Newton:
+    """Starts from `start`, or zero. `grams`, each problem's Σ costᵢφᵢφᵢᵀ, is used up if given."""
+
     def __init__(
-        self, design: Design, signs: Floats, costs: Floats, loss: Loss, start: Floats | None = None
+        self,
+        design: Design,
+        signs: Floats,
+        costs: Floats,
+        loss: Loss,
+        start: Floats | None = None,
+        grams: Floats | None = None,
     ) -> None:
         self.design, self.signs, self.costs, self.loss = design, signs, costs, loss
         batch, width = len(costs), design.width
         self.weights = np.zeros((batch, width)) if start is None else start.copy()
         self.margins = np.zeros(costs.shape) if start is None else signs * design.scores(start)
-        self._counted = (costs > 0).view(np.int8)
-        self._pieces = np.zeros(costs.shape, dtype=np.int8)
-        self._gram = np.zeros((batch, width, width))
-        self._pull = np.zeros((batch, width))
-        self._damping = np.zeros((batch, width))
         self._losses = np.vecdot(costs, loss.value(self.margins))
+        self._counted = (costs > 0).view(np.int8)
+        self._damping = np.zeros((batch, width))
+        if grams is None:
+            self._pieces = np.zeros(costs.shape, dtype=np.int8)
+            self._gram, self._pull = np.zeros((batch, width, width)), np.zeros((batch, width))
+        else:
+            piece = loss.piece(np.zeros(1))[0]
+            self._pieces = piece * self._counted
+            self._gram = grams
+            self._gram *= loss.curvature[piece]
+            self._pull = loss.pull[piece] * design.combine(costs * signs)
+        self._moves = self._find_moves(self.margins)
 
-    def solve(self, C: float, tolerance: float = 0.0, max_steps: int = 500) -> bool:
+    def solve(
+        self, C: float, tolerance: float = 0.0, max_steps: int = 500, leading: int | None = None
+    ) -> bool:
         """Move `weights` and `margins` to the minimum for C, and say whether all got there.
 
         A problem is done when a full step moves no row to another piece, or when the rows that
-        moved account for less than `tolerance` of the objective.
+        moved account for less than `tolerance` of the objective. With `leading`, only that
+        many features get weight; it must not fall from one call to the next.
         """
         live = np.ones(len(self.costs), dtype=bool)
         value = 0.5 * np.vecdot(self.weights, self.weights) + C * self._losses
         for _ in range(max_steps):
-            self._follow_margins(live)
-            weights = self._quadratic_minimum(C, live)
+            self._apply_moves()
+            weights = self._quadratic_minimum(C, live, leading or self.design.width)
             margins = self.design.scores(weights)
             margins *= self.signs
-            row_losses = self.loss.value(margins)
-            losses = np.vecdot(self.costs, row_losses)
+            losses = np.vecdot(self.costs, self.loss.value(margins))
             new_value = 0.5 * np.vecdot(weights, weights) + C * losses
-            live &= C * self._surprise(margins) > tolerance * new_value
-            for b in np.flatnonzero(live & (new_value >= value)):
+            self._moves = self._find_moves(margins)
+            if self._moves is not None:
+                live &= C * _surprise(self._moves, margins) > tolerance * new_value
+            if self._moves is None or not np.count_nonzero(live):
+                self.weights, self.margins, self._losses = weights, margins, losses
+                return True
+            overshot = (live & (new_value >= value)).nonzero()[0]
+            for b in overshot:
                 step, shift = weights[b] - self.weights[b], margins[b] - self.margins[b]
                 length = self._line_search(C, b, step, shift)
                 weights[b] = self.weights[b] + length * step
@@ -64,48 +100,52 @@ class Newton:
                 losses[b] = self.costs[b] @ self.loss.value(margins[b])
                 new_value[b] = 0.5 * weights[b] @ weights[b] + C * losses[b]
                 live[b] = new_value[b] < value[b]  # Otherwise only rounding is left.
+            if len(overshot):
+                self._moves = self._find_moves(margins)
             self.weights, self.margins, self._losses, value = weights, margins, losses, new_value
-            if not live.any():
-                return True
         return False
 
-    def _follow_margins(self, live: Bools) -> None:
-        """Bring G and r up to date with the piece that each row is on."""
-        pieces = self.loss.piece(self.margins) * self._counted
-        curvature, pull = self.loss.curvature, self.loss.pull
-        for b in live.nonzero()[0]:
-            new, old = pieces[b], self._pieces[b]
-            rows = (new != old).nonzero()[0]
-            if not len(rows):
-                continue
-            if len(rows) >= np.count_nonzero(new):  # Starting again is less work.
-                self._gram[b], self._pull[b], old[:] = 0, 0, 0
-                rows = new.nonzero()[0]
-            now, before, costs = new[rows], old[rows], self.costs[b][rows]
-            square = costs * (curvature.take(now) - curvature.take(before))
-            linear = costs * (pull.take(now) - pull.take(before)) * self.signs[rows]
-            self.design.accumulate(rows, square, linear, self._gram[b], self._pull[b])
-            old[:] = new
+    def _find_moves(self, margins: Floats) -> _Moves | None:
+        pieces = self.loss.piece(margins) * self._counted
+        rows = np.bitwise_or.reduce(pieces ^ self._pieces).nonzero()[0]
+        if not len(rows):
+            return None
+        now, before = pieces.take(rows, axis=1), self._pieces.take(rows, axis=1)
+        costs, curvature, pull = self.costs.take(rows, axis=1), self.loss.curvature, self.loss.pull
+        squares = costs * (curvature.take(now) - curvature.take(before))
+        return _Moves(pieces, rows, squares, costs * (pull.take(now) - pull.take(before)))
 
-    def _quadratic_minimum(self, C: float, live: Bools) -> Floats:
-        diagonals = np.einsum("bii->bi", self._gram)
+    def _apply_moves(self) -> None:
+        moves = self._moves
+        if moves and np.count_nonzero(moves.linears) > np.count_nonzero(moves.pieces):
+            # Fewer rows stay than move, so building G again is less work, and sheds rounding.
+            for state in (self._gram, self._pull, self._pieces):
+                state.fill(0)
+            moves = self._find_moves(self.margins)
+        if moves:
+            linears = moves.linears * self.signs.take(moves.rows)
+            self.design.accumulate(moves.rows, moves.squares, linears, self._gram, self._pull)
+            self._pieces = moves.pieces
+
+    def _quadratic_minimum(self, C: float, live: Bools, width: int) -> Floats:
+        diagonals = self._gram.diagonal(axis1=1, axis2=2)
         np.maximum(self._damping, _DAMPING * diagonals, out=self._damping)
         ridges, targets = self._damping + 1 / C, self._pull + self._damping * self.weights
         weights = self.weights.copy()
-        for b in live.nonzero()[0]:
-            weights[b] = _solve_ridged(self._gram[b], ridges[b], targets[b])
-        return weights
 
-    def _surprise(self, margins: Floats) -> Floats:
-        """For each problem, the loss that the quadratic got wrong at these margins."""
-        pieces = self.loss.piece(margins) * self._counted
-        moved = np.flatnonzero(pieces != self._pieces)
-        now, before = pieces.take(moved), self._pieces.take(moved)
-        curvature, pull = self.loss.curvature, self.loss.pull
-        error = (curvature.take(now) - curvature.take(before)) * margins.take(moved)
-        error -= pull.take(now) - pull.take(before)
-        missed = self.costs.take(moved) * error**2 / (2 * curvature.max())
-        return np.bincount(moved // margins.shape[1], missed, len(margins))
+        def solve(problems: Ints) -> None:
+            matrices, solutions = self._gram[problems, :width, :width], targets[problems, :width]
+            matrices.reshape(len(problems), -1)[:, :: width + 1] += ridges[problems, :width]
+            solve_positive(matrices, solutions)
+            weights[problems, :width] = solutions
+
+        chosen = live.nonzero()[0]
+        # Small matrices go together, to save calls; large ones singly, to save memory.
+        if width >= WIDE:
+            map_threads(solve, chosen[:, None])
+        elif len(chosen):
+            solve(chosen)
+        return weights
 
     def _line_search(self, C: float, b: int, step: Floats, shift: Floats) -> float:
         """The minimum along a step: Newton's method on the slope, kept inside a bracket."""
@@ -125,14 +165,8 @@ class Newton:
         return length
 
 
-def _solve_ridged(gram: Floats, ridge: Floats, target: Floats) -> Floats:
-    matrix = gram.copy()
-    matrix.ravel()[:: len(matrix) + 1] += ridge
-    # SciPy's LAPACK has the least overhead, but only NumPy's lets other threads run meanwhile.
-    if len(matrix) < 160:
-        _, solution, failed = lapack.dposv(matrix.T, target, lower=1, overwrite_a=1)
-        if failed:
-            raise np.linalg.LinAlgError("Matrix is not positive definite")
-    else:
-        solution, _ = lapack.dpotrs(np.linalg.cholesky(matrix.T).T, target)
-    return np.asarray(solution)
+def _surprise(moves: _Moves, margins: Floats) -> Floats:
+    """For each problem, about how much loss the quadratic got wrong at these margins."""
+    slopes = moves.squares * margins.take(moves.rows, axis=1) - moves.linears
+    missed: Floats = np.vecdot(slopes, slopes / (2 * np.abs(moves.squares) + 1e-300))
+    return missed

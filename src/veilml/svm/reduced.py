@@ -4,19 +4,23 @@ Only inner products of rows and landmarks are used, so masked vectors serve as w
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from veilml.core import progress
-from veilml.core.arrays import Floats, blocks
+from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads, serial_blas, thread_count
-from veilml.svm.design import Design, Rows
+from veilml.svm.design import WIDE, Design, Rows
 from veilml.svm.kernels import Kernel
 from veilml.svm.search import Path, Task, cross_validate, fit
 
 DEFAULT_MEMORY_MB = 2048
+# More landmarks are tried while the last ones cut the held-out loss by this share, and by more
+# than this many rows on the boundary would add to it, which is about the noise of a small table.
+_GAIN_SHARE = 0.04
+_GAIN_ROWS = 8.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Outcome:
     cells: tuple[Cell, ...]
     best: int
     weights: Floats  # By positive class: one for each landmark in use, then the bias.
-    held_out: Floats
+    held_out: Floats  # By row and positive class, at the best cell.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,12 @@ class _Trial:
     Cs: Sequence[float]
     path: Path
 
+    def cells(self) -> list[Cell]:
+        return [
+            Cell(C, self.gamma, self.n_landmarks, tuple(scores))
+            for C, scores in zip(self.Cs, self.path.scores.tolist(), strict=True)
+        ]
+
 
 @dataclass(frozen=True, eq=False)
 class ReducedSearch:
@@ -51,72 +61,88 @@ class ReducedSearch:
     landmarks: Floats
     kernel: Kernel
     task: Task
-    memory: int = DEFAULT_MEMORY_MB << 20
+    memory_mb: int = DEFAULT_MEMORY_MB
 
     def run(self, Cs: Sequence[float], gammas: Sequence[float], first: int) -> Outcome:
-        """Search the grid on the `first` landmarks, then try the spare ones where they may help."""
-        trials = self._try("Searching C and gamma", Cs, gammas, first)
-        best = max(trials, key=lambda trial: trial.path.merit)
-        cells = tuple(
-            Cell(C, trial.gamma, trial.n_landmarks, tuple(scores.tolist()))
-            for trial in trials
-            for C, scores in zip(trial.Cs, trial.path.scores, strict=True)
-        )
-        index = sum(len(trial.Cs) for trial in trials[: trials.index(best)]) + best.path.best
-        advance = progress.stage("Fitting the best cell", len(self.task.positives))
-        make = self._features(best.gamma, best.n_landmarks)
+        """Search the grid on the `first` landmarks, add spare ones while they help, and fit."""
         with serial_blas():
-            design = Design(make, len(self.rows), best.n_landmarks + 1, self.memory)
-            weights = fit(design, self.task, cells[index].C, best.path.weights, advance)
+            trials = self._try("Searching C and gamma", Cs, gammas, first)
+            trials += self._try_spares(_best(trials), Cs, gammas)
+            best = _best(trials)
+            make = self._features(best.gamma, best.n_landmarks)
+            design = Design(make, len(self.rows), best.n_landmarks + 1, self._room(best.n_landmarks))
+            advance = progress.stage("Fitting the best cell", len(self.task.positives))
+            weights = fit(design, self.task, best.Cs[best.path.best], best.path.weights, advance)
+        cells = tuple(cell for trial in trials for cell in trial.cells())
+        index = sum(len(trial.Cs) for trial in trials[: trials.index(best)]) + best.path.best
         return Outcome(cells, index, weights, best.path.held_out)
 
+    def _try_spares(self, best: _Trial, Cs: Sequence[float], gammas: Sequence[float]) -> list[_Trial]:
+        """Quadruple the landmarks around the best cell, as long as the last increase paid."""
+        count, trials = best.n_landmarks, list[_Trial]()
+        if count == len(self.landmarks):
+            return trials
+        # Halving them is a cheap way to see whether their number is what holds the model back.
+        fewer = self._try("Checking the landmarks", _up_to(best, Cs), [best.gamma], max(1, count // 2))
+        before, now = fewer[0].path.least_loss, best.path.least_loss
+        while count < len(self.landmarks) and self._paid(before, now):
+            count = min(4 * count, len(self.landmarks))
+            if self._room(count) < 0:
+                break
+            at = gammas.index(best.gamma)
+            near = gammas[max(0, at - 1) : at + 2]
+            trials += self._try(f"Trying {count:,} landmarks", _up_to(best, Cs), near, count)
+            best = _best(trials)
+            before, now = now, min(trial.path.least_loss for trial in trials)
+        return trials
+
+    def _paid(self, before: float, now: float) -> bool:
+        row_cost = self.task.class_costs[self.task.labels].mean()
+        return bool(before - now > max(_GAIN_SHARE * before, _GAIN_ROWS * row_cost))
+
     def _try(self, name: str, Cs: Sequence[float], gammas: Sequence[float], count: int) -> list[_Trial]:
+        if self._room(count) < 0:
+            raise VeilError(
+                f"{count:,} landmarks need a memory cap of {self.memory_mb - (self._room(count) >> 20):,} "
+                f"MB or more, and it is {self.memory_mb:,}. Use fewer landmarks, or raise the cap."
+            )
         advance = progress.stage(name, len(gammas) * len(Cs) * len(self.task.positives))
-        size = 8 * len(self.rows) * (count + 1)
-        workers = max(1, min(thread_count(), len(gammas), self.memory // size))
-        if count < 160 and len(self.rows) < 2000: workers = 1
+        n_rows, width = len(self.rows), count + 1
+        # As many gammas at a time as can each hold all their features.
+        workers = min(thread_count(), len(gammas)) if width >= WIDE or n_rows > 2000 else 1
+        while workers > 1 and self._room(count, workers) < 8 * n_rows * width:
+            workers -= 1
 
         def work(gamma: float) -> _Trial:
-            path = self._path(Cs, gamma, count, self.memory // workers, advance)
-            return _Trial(gamma, count, Cs, path)
+            design = Design(self._features(gamma, count), n_rows, width, self._room(count, workers))
+            return _Trial(gamma, count, Cs, cross_validate(design, self.task, Cs, advance))
 
         # Large gammas take longest, so they go first.
-        with serial_blas():
-            return map_threads(work, gammas[::-1], workers)[::-1]
+        return map_threads(work, gammas[::-1], workers)[::-1]
 
-    def _path(
-        self, Cs: Sequence[float], gamma: float, count: int, memory: int, advance: Callable[[], None]
-    ) -> Path:
-        make, n_rows = self._features(gamma, count), len(self.rows)
-        if 8 * n_rows * (count + 1) > memory:
-            return cross_validate(Design(make, n_rows, count + 1, memory), self.task, Cs, advance)
-        axes = _useful_axes(make, n_rows, count + 1, max(Cs) * self.task.class_costs.max())
-        design = Design(lambda rows: make(rows) @ axes, n_rows, axes.shape[1], memory)
-        path = cross_validate(design, self.task, Cs, advance)
-        return replace(path, weights=path.weights @ axes.T)
+    def _room(self, count: int, workers: int = 1) -> int:
+        """The bytes that a worker has left for features, after the folds' Newton matrices."""
+        return (self.memory_mb << 20) // workers - 8 * (count + 1) ** 2 * (2 * self.task.n_folds + 2)
 
     def _features(self, gamma: float, count: int) -> Callable[[Rows], Floats]:
-        # A spare landmark's column makes room for the bias, which saves a copy of each block.
+        # A repeated landmark makes room for the bias, which saves a copy of each block.
         landmarks = np.vstack([self.landmarks[:count], self.landmarks[:1]]).T
 
         def make(rows: Rows) -> Floats:
-            features = self.kernel.apply(self.rows[rows] @ landmarks, gamma)
+            with np.errstate(over="ignore", invalid="ignore"):
+                features = self.kernel.apply(self.rows[rows] @ landmarks, gamma)
             features[:, -1] = 1
+            if self.kernel.name != "rbf" and not np.abs(features).max(initial=0) < 1e100:
+                raise VeilError("The kernel's values overflow. Scale the features, or lower gamma.")
             return features
 
         return make
 
 
-def _useful_axes(make: Callable[[Rows], Floats], n_rows: int, width: int, top_C: float) -> Floats:
-    """The principal axes of the features, less those too weak to get weight at any C.
+def _best(trials: list[_Trial]) -> _Trial:
+    return max(trials, key=lambda trial: trial.path.merit)
 
-    The penalty ‖w‖² is the same in any orthonormal basis. An axis of energy λ adds at most about
-    2Cλ of its share to the scores, and at small gamma few axes have any.
-    """
-    gram = np.zeros((width, width))
-    for block in blocks(n_rows, width):
-        features = make(block)
-        gram += features.T @ features
-    energies, axes = np.linalg.eigh(gram)
-    floor = max(1e-2 / (2 * top_C), 1e-15 * energies[-1])
-    return np.ascontiguousarray(axes[:, energies >= min(floor, energies[-1])])
+
+def _up_to(best: _Trial, Cs: Sequence[float]) -> Sequence[float]:
+    """The path to one step past the best C. More landmarks tend to want a smaller one."""
+    return Cs[: best.path.best + 2]

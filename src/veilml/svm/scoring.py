@@ -21,30 +21,35 @@ def positive_classes(n_classes: int) -> range:
 
 
 def decide(scores: Floats) -> Ints:
-    """Class numbers from scores with a column for each positive class."""
-    return (scores[:, 0] > 0).astype(np.int64) if scores.shape[1] == 1 else scores.argmax(axis=1)
+    """Class numbers from scores whose last axis runs over the positive classes."""
+    if scores.shape[-1] == 1:
+        return (scores[..., 0] > 0).astype(np.int64)
+    return np.asarray(scores.argmax(axis=-1))
 
 
 def fold_scores(scoring: Scoring, scores: Floats, labels: Ints, folds: Ints) -> Floats:
-    """One score for each fold. With more than two classes, f1 and the areas are class means."""
-    n_folds, n_classes = int(folds.max()) + 1, max(2, scores.shape[1])
+    """From scores by model, row and positive class, one figure for each model and fold.
+
+    With more than two classes, f1 and the areas are means over the classes.
+    """
+    shape = (len(scores), int(folds.max()) + 1, max(2, scores.shape[-1]))
     if scoring in ("roc_auc", "average_precision"):
-        held = [folds == fold for fold in range(n_folds)]
-        return np.array([mean_area(scoring, scores[rows], labels[rows]) for rows in held])
+        held = [folds == fold for fold in range(shape[1])]
+        return np.array([[mean_area(scoring, at[i], labels[i]) for i in held] for at in scores])
+    slots = (np.arange(shape[0])[:, None] * shape[1] + folds) * shape[2]
 
-    def count(classes: Ints, weights: Floats | None = None) -> Floats:
-        counts = np.bincount(folds * n_classes + classes, weights, n_folds * n_classes)
-        return counts.reshape(n_folds, n_classes).astype(np.float64)
+    def count(codes: Ints) -> Ints:
+        return np.bincount(codes.ravel(), minlength=np.prod(shape)).reshape(shape)
 
-    predicted = decide(scores)
-    hits, actual = count(labels, (predicted == labels).astype(np.float64)), count(labels)
+    predicted, true_slots = decide(scores), slots + labels
+    hits, actual = count(true_slots[predicted == labels]), count(true_slots)
     if scoring == "accuracy":
-        return np.asarray(hits.sum(axis=1) / actual.sum(axis=1))
-    totals = actual if scoring == "balanced_accuracy" else (actual + count(predicted)) / 2
+        return np.asarray(hits.sum(axis=-1) / actual.sum(axis=-1))
+    totals = actual if scoring == "balanced_accuracy" else (actual + count(slots + predicted)) / 2
     rates = hits / np.maximum(totals, 0.5)
-    if scoring == "f1" and n_classes == 2:
-        return rates[:, 1]
-    return np.asarray(rates.sum(axis=1) / (totals > 0).sum(axis=1))
+    if scoring == "f1" and shape[2] == 2:
+        return np.asarray(rates[..., 1])
+    return np.asarray(rates.sum(axis=-1) / (totals > 0).sum(axis=-1))
 
 
 def mean_area(scoring: Scoring, scores: Floats, labels: Ints) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError, warn
@@ -51,6 +52,7 @@ class Path:
     scores: Floats  # By C and fold.
     best: int
     merit: tuple[float, float]
+    least_loss: float  # The held-out loss at the C where it is lowest.
     held_out: Floats  # By row and positive class: the score from the fold that left the row out.
     weights: Floats  # By positive class: the folds' mean, a good start for the final fit.
 
@@ -73,28 +75,55 @@ def grid_values(name: str, given: Any, default: tuple[float, ...]) -> tuple[floa
 def cross_validate(
     design: Design, task: Task, Cs: Sequence[float], advance: Callable[[], None]
 ) -> Path:
-    """Solve every fold at every C, each from the solution at the last C."""
+    """Solve every fold at every C, each from the solution at the last C. Uses up `design`."""
     loss, row_costs = SquaredHinge(), task.class_costs[task.labels]
-    costs = row_costs * (task.folds != np.arange(task.n_folds)[:, None])
+    held = task.folds == np.arange(task.n_folds)[:, None]
+    # One pass gives every fold's first Newton matrix, for every class.
+    grams = np.array([design.gram(rows.nonzero()[0], row_costs[rows]) for rows in held])
+    total = grams.sum(axis=0)
+    np.subtract(total, grams, out=grams)
+    axes, widths = None, [design.width] * len(Cs)
+    if design.is_held:
+        axes, widths = _useful_axes(total, Cs)
+    if axes is not None:
+        design.project(axes)
+        grams = np.array([axes.T @ gram @ axes for gram in grams])
     own_fold = task.folds * design.n_rows + np.arange(design.n_rows)
     held_out = np.empty((len(Cs), len(task.positives), design.n_rows))
     weights = np.empty((len(Cs), len(task.positives), design.width))
     losses = np.zeros(len(Cs))
     for column, positive in enumerate(task.positives):
         signs = task.signs(positive)
-        solver = Newton(design, signs, costs, loss)
+        spare = grams if positive == task.positives[-1] else grams.copy()
+        solver = Newton(design, signs, row_costs * ~held, loss, grams=spare)
         for at, C in enumerate(Cs):
-            solver.solve(C, _SEARCH_TOLERANCE, _SEARCH_STEPS)
-            margins = solver.margins.take(own_fold)
-            held_out[at, column] = signs * margins
-            weights[at, column] = solver.weights.sum(axis=0) / task.n_folds
-            losses[at] += row_costs @ loss.value(margins)
+            solver.solve(C, _SEARCH_TOLERANCE, _SEARCH_STEPS, widths[at])
+            held_out[at, column] = solver.margins.take(own_fold)
+            weights[at, column] = solver.weights.sum(axis=0)
             advance()
-    scores = np.array([fold_scores(task.scoring, at.T, task.labels, task.folds) for at in held_out])
+        losses += loss.value(held_out[:, column]) @ row_costs
+        held_out[:, column] *= signs
+    scores = fold_scores(task.scoring, held_out.swapaxes(1, 2), task.labels, task.folds)
     # Small tables tie often; the held-out loss then prefers the cell with the clearer margins.
     merits = list(zip(scores.mean(axis=1).round(12).tolist(), (-losses).tolist(), strict=True))
     best = merits.index(max(merits))
-    return Path(scores, best, merits[best], held_out[best].T.copy(), weights[best])
+    start = (weights[best] if axes is None else weights[best] @ axes.T) / task.n_folds
+    return Path(scores, best, merits[best], float(losses.min()), held_out[best].T.copy(), start)
+
+
+def _useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list[int]]:
+    """An orthonormal basis, strongest direction first, and how much of it matters at each C.
+
+    The penalty ‖w‖² is the same in any orthonormal basis. A direction of energy λ gets about 2Cλ
+    of the weight that it would get unpenalised, and at small gamma or C few directions get any.
+    """
+    top = gram.diagonal().max()
+    floors = np.clip(1e-2 / (2 * np.array(Cs)), 1e-14 * top, top / 2)
+    factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=floors.min(), lower=1)
+    widths = (factor.diagonal()[:rank] ** 2 > floors[:, None]).sum(axis=1)
+    if widths.mean() > 0.8 * len(gram):  # Turning the features would cost more than it saves.
+        return None, [len(gram)] * len(Cs)
+    return np.linalg.qr(np.tril(factor[:, :rank])[np.argsort(pivots)]).Q, widths.tolist()
 
 
 def fit(design: Design, task: Task, C: float, start: Floats, advance: Callable[[], None]) -> Floats:
