@@ -1,0 +1,47 @@
+"""Classification on sensitive tables, with the leak measured.
+
+The names in `__all__` are the public interface; every module is internal. They load on first
+use, so that the command line starts without NumPy or scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from veilml.core.container import inspect
+    from veilml.core.errors import LeakError, VeilError, VeilWarning
+    from veilml.core.guarantee import Guarantee
+    from veilml.models.store import load, save
+    from veilml.outsource.estimator import OutsourcedSVC
+
+__version__ = "0.1.0"
+__all__ = [
+    "Guarantee",
+    "LeakError",
+    "OutsourcedSVC",
+    "VeilError",
+    "VeilWarning",
+    "inspect",
+    "load",
+    "save",
+]
+_HOMES = {
+    "Guarantee": "core.guarantee",
+    "LeakError": "core.errors",
+    "OutsourcedSVC": "outsource.estimator",
+    "VeilError": "core.errors",
+    "VeilWarning": "core.errors",
+    "inspect": "core.container",
+    "load": "models.store",
+    "save": "models.store",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'veilml' has no attribute {name!r}")
+    return getattr(import_module(f"veilml.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -14,7 +14,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 def check_readable(path: Path) -> None:
     if not path.is_file():
-        raise VeilError(f"{path} is a folder, not a file." if path.is_dir() else f"{path} does not exist.")
+        raise VeilError(
+            f"{path} is a folder, not a file." if path.is_dir() else f"{path} does not exist."
+        )
 
 
 def check_writable(path: Path, *, secret: bool = False) -> None:

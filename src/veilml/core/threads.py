@@ -65,7 +65,9 @@ def map_threads(work: Callable[[T], U], items: Iterable[T], at_most: int | None 
     if workers <= 1:
         return [work(item) for item in items]
     with serial_blas():
-        pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "share", threads // workers))
+        pool = ThreadPoolExecutor(
+            workers, initializer=setattr, initargs=(_worker, "share", threads // workers)
+        )
         try:
             return list(pool.map(work, items))
         finally:

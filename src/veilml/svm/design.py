@@ -17,7 +17,9 @@ WIDE = 200
 class Design:
     """Features φ that `make` computes for any rows. Rows past the cap are computed at each use."""
 
-    def __init__(self, make: Callable[[Rows], Floats], n_rows: int, width: int, memory: int) -> None:
+    def __init__(
+        self, make: Callable[[Rows], Floats], n_rows: int, width: int, memory: int
+    ) -> None:
         self.n_rows, self.width, self._make = n_rows, width, make
         self._held = np.empty((min(n_rows, memory // (8 * width)), width))
 
@@ -85,7 +87,9 @@ class Design:
         held = len(self._held)
         if self.is_held and self._held.size < 1e6:
             return [work(slice(None), self._held)]
-        rest = [slice(held + b.start, held + b.stop) for b in blocks(self.n_rows - held, self.width)]
+        rest = [
+            slice(held + b.start, held + b.stop) for b in blocks(self.n_rows - held, self.width)
+        ]
         return map_threads(
             lambda rows: work(rows, self._held[rows] if rows.stop <= held else self._make(rows)),
             [*blocks(held, self.width), *rest],

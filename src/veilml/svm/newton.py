@@ -156,7 +156,9 @@ class Newton:
             margins = self.margins[b] + length * shift
             pieces = self.loss.piece(margins)
             bends = self.loss.curvature.take(pieces)
-            slope = start + length * square + pushed @ (bends * margins - self.loss.pull.take(pieces))
+            slope = (
+                start + length * square + pushed @ (bends * margins - self.loss.pull.take(pieces))
+            )
             low, high = (length, high) if slope < 0 else (low, length)
             guess = length - slope / (square + pushed @ (bends * shift)) if slope else length
             if abs(guess - length) <= 1e-3 * length:

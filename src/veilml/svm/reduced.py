@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilml.core import progress
+from veilml.core import defaults, progress
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads, serial_blas, thread_count
@@ -16,7 +16,6 @@ from veilml.svm.design import WIDE, Design, Rows
 from veilml.svm.kernels import Kernel
 from veilml.svm.search import Path, Task, cross_validate, fit
 
-DEFAULT_MEMORY_MB = 2048
 # More landmarks are tried while the last ones cut the held-out loss by this share, and by more
 # than this many rows on the boundary would add to it, which is about the noise of a small table.
 _GAIN_SHARE = 0.04
@@ -39,6 +38,7 @@ class Outcome:
     best: int
     weights: Floats  # By positive class: one for each landmark in use, then the bias.
     held_out: Floats  # By row and positive class, at the best cell.
+    converged: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class ReducedSearch:
     landmarks: Floats
     kernel: Kernel
     task: Task
-    memory_mb: int = DEFAULT_MEMORY_MB
+    memory_mb: int = defaults.MEMORY_MB
 
     def run(self, Cs: Sequence[float], gammas: Sequence[float], first: int) -> Outcome:
         """Search the grid on the `first` landmarks, add spare ones while they help, and fit."""
@@ -70,20 +70,28 @@ class ReducedSearch:
             trials += self._try_spares(_best(trials), Cs, gammas)
             best = _best(trials)
             make = self._features(best.gamma, best.n_landmarks)
-            design = Design(make, len(self.rows), best.n_landmarks + 1, self._room(best.n_landmarks))
+            design = Design(
+                make, len(self.rows), best.n_landmarks + 1, self._room(best.n_landmarks)
+            )
             advance = progress.stage("Fitting the best cell", len(self.task.positives))
-            weights = fit(design, self.task, best.Cs[best.path.best], best.path.weights, advance)
+            weights, converged = fit(
+                design, self.task, best.Cs[best.path.best], best.path.weights, advance
+            )
         cells = tuple(cell for trial in trials for cell in trial.cells())
         index = sum(len(trial.Cs) for trial in trials[: trials.index(best)]) + best.path.best
-        return Outcome(cells, index, weights, best.path.held_out)
+        return Outcome(cells, index, weights, best.path.held_out, converged)
 
-    def _try_spares(self, best: _Trial, Cs: Sequence[float], gammas: Sequence[float]) -> list[_Trial]:
+    def _try_spares(
+        self, best: _Trial, Cs: Sequence[float], gammas: Sequence[float]
+    ) -> list[_Trial]:
         """Quadruple the landmarks around the best cell, as long as the last increase paid."""
         count, trials = best.n_landmarks, list[_Trial]()
         if count == len(self.landmarks):
             return trials
         # Halving them is a cheap way to see whether their number is what holds the model back.
-        fewer = self._try("Checking the landmarks", _up_to(best, Cs), [best.gamma], max(1, count // 2))
+        fewer = self._try(
+            "Checking the landmarks", _up_to(best, Cs), [best.gamma], max(1, count // 2)
+        )
         before, now = fewer[0].path.least_loss, best.path.least_loss
         while count < len(self.landmarks) and self._paid(before, now):
             count = min(4 * count, len(self.landmarks))
@@ -100,7 +108,9 @@ class ReducedSearch:
         row_cost = self.task.class_costs[self.task.labels].mean()
         return bool(before - now > max(_GAIN_SHARE * before, _GAIN_ROWS * row_cost))
 
-    def _try(self, name: str, Cs: Sequence[float], gammas: Sequence[float], count: int) -> list[_Trial]:
+    def _try(
+        self, name: str, Cs: Sequence[float], gammas: Sequence[float], count: int
+    ) -> list[_Trial]:
         if self._room(count) < 0:
             raise VeilError(
                 f"{count:,} landmarks need a memory cap of {self.memory_mb - (self._room(count) >> 20):,} "
@@ -122,7 +132,9 @@ class ReducedSearch:
 
     def _room(self, count: int, workers: int = 1) -> int:
         """The bytes that a worker has left for features, after the folds' Newton matrices."""
-        return (self.memory_mb << 20) // workers - 8 * (count + 1) ** 2 * (2 * self.task.n_folds + 2)
+        return (self.memory_mb << 20) // workers - 8 * (count + 1) ** 2 * (
+            2 * self.task.n_folds + 2
+        )
 
     def _features(self, gamma: float, count: int) -> Callable[[Rows], Floats]:
         # A repeated landmark makes room for the bias, which saves a copy of each block.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from veilml.core.arrays import Floats, Ints
-from veilml.core.errors import VeilError, warn
+from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads
 from veilml.svm.design import Design
 from veilml.svm.losses import SquaredHinge
@@ -19,6 +19,7 @@ from veilml.svm.scoring import Scoring, fold_scores, positive_classes
 DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))
 DEFAULT_GAMMAS = tuple(2.0**power for power in range(-15, 4, 2))
 MAX_GRID_VALUES = 100
+NOT_CONVERGED = "The solver stopped short of the minimum. Scale the features, or lower C or gamma."
 # The search only ranks cells, so it stops a step or two short of each exact minimum.
 _SEARCH_TOLERANCE = 1e-3
 _SEARCH_STEPS = 50
@@ -126,8 +127,10 @@ def _useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list
     return np.linalg.qr(np.tril(factor[:, :rank])[np.argsort(pivots)]).Q, widths.tolist()
 
 
-def fit(design: Design, task: Task, C: float, start: Floats, advance: Callable[[], None]) -> Floats:
-    """The exact minimum on all rows: a row of weights for each positive class."""
+def fit(
+    design: Design, task: Task, C: float, start: Floats, advance: Callable[[], None]
+) -> tuple[Floats, bool]:
+    """The minimum on all rows, as weights for each positive class, and whether it was reached."""
     costs = task.class_costs[task.labels][None]
 
     def solve(column: int) -> tuple[Floats, bool]:
@@ -138,6 +141,4 @@ def fit(design: Design, task: Task, C: float, start: Floats, advance: Callable[[
         return solver.weights[0], converged
 
     weights, converged = zip(*map_threads(solve, range(len(task.positives))), strict=True)
-    if not all(converged):
-        warn("The solver stopped short of the minimum. Scale the features, or lower C.")
-    return np.array(weights)
+    return np.array(weights), all(converged)

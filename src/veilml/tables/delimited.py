@@ -33,7 +33,9 @@ def read_delimited(
 def _evenness(head: list[str], separator: str) -> tuple[int, bool]:
     """How many of the first rows this separator cuts into the same number of cells."""
     try:
-        rows = list(filled_rows(enumerate(csv.reader(head, delimiter=separator, skipinitialspace=True))))
+        rows = list(
+            filled_rows(enumerate(csv.reader(head, delimiter=separator, skipinitialspace=True)))
+        )
     except csv.Error:
         return 0, False
     widths = Counter(len(row) for _, row in rows if len(row) > 1)
@@ -64,4 +66,6 @@ def _rows(name: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
             yield start, row
             start = reader.line_num + 1
     except csv.Error as error:
-        raise VeilError(f"{name}, line {start}: {error}. Look for a quote that is not closed.") from None
+        raise VeilError(
+            f"{name}, line {start}: {error}. Look for a quote that is not closed."
+        ) from None

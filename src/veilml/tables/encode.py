@@ -108,8 +108,8 @@ def _category_codes(column: Category, table: Table, name: str, missing: Sequence
 
 
 def _encode_indexed(schema: Schema, table: Table) -> Matrix:
-    columns = [c for c in schema.columns if isinstance(c, Number) and c.name.isdecimal()]
-    if len(columns) < len(schema.columns):
+    columns = [column for column in schema.columns if isinstance(column, Number)]
+    if not schema.is_indexed:
         raise VeilError(
             f"{table.name} is a LIBSVM file, which has no column names, "
             f"but the columns {quote_some(schema.names)} are needed."

@@ -149,7 +149,9 @@ def _warn_of_id(where: str) -> None:
 def _rounded(name: str, least: float, most: float, median: float) -> Number:
     """Round outward, to a power of ten that goes 5 to 50 times into the range."""
     size = max(abs(least), abs(most))
-    if most - least <= max(1e-12 * size, 1e-100):  # Constant but for rounding, which must not be scaled up.
+    if most - least <= max(
+        1e-12 * size, 1e-100
+    ):  # Constant but for rounding, which must not be scaled up.
         value = float(f"{median:.0e}")
         return Number(name, value, value, value)
     digits = -math.floor(math.log10((most - least) / 5))

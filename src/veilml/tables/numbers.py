@@ -57,7 +57,9 @@ class NumberReader:
         if is_text(cells):
             cells = self._parse(name)
         values = np.array(cells.cast(pa.float64(), safe=False), dtype=np.float64)
-        self._refuse(name, np.abs(values) > LARGEST, "is infinite or too large. Correct or empty it")
+        self._refuse(
+            name, np.abs(values) > LARGEST, "is infinite or too large. Correct or empty it"
+        )
         markers = [float(number) for number in map(as_number, self.missing) if number is not None]
         values[np.isin(values, markers)] = np.nan
         return values
@@ -78,7 +80,9 @@ class NumberReader:
             return cells
         decimal = self._decimal or "."
         if self._decimal is None:
-            doubtful = r"^[+-]?[1-9]\d{0,2}" + ("[.,]" if self.table.semicolons else ",") + r"\d{3}$"
+            doubtful = (
+                r"^[+-]?[1-9]\d{0,2}" + ("[.,]" if self.table.semicolons else ",") + r"\d{3}$"
+            )
             self._refuse(
                 name,
                 _matches(filled, doubtful),

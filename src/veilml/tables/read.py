@@ -98,12 +98,16 @@ def _read_excel(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
                     f"{path} has no sheet {quote(dialect.sheet)}. It has {quote_some(names)}."
                 )
             sheet = book.get_sheet_by_name(dialect.sheet or names[0])
-            check_limit(f"cells in {path}", sheet.height * sheet.width, MAX_CELLS, "Use fewer rows.")
+            check_limit(
+                f"cells in {path}", sheet.height * sheet.width, MAX_CELLS, "Use fewer rows."
+            )
             grid = sheet.to_python()
     except calamine.CalamineError as error:
         raise VeilError(f"Cannot read {path} as a workbook: {error}.") from None
     if dialect.sheet is None and len(names) > 1:
-        warn(f"{path} has {len(names)} sheets, and {quote(names[0])} is read. --sheet picks another.")
+        warn(
+            f"{path} has {len(names)} sheets, and {quote(names[0])} is read. --sheet picks another."
+        )
     # Number cells are spelled with the mark that text cells are then read by.
     fractions = any(isinstance(cell, float) and cell % 1 for row in grid for cell in row)
     decimal = dialect.decimal or ("." if fractions else None)

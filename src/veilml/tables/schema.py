@@ -89,6 +89,11 @@ class Schema:
     def features(self) -> list[str]:
         return [feature for column in self.columns for feature in column.features]
 
+    @property
+    def is_indexed(self) -> bool:
+        """Whether the columns are numbers named by their index, as a LIBSVM file's are."""
+        return all(isinstance(c, Number) and c.name.isdecimal() for c in self.columns)
+
     def reveals(self) -> tuple[str, ...]:
         """What a file that holds this schema tells, for its guarantee."""
         if self.source == "declared":

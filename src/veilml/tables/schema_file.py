@@ -32,7 +32,13 @@ def blank_schema_text(label: str, names: Sequence[str], missing: Sequence[str]) 
     """Names only. Even a column's type would tell something of the rows."""
     columns = [{"name": name, "type": ""} for name in names]
     return _text(
-        {"label": label, "classes": [], "missing": missing, "source": "declared", "columns": columns}
+        {
+            "label": label,
+            "classes": [],
+            "missing": missing,
+            "source": "declared",
+            "columns": columns,
+        }
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse
 
 from veilml.core.arrays import Bools, Ints, Matrix
 from veilml.core.errors import VeilError
@@ -44,6 +45,17 @@ class Table:
         check_names(name, names)
         columns = {column: _cells(frame.iloc[:, at]) for at, column in enumerate(names)}
         return cls(name, columns, np.arange(1, len(frame) + 1))
+
+    @classmethod
+    def from_indexed(cls, matrix: Matrix, indices: Sequence[int]) -> Self:
+        """A matrix whose columns stand for these LIBSVM indices."""
+        rows = scipy.sparse.csr_array(matrix)
+        placed = (rows.data, np.array(indices)[rows.indices], rows.indptr)
+        indexed = scipy.sparse.csr_array(placed, shape=(rows.shape[0], max(indices) + 1))
+        return cls("X", {}, np.arange(1, rows.shape[0] + 1), indexed=indexed)
+
+    def without(self, name: str) -> Self:
+        return replace(self, columns={key: v for key, v in self.columns.items() if key != name})
 
     def find(self, name: str) -> str | None:
         """This table's spelling of a column's name."""

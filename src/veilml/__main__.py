@@ -1,0 +1,3 @@
+from veilml.cli.app import main
+
+main()

@@ -1,0 +1,52 @@
+"""The `veilml` command. Command modules import the library only when they run."""
+
+from typing import Annotated
+
+import typer
+
+import veilml
+from veilml.cli import demo, files, outsourcing, predicting, serving
+from veilml.cli.command import as_command
+
+app = typer.Typer(
+    help="Classification on sensitive tables, with the leak measured.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # They would print local variables, and so rows.
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for function in (
+    demo.demo,
+    files.schema,
+    outsourcing.outsource,
+    outsourcing.mask,
+    outsourcing.solve,
+    outsourcing.unmask,
+    serving.serve,
+    predicting.predict,
+    predicting.evaluate,
+    files.inspect,
+):
+    app.command()(as_command(function))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"veilml {veilml.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="veilml")

@@ -1,0 +1,57 @@
+"""schema and inspect."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from veilml.cli.options import AsJson, Columns, Output, Reading, TablePath, check_outputs
+from veilml.cli.output import report
+
+
+def schema(
+    *,
+    table: TablePath,
+    output: Output,
+    blank: Annotated[
+        bool, Option("--blank", help="Write names only, to fill in from public knowledge.")
+    ] = False,
+    columns: Columns,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Write a table's schema, to check and edit."""
+    from veilml.core.files import atomic_write
+    from veilml.tables.encode import labelled_rows
+    from veilml.tables.learn import feature_columns
+    from veilml.tables.read import read_table
+    from veilml.tables.schema_file import blank_schema_text, schema_text
+
+    check_outputs([output], [table])
+    roles = columns.roles()
+    rows = read_table(table, reading.dialect(), [roles.label] if roles.label else [])
+    label = roles.label_in(rows)
+    if blank:
+        names = feature_columns(rows, label, roles.unused_in(rows))
+        text, facts = blank_schema_text(label, names, roles.missing), {"columns": names}
+    else:
+        learned = roles.learn(labelled_rows(rows, label, roles.missing))
+        text, facts = schema_text(learned), {"classes": list(learned.classes)}
+        for kind in ("number", "category"):
+            if names := [column.name for column in learned.columns if column.type == kind]:
+                facts[f"{kind}_columns"] = names
+    with atomic_write(output) as stream:
+        stream.write(text.encode())
+    report({"output": str(output), "label": label} | facts, None, as_json)
+
+
+def inspect(
+    file: Annotated[Path, Argument(metavar="FILE", help="A model, job, result or key.")],
+    as_json: AsJson = False,
+) -> None:
+    """Check a veilml file, and show what it holds and reveals."""
+    from veilml.core import container
+
+    info = container.inspect(file)
+    facts = {"kind": info.kind, "version": info.version} | info.about
+    report(facts | {"arrays": info.arrays} if as_json else facts, info.guarantee, as_json)

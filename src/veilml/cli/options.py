@@ -1,0 +1,153 @@
+"""Arguments and groups of options that several commands take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from veilml.core.errors import VeilError
+
+if TYPE_CHECKING:
+    from veilml.models.interface import Interface
+    from veilml.tables.read import Dialect
+    from veilml.tables.training import Roles, Training
+
+TablePath = Annotated[
+    Path, Argument(metavar="TABLE", help="CSV, TSV, Parquet, Excel or LIBSVM file.")
+]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+SchemaPath = Annotated[
+    Path | None, Option("--schema", help="Use this schema file, instead of learning one.")
+]
+MemoryMb = Annotated[int, Option(min=1, help="Cap on the solver's memory, in MB.")]
+Threshold = Annotated[
+    float | None,
+    Option(help="Predict the second of two classes from this probability up.", metavar="P"),
+]
+
+
+@dataclass(frozen=True)
+class Reading:
+    encoding: Annotated[str, Option(help="The text's encoding, such as cp1252.")] = "utf-8"
+    separator: Annotated[
+        str | None, Option(help="The character between cells, or 'tab'. Found if not given.")
+    ] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark. Found if not given.")] = None
+    no_header: Annotated[
+        bool, Option("--no-header", help="The first row is data; call the columns c1, c2, ...")
+    ] = False
+    sheet: Annotated[str | None, Option(help="The Excel sheet. The first if not given.")] = None
+
+    def dialect(self) -> "Dialect":
+        from veilml.tables.read import Dialect
+
+        separator = "\t" if self.separator in ("tab", "\\t") else self.separator
+        return Dialect(self.encoding, separator, self.decimal, not self.no_header, self.sheet)
+
+
+@dataclass(frozen=True)
+class Columns:
+    label: Annotated[
+        str | None, Option(metavar="COL", help="The class column. A LIBSVM file needs none.")
+    ] = None
+    drop: Annotated[
+        list[str] | None, Option(metavar="COL,...", help="Columns to leave out, such as IDs.")
+    ] = None
+    category: Annotated[
+        list[str] | None, Option(metavar="COL,...", help="Columns whose numbers are codes.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, Option(metavar="WORD", help="A word that means no value. Repeatable.")
+    ] = None
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Rows that share this column share a fold. Not a feature."),
+    ] = None
+
+    def roles(self) -> "Roles":
+        from veilml.tables.training import Roles
+
+        lists = (tuple(given or ()) for given in (self.drop, self.category, self.missing))
+        return Roles(self.label, self.group, *lists)
+
+    def read(self, table: Path, reading: Reading, schema: Path | None) -> "Training":
+        from veilml.tables.schema_file import read_schema
+        from veilml.tables.training import read_training
+
+        given = read_schema(schema) if schema else None
+        return read_training(table, reading.dialect(), self.roles(), given)
+
+
+@dataclass(frozen=True)
+class Searching:
+    c: Annotated[
+        str | None, Option("--C", "-C", metavar="N,...", help="The values of C to try.")
+    ] = None
+    gamma: Annotated[str | None, Option(metavar="N,...", help="The values of gamma to try.")] = None
+    cv: Annotated[int, Option(help="The number of folds.")] = 5
+    scoring: Annotated[
+        Literal["accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision"],
+        Option(help="What the search maximises."),
+    ] = "accuracy"
+    class_weight: Annotated[
+        str | None, Option(metavar="balanced|CLASS=N,...", help="Make some classes count more.")
+    ] = None
+    threshold: Threshold = None
+    seed: Annotated[
+        int | None, Option(min=0, help="Repeat an experiment. Keep the seed as secret as a key.")
+    ] = None
+
+    def arguments(self, interface: "Interface") -> dict[str, Any]:
+        """The same choices, as the estimators name them."""
+        return {
+            "C": _numbers("--C", self.c),
+            "gamma": _numbers("--gamma", self.gamma),
+            "cv": self.cv,
+            "scoring": self.scoring,
+            "class_weight": _class_weights(self.class_weight, interface),
+            "threshold": self.threshold,
+            "random_state": self.seed,
+        }
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Before the work: each output can be written, and replaces no input, key or other output."""
+    from veilml.core.container import check_not_key
+    from veilml.core.files import check_writable
+
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise VeilError(
+                f"{path} is given twice, and would be overwritten. Choose another name."
+            )
+        check_writable(path)
+        check_not_key(path)
+        taken.append(path.resolve())
+
+
+def _numbers(flag: str, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise VeilError(f"{flag} takes numbers such as 0.5 or 1,10,100, not {text!r}.") from None
+
+
+def _class_weights(text: str | None, interface: "Interface") -> Any:
+    from veilml.tables.text import positions, quote_some
+
+    if text is None or text == "balanced":
+        return text
+    pairs = [part.rpartition("=") for part in text.split(",")]
+    found = positions([name.strip() for name, _, _ in pairs], interface.class_names)
+    if (found < 0).any():
+        raise VeilError(
+            "--class-weight takes 'balanced', or CLASS=WEIGHT pairs for the classes "
+            f"{quote_some(interface.class_names)}."
+        )
+    weights = _numbers("--class-weight", ",".join(weight for _, _, weight in pairs)) or []
+    return {interface.classes[at]: weight for at, weight in zip(found, weights, strict=True)}

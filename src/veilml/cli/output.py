@@ -1,0 +1,53 @@
+"""Printing: results to standard output, notes to standard error."""
+
+import json
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from veilml.core.guarantee import Guarantee
+
+_TITLES = {
+    "C": "C",
+    "auc": "AUC",
+    "cv_score": "Cross-validated score",
+    "job_id": "Job",
+    "n_classes": "Classes",
+    "n_features": "Features",
+    "n_landmarks": "Landmarks",
+}
+
+
+def plain(text: str) -> str:
+    """Users' text cannot move the cursor or start a new line."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def note(message: str, title: str = "Note") -> None:
+    print(f"{title}: {plain(message)}", file=sys.stderr)
+
+
+def print_json(content: Any) -> None:
+    print(json.dumps(content, indent=2))
+
+
+def report(facts: Mapping[str, Any], guarantee: Guarantee | None, as_json: bool) -> None:
+    if as_json:
+        print_json({**facts, "guarantee": asdict(guarantee)} if guarantee else facts)
+        return
+    for key, value in facts.items():
+        if value is not None:
+            title = _TITLES.get(key, key.replace("_", " ").capitalize())
+            print(plain(f"{title + ':':<23}{_spell(value)}"))
+    if guarantee:
+        print("", *map(plain, str(guarantee).splitlines()), sep="\n")
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, list):
+        more = f" and {len(value) - 12:,} more" if len(value) > 12 else ""
+        return ", ".join(map(str, value[:12])) + more
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() and value < 1e9 else f"{value:.4g}"
+    return str(value)

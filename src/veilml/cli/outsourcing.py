@@ -1,0 +1,163 @@
+"""outsource, and its three steps: mask, solve and unmask."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from veilml.cli.options import (
+    AsJson,
+    Columns,
+    MemoryMb,
+    Output,
+    Reading,
+    SchemaPath,
+    Searching,
+    TablePath,
+    check_outputs,
+)
+from veilml.cli.output import report
+from veilml.core import defaults
+
+if TYPE_CHECKING:
+    from veilml.core.container import Record
+    from veilml.masks.key import Key
+    from veilml.provider.messages import Job
+    from veilml.tables.training import Training
+
+
+@dataclass(frozen=True)
+class Masking:
+    method: Annotated[Literal["svm"], Option(help="The masked reduced SVM.")] = "svm"
+    kernel: Annotated[
+        Literal["rbf", "linear", "poly", "sigmoid"], Option(help="rbf is the Gaussian kernel.")
+    ] = "rbf"
+    degree: Annotated[int, Option(help="The degree of the poly kernel.")] = 3
+    coef0: Annotated[
+        float | None, Option(help="The constant of poly (default 1) or sigmoid (default 0).")
+    ] = None
+    landmarks: Annotated[
+        Literal["normal", "uniform"], Option(help="How the landmarks are drawn.")
+    ] = "normal"
+    n_landmarks: Annotated[
+        str, Option(metavar="N|auto", help="With auto, cross-validation decides.")
+    ] = "auto"
+    noise: Annotated[
+        float, Option(help="Standard deviation of noise on each feature, which spans -1 to 1.")
+    ] = 0.0
+
+    def mask(self, training: "Training", searching: Searching) -> tuple["Job", "Key"]:
+        from veilml.models.interface import Interface
+        from veilml.outsource import owner
+        from veilml.outsource.settings import Settings
+        from veilml.tables.training import check_every_class_has_rows
+
+        check_every_class_has_rows(training)
+        interface = Interface.of_schema(training.schema)
+        settings = Settings(
+            kernel=self.kernel,
+            degree=self.degree,
+            coef0=self.coef0,
+            landmarks=self.landmarks,
+            n_landmarks=int(self.n_landmarks) if self.n_landmarks.isdecimal() else self.n_landmarks,
+            noise=self.noise,
+            **searching.arguments(interface),
+        )
+        return owner.mask(training.features, training.labels, interface, settings, training.groups)
+
+
+def outsource(
+    *,
+    table: TablePath,
+    output: Output,
+    provider: Annotated[
+        str | None, Option(metavar="URL", help="Where to train. On this machine if not given.")
+    ] = None,
+    columns: Columns,
+    schema: SchemaPath = None,
+    masking: Masking,
+    searching: Searching,
+    reading: Reading,
+    memory_mb: MemoryMb = defaults.MEMORY_MB,
+    as_json: AsJson = False,
+) -> None:
+    """Train an SVM on a provider, from masked rows.
+
+    The provider's token comes from VEILML_TOKEN.
+    """
+    from veilml.core import progress
+    from veilml.outsource import owner
+    from veilml.provider.client import run_job
+
+    check_outputs([output], [table, schema])
+    job, key = masking.mask(columns.read(table, reading, schema), searching)
+    result = run_job(job, provider, memory_mb)
+    progress.report("Unmasking", 1, 1)
+    _finish(owner.unmask(result, key), output, as_json)
+
+
+def mask(
+    *,
+    table: TablePath,
+    output: Output,
+    key: Annotated[Path, Option(help="The key file to write. Keep it from the provider.")],
+    columns: Columns,
+    schema: SchemaPath = None,
+    masking: Masking,
+    searching: Searching,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Mask a table into a job file and a key."""
+    from veilml.core import container
+    from veilml.core.files import check_writable
+
+    check_writable(key, secret=True)
+    check_outputs([output, key], [table, schema])
+    job, secret = masking.mask(columns.read(table, reading, schema), searching)
+    container.write(secret, key)
+    try:
+        container.write(job, output)
+    except BaseException:
+        key.unlink()
+        raise
+    report({"output": str(output), "key": str(key)} | job.describe(), job.guarantee, as_json)
+
+
+def solve(
+    job: Annotated[Path, Argument(metavar="JOB", help="A job file, from `veilml mask`.")],
+    output: Output,
+    memory_mb: MemoryMb = defaults.MEMORY_MB,
+    as_json: AsJson = False,
+) -> None:
+    """Solve a job file: the provider's step. Takes no key."""
+    from veilml.core import container
+    from veilml.provider import trainer
+    from veilml.provider.messages import Job
+
+    check_outputs([output], [job])
+    _finish(trainer.solve(container.read(Job, job), memory_mb), output, as_json)
+
+
+def unmask(
+    result: Annotated[Path, Argument(metavar="RESULT", help="A result, from `veilml solve`.")],
+    key: Annotated[Path, Option(help="The key that was written with the job.")],
+    output: Output,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a result and its key into a model."""
+    from veilml.core import container
+    from veilml.masks.key import Key
+    from veilml.outsource import owner
+    from veilml.provider.messages import Result
+
+    check_outputs([output], [result, key])
+    _finish(owner.unmask(container.read(Result, result), container.read(Key, key)), output, as_json)
+
+
+def _finish(record: "Record", output: Path, as_json: bool) -> None:
+    from veilml.core import container
+
+    container.write(record, output)
+    report({"output": str(output)} | record.describe(), record.guarantee, as_json)

@@ -1,0 +1,92 @@
+"""predict and evaluate."""
+
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from veilml.cli.options import AsJson, ModelPath, Reading, TablePath, Threshold, check_outputs
+from veilml.cli.output import plain, print_json, report
+
+if TYPE_CHECKING:
+    from veilml.models.model import Model
+
+
+def predict(
+    *,
+    model: ModelPath,
+    table: TablePath,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The file to write. Printed if not given.")
+    ] = None,
+    proba: Annotated[
+        bool, Option("--proba", "--probabilities", help="Add each class's probability.")
+    ] = False,
+    threshold: Threshold = None,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Predict a class for each row of a table, as CSV."""
+    import numpy as np
+    import pandas as pd
+
+    from veilml.tables.read import read_table
+    from veilml.tables.write import csv_text, write_table
+
+    check_outputs([output], [model, table])
+    fitted = _load(model, threshold)
+    rows = read_table(table, reading.dialect(), fitted.interface.columns)
+    scores, names = fitted.scores(fitted.interface.features(rows)), fitted.interface.class_names
+    columns = {"prediction": np.array(names, dtype=object)[fitted.decide(scores)]}
+    if proba:
+        shares = fitted.probabilities(scores).round(6).T
+        columns |= {f"probability_{name}": share for name, share in zip(names, shares, strict=True)}
+    frame = pd.DataFrame(columns)
+    if output:
+        write_table(frame, output)
+    if as_json:
+        print_json(frame.to_dict("list"))
+    elif not output:
+        sys.stdout.buffer.write(csv_text(frame).encode())
+
+
+def evaluate(
+    *,
+    model: ModelPath,
+    table: TablePath,
+    label: Annotated[
+        str | None, Option(metavar="COL", help="The class column, if not the model's own.")
+    ] = None,
+    threshold: Threshold = None,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a model on a labelled table."""
+    from veilml.models.evaluate import evaluate as measure
+    from veilml.tables.read import read_table
+    from veilml.tables.training import Roles
+
+    fitted = _load(model, threshold)
+    schema = fitted.interface.schema
+    label = label or (schema.label if schema else None)
+    rows = read_table(
+        table, reading.dialect(), fitted.interface.columns + ([label] if label else [])
+    )
+    facts = asdict(measure(fitted, rows, Roles(label).label_in(rows)))
+    if as_json:
+        print_json(facts)
+        return
+    classes, matrix = list(map(plain, facts.pop("classes"))), facts.pop("confusion_matrix")
+    report(facts, None, as_json)
+    width = max(len(str(cell)) for row in (classes, *matrix) for cell in row) + 2
+    print("\nConfusion matrix (true classes down, predicted across):")
+    for name, row in zip(["", *classes], [classes, *matrix], strict=True):
+        print(f"{name:<{width}}" + "".join(f"{cell:>{width}}" for cell in row))
+
+
+def _load(path: Path, threshold: float | None) -> "Model":
+    from veilml.models.store import load
+
+    return load(path) if threshold is None else replace(load(path), threshold=threshold)

@@ -1,0 +1,4 @@
+"""Defaults that `--help` shows, kept apart so that it need not import NumPy."""
+
+MEMORY_MB = 2048
+PORT = 8750

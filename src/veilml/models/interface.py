@@ -1,0 +1,124 @@
+"""What a model takes and gives: its input columns and its classes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr
+from sklearn.utils import check_array
+
+from veilml.core.arrays import Floats, Matrix
+from veilml.core.errors import VeilError, warn
+from veilml.tables.encode import encode_features
+from veilml.tables.numbers import NumberReader
+from veilml.tables.schema import Number, Schema
+from veilml.tables.table import Table, spell
+from veilml.tables.text import as_number
+
+Label: TypeAlias = StrictBool | StrictInt | StrictFloat | StrictStr
+
+
+@contextmanager
+def as_veil_error() -> Iterator[None]:
+    """Around scikit-learn's validation, whose wording its estimator checks rely on."""
+    try:
+        yield
+    except ValueError as error:
+        raise VeilError(" ".join(str(error).split())) from None
+
+
+@dataclass(frozen=True)
+class Interface:
+    """With a schema a model takes raw columns; without one, the features that it was fitted on."""
+
+    classes: tuple[Label, ...]
+    n_features: int
+    schema: Schema | None = None
+    feature_names: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        names = self.schema.features if self.schema else self.feature_names
+        if len(self.class_names) != len(self.classes) or len(self.classes) < 2:
+            raise VeilError("the classes do not fit the schema")
+        if names is not None and len(names) != self.n_features:
+            raise VeilError("the columns do not fit the model")
+
+    @classmethod
+    def of_schema(cls, schema: Schema) -> Self:
+        return cls(_typed(schema.classes), len(schema.features), schema)
+
+    @classmethod
+    def of_arrays(cls, classes: NDArray[Any], n_features: int, names: Sequence[str] | None) -> Self:
+        values = (value.item() if isinstance(value, np.generic) else value for value in classes)
+        # A file has no other types; a date comes back from one as its text.
+        plain = (
+            value
+            if isinstance(value, int | float | str) and classes.dtype.kind not in "mM"
+            else str(given)
+            for value, given in zip(values, classes, strict=True)
+        )
+        return cls(tuple(plain), n_features, None, None if names is None else tuple(names))
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The classes as the training file spelled them."""
+        return self.schema.classes if self.schema else tuple(map(spell, self.classes))
+
+    @property
+    def columns(self) -> list[str]:
+        return self.schema.names if self.schema else list(self.feature_names or ())
+
+    def features(self, X: Any) -> Matrix:
+        """Features from a table, a DataFrame or an array."""
+        if isinstance(X, pd.DataFrame) and self.columns and len(X):
+            X = Table.from_frame(X)
+        if isinstance(X, Table):
+            return encode_features(self.schema, X) if self.schema else self._plain_columns(X)
+        if self.schema and not self.schema.is_indexed and not isinstance(X, pd.DataFrame):
+            raise VeilError("This model matches columns by name. Pass a pandas DataFrame.")
+        with as_veil_error():
+            X = check_array(X, accept_sparse="csr", dtype=np.float64)
+        if X.shape[1] != self.n_features:
+            raise VeilError(f"X has {X.shape[1]} features, but the model takes {self.n_features}.")
+        if self.schema:
+            return encode_features(self.schema, Table.from_indexed(X, list(map(int, self.columns))))
+        return X
+
+    def _plain_columns(self, table: Table) -> Matrix:
+        if table.indexed is not None and not self.feature_names:
+            if (table.indexed.indices == 0).any():
+                raise VeilError(f"{table.name} uses index 0, but this model counts from 1.")
+            columns = tuple(Number(str(at + 1), -1, 1, 0) for at in range(self.n_features))
+            return encode_features(Schema("label", self.class_names, columns), table)
+        names = [table.require(name) for name in self.columns] or list(table.columns)
+        if len(names) != self.n_features:
+            raise VeilError(
+                f"The model was fitted on {self.n_features} columns without names, so {table.name} "
+                f"must have just those, in order; it has {len(names)}. Or fit on a DataFrame."
+            )
+        if not self.feature_names:
+            warn("The model was fitted without column names, so columns are taken in their order.")
+        numbers = NumberReader(table)
+        features: Floats = np.column_stack([numbers.read(name) for name in names])
+        for row, column in np.argwhere(np.isnan(features))[:1]:
+            raise VeilError(
+                f"{table.where(row, names[column])} is empty, and this model has no schema "
+                "with which to fill it."
+            )
+        return features
+
+
+def _typed(names: Sequence[str]) -> tuple[Label, ...]:
+    """Class names as pandas would read them, so that predictions compare equal to a column."""
+    if [name.lower() for name in names] in (["false", "true"], ["true", "false"]):
+        return tuple(name.lower() == "true" for name in names)
+    numbers = [
+        number for number in map(as_number, names) if number is not None and abs(number) < 2**53
+    ]
+    if len(set(map(float, numbers))) < len(names):
+        return tuple(names)
+    return tuple(map(float if any(number % 1 for number in numbers) else int, numbers))

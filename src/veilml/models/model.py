@@ -1,0 +1,129 @@
+"""A fitted classifier as plain data."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilml.core.arrays import Floats, Ints, Matrix
+from veilml.core.errors import VeilError
+from veilml.core.guarantee import Guarantee
+from veilml.models.interface import Interface
+from veilml.models.landmark import LandmarkScorer
+from veilml.svm.calibration import Calibration
+from veilml.svm.scoring import decide, positive_classes
+
+Scorer: TypeAlias = LandmarkScorer
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The cell that cross-validation chose."""
+
+    C: float
+    gamma: float | None
+    scoring: str
+    score: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `veilml.load` returns, and what every estimator keeps in `model_`."""
+
+    KIND: ClassVar[str] = "model"
+
+    guarantee: Guarantee
+    interface: Interface
+    scorer: Scorer
+    selection: Selection | None = None
+    calibration: Calibration | None = None
+    # The probability of the second class from which it is predicted; None for the score's sign.
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        n_classes = len(self.interface.classes)
+        check_threshold(self.threshold, n_classes)
+        if self.threshold is not None:
+            self._calibration()
+        counts = {self.scorer.n_scores, len(positive_classes(n_classes))}
+        if self.calibration:
+            counts |= {len(self.calibration.slopes), len(self.calibration.offsets)}
+        if len(counts) > 1 or self.scorer.n_features != self.interface.n_features:
+            raise VeilError("the weights do not fit the classes and columns")
+
+    def __repr__(self) -> str:
+        return (
+            f"<veilml model: {self.scorer.describe()['method']}, guarantee {self.guarantee.kind}>"
+        )
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.array(self.interface.classes)
+
+    @property
+    def guarantee_(self) -> Guarantee:
+        return self.guarantee
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self.classes_[self.decide(self.scores(self.interface.features(X)))]
+
+    def decision_function(self, X: Any) -> Floats:
+        """With two classes one score, positive for the second; with more, one for each."""
+        return self.decisions(self.scores(self.interface.features(X)))
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self.probabilities(self.scores(self.interface.features(X)))
+
+    def score(self, X: Any, y: Any) -> float:
+        """Accuracy."""
+        return float(np.mean(self.predict(X) == np.ravel(y)))
+
+    def scores(self, features: Matrix) -> Floats:
+        """The scorer's output, which the next three methods take."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self.scorer.scores(features)
+        for row in np.flatnonzero(~np.isfinite(scores).all(axis=1))[:1]:
+            raise VeilError(f"The values in data row {row + 1} are too large to score.")
+        return scores
+
+    def decisions(self, scores: Floats) -> Floats:
+        return scores[:, 0] - self._cut() if scores.shape[1] == 1 else scores
+
+    def decide(self, scores: Floats) -> Ints:
+        return decide(scores - self._cut())
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return self._calibration().probabilities(scores)
+
+    def describe(self) -> dict[str, Any]:
+        schema, chosen = self.interface.schema, self.selection
+        facts = self.scorer.describe() | {
+            "label": schema.label if schema else None,
+            "classes": list(self.interface.class_names),
+            "columns": self.interface.columns or None,
+            "n_features": self.interface.n_features,
+            "threshold": self.threshold,
+        }
+        if chosen:
+            facts |= {"C": chosen.C, "gamma": chosen.gamma}
+            facts |= {"scoring": chosen.scoring, "cv_score": chosen.score}
+        return facts
+
+    def _cut(self) -> float:
+        return 0.0 if self.threshold is None else self._calibration().score_at(self.threshold)
+
+    def _calibration(self) -> Calibration:
+        if self.calibration is None:
+            raise VeilError("This model has no probabilities, since it was not cross-validated.")
+        return self.calibration
+
+
+def check_threshold(threshold: object, n_classes: int) -> None:
+    if threshold is None:
+        return
+    if not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
+        raise VeilError(f"The threshold must be a probability between 0 and 1, not {threshold!r}.")
+    if n_classes != 2:
+        raise VeilError(f"A threshold needs two classes, and there are {n_classes}.")

@@ -1,0 +1,64 @@
+"""What masking hides from the provider, and what it does not."""
+
+from dataclasses import replace
+
+from veilml.core.guarantee import Guarantee
+from veilml.svm.kernels import Kernel
+from veilml.tables.schema import Schema
+
+
+def job_guarantee(kernel: Kernel, n_features: int, noise: float) -> Guarantee:
+    if kernel.name == "rbf":
+        geometry = (
+            "The distances between all rows: the provider can work them out from the job, which "
+            "fixes the table up to a rotation, a reflection and a shift."
+        )
+    else:
+        geometry = (
+            "The table up to one linear map, and so the Mahalanobis distances between all rows."
+        )
+    if noise:
+        recovery = (
+            f"The table, blurred by noise of {noise:g} on each feature, to a provider who knows a "
+            "few true rows. On features from -1 to 1, noise of 0.1 left it 19 to 37% of the error "
+            "of guessing in trials, and 0.2 left 38 to 76%. This is not differential privacy."
+        )
+    else:
+        recovery = (
+            f"The table itself, exactly, to a provider who knows about {n_features + 1} true rows "
+            "(the number of features plus one). In trials with the Gaussian kernel that many gave "
+            "back 82 to 100% of the rows, and twice as many gave all."
+        )
+    return Guarantee(
+        kind="obfuscation",
+        adversary="the provider, who sees the job and its result",
+        hides=(
+            "Column, category and class names, and the order of the rows.",
+            "The cells' values, from a provider who only looks. There is no proof behind this.",
+        ),
+        reveals=(
+            geometry,
+            recovery,
+            "Yes/no and category columns, often with no known row, though not their names.",
+            "The numbers of rows, features and classes, and each row's class number and fold.",
+            "The search's settings and scores.",
+        ),
+        assumes=(
+            "The provider knows no true rows of this table, and does not attack the job.",
+            "Neither the key, nor the seed, nor the unmasked model ever reaches that provider: "
+            "each of them can unmask the job.",
+        ),
+    )
+
+
+def model_guarantee(job: Guarantee, schema: Schema | None) -> Guarantee:
+    holder = (
+        "To whoever holds the model: its landmarks, random points that show the rows' mean and "
+        "spread, and weights that can betray who was in the table. Masking does not protect a "
+        "released model."
+    )
+    learned = (
+        f"To whoever holds the model: {text[0].lower()}{text[1:]}"
+        for text in (schema.reveals() if schema else ())
+    )
+    return replace(job, reveals=(*job.reveals, holder, *learned))

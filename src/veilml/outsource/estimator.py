@@ -1,0 +1,106 @@
+"""The outsourced SVM as a scikit-learn classifier."""
+
+from dataclasses import fields
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from veilml.core import defaults
+from veilml.core.errors import VeilError
+from veilml.core.randomness import Seed
+from veilml.models.classifier import ModelClassifier, search_results
+from veilml.outsource.owner import mask, unmask
+from veilml.outsource.settings import Settings
+from veilml.provider.client import run_job
+
+
+class OutsourcedSVC(ModelClassifier):
+    """A kernel SVM whose whole parameter search runs on a provider, from masked rows.
+
+    Masking is obfuscation, not encryption: a provider who knows a few true rows can recover the
+    table. Read `guarantee_`. Like SVC, this expects scaled features.
+
+    Parameters
+    ----------
+    kernel : "rbf", "linear", "poly" or "sigmoid"
+    C, gamma : a number, a list, or None for LIBSVM's grid
+    n_landmarks : a count, or "auto" to let cross-validation decide
+    landmarks : "normal" (the rows' mean and covariance) or "uniform" (their ranges)
+    noise : the standard deviation of Gaussian noise added to each feature before masking
+    cv : a number of folds, or a splitter that holds out each row once
+    provider : a URL, or None for the embedded provider. The token comes from VEILML_TOKEN.
+    random_state : steers folds and landmarks, never the mask or the noise. Keep it secret.
+    degree, coef0 : as in SVC, except that coef0 defaults to 1 for "poly"
+    class_weight : None, "balanced", or a dict from class to weight
+    scoring : "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc" or "average_precision"
+    probability : whether to offer `predict_proba`, calibrated on the held-out scores
+    threshold : with two classes, the probability from which `classes_[1]` is predicted
+    memory_mb : the embedded provider's cap on kernel values and Newton matrices
+
+    Attributes
+    ----------
+    best_params_, best_score_, best_index_, cv_results_ : as in GridSearchCV
+    n_landmarks_ : the number of landmarks in the model
+    guarantee_ : what the provider can learn
+    model_ : the result as plain data, which `veilml.save` writes
+    """
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        C: Any = None,
+        gamma: Any = None,
+        n_landmarks: int | str = "auto",
+        landmarks: str = "normal",
+        noise: float = 0.0,
+        cv: Any = 5,
+        provider: str | None = None,
+        random_state: Seed = None,
+        *,
+        degree: int = 3,
+        coef0: float | None = None,
+        class_weight: Any = None,
+        scoring: str = "accuracy",
+        probability: bool = False,
+        threshold: float | None = None,
+        memory_mb: int = defaults.MEMORY_MB,
+    ) -> None:
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.n_landmarks = n_landmarks
+        self.landmarks = landmarks
+        self.noise = noise
+        self.cv = cv
+        self.provider = provider
+        self.random_state = random_state
+        self.degree = degree
+        self.coef0 = coef0
+        self.class_weight = class_weight
+        self.scoring = scoring
+        self.probability = probability
+        self.threshold = threshold
+        self.memory_mb = memory_mb
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows with the same value in `groups`, such as one person's, share a fold."""
+        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        memory_mb: object = self.memory_mb
+        if not isinstance(memory_mb, Integral):
+            raise VeilError(f"memory_mb must be a whole number, not {memory_mb!r}.")
+        rows, labels, interface = self._training_data(X, y)
+        job, key = mask(rows, labels, interface, settings, groups)
+        result = run_job(job, self.provider, int(memory_mb))
+        # The key is not kept: an estimator gets pickled, and the model has no use for the mask.
+        self.model_ = unmask(result, key)
+        cells = result.outcome.cells
+        names = ("C",) if self.kernel == "linear" else ("C", "gamma")
+        params = [{name: getattr(cell, name) for name in names} for cell in cells]
+        self.cv_results_ = search_results(params, np.array([cell.scores for cell in cells]))
+        self.cv_results_["n_landmarks"] = np.array([cell.n_landmarks for cell in cells])
+        self.best_index_ = result.outcome.best
+        self.best_params_ = params[self.best_index_]
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+        self.n_landmarks_ = cells[self.best_index_].n_landmarks
+        return self

@@ -1,0 +1,104 @@
+"""The owner's two steps: mask a table into a job, and unmask the result into a model."""
+
+from typing import Any
+
+import numpy as np
+
+from veilml.core.arrays import Ints, Matrix
+from veilml.core.errors import VeilError, warn
+from veilml.core.randomness import Entropy, generator
+from veilml.masks.key import Key
+from veilml.masks.landmarks import draw_landmarks
+from veilml.masks.linear import draw_mask, mask_rows
+from veilml.models.interface import Interface
+from veilml.models.landmark import LandmarkScorer
+from veilml.models.model import Model, Selection, check_threshold
+from veilml.outsource.claims import job_guarantee, model_guarantee
+from veilml.outsource.settings import Settings
+from veilml.provider.messages import Job, Result, check_size
+from veilml.svm.calibration import calibrate
+from veilml.svm.folds import assign_folds, class_costs
+from veilml.svm.scoring import positive_classes
+from veilml.svm.search import NOT_CONVERGED
+
+
+def mask(
+    rows: Matrix, labels: Ints, interface: Interface, settings: Settings, groups: Any = None
+) -> tuple[Job, Key]:
+    """The seed steers the folds and the landmarks; all else is drawn afresh."""
+    (n_rows, width), kernel, entropy = rows.shape, settings.make_kernel(), Entropy()
+    first, count = settings.landmark_counts(n_rows, width)
+    check_size(n_rows, width, count, len(interface.classes))
+    check_threshold(settings.threshold, len(interface.classes))
+    costs = class_costs(settings.class_weight, interface.classes, labels)
+    # The provider sees the folds, so they must not come from the stream that the landmarks do.
+    fold_rng, landmark_rng = map(
+        np.random.default_rng, generator(settings.random_state).integers(2**63, size=(2, 4))
+    )
+    folds = assign_folds(settings.cv, labels, groups, fold_rng)
+    landmarks, middle = draw_landmarks(rows, settings.landmarks, count, landmark_rng)
+    # Distances ignore a shift, and small norms keep them accurate under the mask.
+    centre = middle if kernel.name == "rbf" else np.zeros(width)
+    landmarks -= centre
+    matrix, inverse = draw_mask(kernel.lifted_width(width), entropy)
+    order = entropy.permutation(n_rows)
+    Cs, gammas = settings.grid()
+    job = Job(
+        guarantee=job_guarantee(kernel, width, settings.noise),
+        id=entropy.token(),
+        rows=mask_rows(rows, order, centre, kernel, matrix, settings.noise, entropy),
+        landmarks=kernel.lift_landmarks(landmarks) @ inverse.T,
+        labels=labels[order],
+        folds=folds[order],
+        class_costs=costs,
+        kernel=kernel,
+        Cs=Cs,
+        gammas=gammas,
+        first_landmarks=first,
+        scoring=settings.scoring,
+    )
+    key = Key(
+        job_id=job.id,
+        mask=matrix,
+        centre=centre,
+        landmarks=landmarks,
+        order=order,
+        labels=job.labels,
+        kernel=kernel,
+        interface=interface,
+        scoring=job.scoring,
+        threshold=None if settings.threshold is None else float(settings.threshold),
+        job_guarantee=job.guarantee,
+    )
+    return job, key
+
+
+def unmask(result: Result, key: Key) -> Model:
+    """The weights belong to the masked landmarks, and hold as they are for the plain ones."""
+    if result.job_id != key.job_id:
+        raise VeilError(
+            "This is the wrong key: it belongs to another job than the result does. "
+            "Use the key that was written with that job."
+        )
+    outcome, n_scores = result.outcome, len(positive_classes(len(key.interface.classes)))
+    best = outcome.cells[outcome.best]
+    if not (
+        1 <= best.n_landmarks <= len(key.landmarks)
+        and outcome.weights.shape == (n_scores, best.n_landmarks + 1)
+        and outcome.held_out.shape == (len(key.labels), n_scores)
+    ):
+        raise VeilError("The result does not fit its job. Have the job solved again.")
+    if not outcome.converged:
+        warn(NOT_CONVERGED)
+    landmarks, weights = key.landmarks[: best.n_landmarks].copy(), outcome.weights
+    gamma = None if key.kernel.name == "linear" else best.gamma
+    return Model(
+        guarantee=model_guarantee(key.job_guarantee, key.interface.schema),
+        interface=key.interface,
+        scorer=LandmarkScorer(
+            key.kernel, best.gamma, key.centre, landmarks, weights[:, :-1], weights[:, -1]
+        ),
+        selection=Selection(best.C, gamma, key.scoring, float(np.mean(best.scores))),
+        calibration=calibrate(outcome.held_out, key.labels),
+        threshold=key.threshold,
+    )

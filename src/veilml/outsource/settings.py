@@ -1,0 +1,63 @@
+"""The owner's choices for a masked job, checked."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, get_args
+
+from veilml.core.errors import VeilError
+from veilml.core.randomness import Seed
+from veilml.masks.landmarks import LandmarkKind, automatic_counts
+from veilml.svm.kernels import Kernel
+from veilml.svm.scoring import check_scoring
+from veilml.svm.search import DEFAULT_CS, DEFAULT_GAMMAS, grid_values
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The fields are OutsourcedSVC's arguments, and mean the same."""
+
+    kernel: Any = "rbf"
+    C: Any = None
+    gamma: Any = None
+    n_landmarks: Any = "auto"
+    landmarks: Any = "normal"
+    noise: float = 0.0
+    cv: Any = 5
+    random_state: Seed = None
+    degree: int = 3
+    coef0: float | None = None
+    class_weight: Any = None
+    scoring: Any = "accuracy"
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.landmarks not in get_args(LandmarkKind):
+            raise VeilError(f"landmarks must be 'normal' or 'uniform', not {self.landmarks!r}.")
+        count: object = self.n_landmarks
+        if count != "auto" and not (isinstance(count, Integral) and int(count) >= 1):
+            raise VeilError(f"n_landmarks must be 'auto' or a count from 1 up, not {count!r}.")
+        noise: object = self.noise
+        if not (isinstance(noise, Real) and 0 <= float(noise) < 1e100):
+            raise VeilError(f"noise must be a standard deviation, from 0 up, not {noise!r}.")
+        degree: object = self.degree
+        coef0: object = self.coef0
+        if not isinstance(degree, Integral) or not isinstance(coef0, Real | None):
+            raise VeilError("degree must be a whole number, and coef0 a number or None.")
+        check_scoring(self.scoring)
+        self.make_kernel()
+        self.grid()
+
+    def make_kernel(self) -> Kernel:
+        # With coef0 = 0 a polynomial has no lower terms, and a cubic cannot even draw a circle.
+        coef0 = float(self.kernel == "poly") if self.coef0 is None else float(self.coef0)
+        return Kernel(self.kernel, int(self.degree), coef0)
+
+    def grid(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The values of C and of gamma, which the linear kernel ignores."""
+        gammas = grid_values("gamma", self.gamma, DEFAULT_GAMMAS)
+        return grid_values("C", self.C, DEFAULT_CS), (1.0,) if self.kernel == "linear" else gammas
+
+    def landmark_counts(self, n_rows: int, n_features: int) -> tuple[int, int]:
+        if self.n_landmarks == "auto":
+            return automatic_counts(self.make_kernel(), n_rows, n_features)
+        return int(self.n_landmarks), int(self.n_landmarks)

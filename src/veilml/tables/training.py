@@ -1,0 +1,91 @@
+"""From a file and the user's choices to the arrays that training needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilml.core.arrays import Ints, Matrix
+from veilml.core.errors import VeilError
+from veilml.core.files import PathLike
+from veilml.tables.encode import encode_features, encode_groups, encode_labels, labelled_rows
+from veilml.tables.learn import learn_schema
+from veilml.tables.read import Dialect, read_table
+from veilml.tables.schema import Schema
+from veilml.tables.table import LIBSVM_LABEL, Table
+from veilml.tables.text import quote, quote_some
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user says about the columns. `drop` and `categories` may hold lists with commas."""
+
+    label: str | None = None
+    group: str | None = None
+    drop: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+
+    def label_in(self, table: Table) -> str:
+        if self.label is None and table.indexed is None:
+            listed = quote_some(list(table.columns), 12)
+            raise VeilError(f"Pass --label with the class column. {table.name} has {listed}.")
+        return table.require(self.label or LIBSVM_LABEL)
+
+    def unused_in(self, table: Table) -> list[str]:
+        return split_names(table, self.drop) + ([self.group] if self.group else [])
+
+    def learn(self, table: Table) -> Schema:
+        """The schema of a table whose rows all have a label."""
+        coded = split_names(table, self.categories)
+        return learn_schema(table, self.label_in(table), self.unused_in(table), coded, self.missing)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    schema: Schema
+    features: Matrix
+    labels: Ints
+    groups: Ints | None
+
+
+def read_training(
+    path: PathLike, dialect: Dialect, roles: Roles, schema: Schema | None
+) -> Training:
+    """Learns a schema from the table, unless one is given."""
+    if schema is None:
+        table = read_table(path, dialect, [roles.label] if roles.label else [])
+        table = labelled_rows(table, roles.label_in(table), roles.missing)
+        schema = roles.learn(table)
+    else:
+        if roles.drop or roles.categories or roles.missing:
+            raise VeilError(
+                "With --schema, make --drop, --category and --missing edits in that file."
+            )
+        table = read_table(path, dialect, [schema.label, *schema.names])
+        if roles.label and table.require(roles.label) != table.find(schema.label):
+            raise VeilError(
+                f"--label is {quote(roles.label)}, but the schema's is {quote(schema.label)}."
+            )
+        if roles.group and table.require(roles.group) in map(table.find, schema.names):
+            raise VeilError(
+                f"The group {quote(roles.group)} is a feature in the schema. Delete it there."
+            )
+        table = labelled_rows(table, schema.label, schema.missing)
+    labels = encode_labels(table, schema.label, schema.classes)
+    groups = encode_groups(table, roles.group, schema.missing) if roles.group else None
+    return Training(schema, encode_features(schema, table), labels, groups)
+
+
+def check_every_class_has_rows(training: Training) -> None:
+    counts = np.bincount(training.labels, minlength=len(training.schema.classes))
+    if not counts.all():
+        absent = training.schema.classes[int(counts.argmin())]
+        raise VeilError(
+            f"The table has no row of the class {quote(absent)}. Remove it from the schema."
+        )
+
+
+def split_names(table: Table, given: tuple[str, ...]) -> list[str]:
+    """Names separated by commas, unless a column's own name has the comma."""
+    lists = ([text] if table.find(text) else text.split(",") for text in given)
+    return [name.strip() for names in lists for name in names if name.strip()]
