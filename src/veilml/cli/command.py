@@ -1,8 +1,6 @@
-"""What all commands share: option groups, notes, progress bars and one-line errors."""
+"""What all commands share: option groups and one-line errors."""
 
 import inspect
-import sys
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
@@ -11,9 +9,9 @@ from typing import Any
 
 import typer
 
+from veilml.cli.display import showing_progress
 from veilml.cli.output import note
-from veilml.core import progress
-from veilml.core.errors import VeilError, VeilWarning
+from veilml.core.errors import VeilError
 
 
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
@@ -29,7 +27,7 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def command(**given: Any) -> None:
-        with _one_line_errors(), _notes(), _progress_bars():
+        with _one_line_errors(), showing_progress():
             for name, group in groups.items():
                 given[name] = group(
                     **{field.name: given.pop(field.name) for field in fields(group)}
@@ -59,51 +57,3 @@ def _one_line_errors() -> Iterator[None]:
         message = "This machine ran out of memory. Use fewer rows, or a lower --memory-mb."
     note(message, "Error")
     raise typer.Exit(1)
-
-
-@contextmanager
-def _notes() -> Iterator[None]:
-    """Warnings wait for the end, so that a failure is one line."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", VeilWarning)
-        yield
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        note(message)
-
-
-@contextmanager
-def _progress_bars() -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    display = bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )
-    task, current = display.add_task(""), ""
-
-    def listen(stage: str, done: int, total: int) -> None:
-        nonlocal current
-        if stage != current:
-            current = stage
-            display.reset(task, description=stage)
-        display.update(task, completed=done, total=total or None)
-        # The bar is gone whenever no stage runs, so results never print across it.
-        if total and done >= total:
-            display.stop()
-        else:
-            display.start()
-
-    try:
-        with progress.listening(listen):
-            yield
-    finally:
-        display.stop()

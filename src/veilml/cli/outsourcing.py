@@ -86,14 +86,12 @@ def outsource(
 
     The provider's token comes from VEILML_TOKEN.
     """
-    from veilml.core import progress
     from veilml.outsource import owner
     from veilml.provider.client import run_job
 
     check_outputs([output], [table, schema])
     job, key = masking.mask(columns.read(table, reading, schema), searching)
     result = run_job(job, provider, memory_mb)
-    progress.report("Unmasking", 1, 1)
     _finish(owner.unmask(result, key), output, as_json)
 
 

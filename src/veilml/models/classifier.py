@@ -16,6 +16,7 @@ from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
 from veilml.models.interface import Interface, as_veil_error
 from veilml.models.model import Model
+from veilml.tables.numbers import LARGEST
 
 
 def _wants_probabilities(estimator: Any) -> bool:
@@ -63,10 +64,13 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.model_.scores(X)
 
     def _training_data(self, X: Any, y: Any) -> tuple[Matrix, Ints, Interface]:
-        vars(self).pop("model_", None)  # If this fit fails, the last model must not answer for it.
+        if hasattr(self, "model_"):
+            del self.model_  # If this fit fails, the last model must not answer for it.
         with as_veil_error():
             X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
             check_classification_targets(y)
+        if max(X.max(), -X.min()) > LARGEST:
+            raise VeilError(f"X has values beyond {LARGEST:g}. Scale the features.")
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise VeilError("The labels have one class only. Two are needed.")

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr
-from sklearn.utils import check_array
 
 from veilml.core.arrays import Floats, Matrix
 from veilml.core.errors import VeilError, warn
@@ -80,6 +79,8 @@ class Interface:
             return encode_features(self.schema, X) if self.schema else self._plain_columns(X)
         if self.schema and not self.schema.is_indexed and not isinstance(X, pd.DataFrame):
             raise VeilError("This model matches columns by name. Pass a pandas DataFrame.")
+        from sklearn.utils import check_array  # Slow to import, and commands never get here.
+
         with as_veil_error():
             X = check_array(X, accept_sparse="csr", dtype=np.float64)
         if X.shape[1] != self.n_features:

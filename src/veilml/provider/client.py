@@ -40,6 +40,7 @@ def _wait(client: Client, route: str) -> None:
         )
         time.sleep(pause)
         pause = min(1.3 * pause, 0.5)
+    progress.report("Done", 1, 1)
     if status.state != "done":
         raise VeilError(
             f"The provider's job ended as {status.state}: {printable(status.error or '')}"

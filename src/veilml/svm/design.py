@@ -46,7 +46,8 @@ class Design:
 
     def combine(self, factors: Floats) -> Floats:
         """Σ factorᵢ·φᵢ, for each row of `factors`."""
-        return np.add.reduce(self._over_blocks(lambda rows, features: factors[:, rows] @ features))
+        parts = self._over_blocks(lambda rows, features: factors[:, rows] @ features)
+        return np.asarray(np.add.reduce(parts))
 
     def accumulate(
         self, rows: Ints, squares: Floats, linears: Floats, grams: Floats, totals: Floats

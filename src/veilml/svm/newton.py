@@ -136,8 +136,17 @@ class Newton:
         def solve(problems: Ints) -> None:
             matrices, solutions = self._gram[problems, :width, :width], targets[problems, :width]
             matrices.reshape(len(problems), -1)[:, :: width + 1] += ridges[problems, :width]
-            solve_positive(matrices, solutions)
-            weights[problems, :width] = solutions
+            try:
+                solve_positive(matrices, solutions)
+            except np.linalg.LinAlgError:  # Badly scaled features; rounding has swamped the ridge.
+                more = _DAMPING * (diagonals[problems].sum(axis=1) + ridges[problems].sum(axis=1))
+                more = np.maximum(more[:, None], 9 * self._damping[problems])
+                self._damping[problems] += more
+                ridges[problems] += more
+                targets[problems] += more * self.weights[problems]
+                solve(problems)
+            else:
+                weights[problems, :width] = solutions
 
         chosen = live.nonzero()[0]
         # Small matrices go together, to save calls; large ones singly, to save memory.

@@ -112,9 +112,10 @@ class ReducedSearch:
         self, name: str, Cs: Sequence[float], gammas: Sequence[float], count: int
     ) -> list[_Trial]:
         if self._room(count) < 0:
+            needed = self.memory_mb - (self._room(count) >> 20)
             raise VeilError(
-                f"{count:,} landmarks need a memory cap of {self.memory_mb - (self._room(count) >> 20):,} "
-                f"MB or more, and it is {self.memory_mb:,}. Use fewer landmarks, or raise the cap."
+                f"{count:,} landmarks need a memory cap of {needed:,} MB or more, and it is "
+                f"{self.memory_mb:,}. Use fewer landmarks, or raise the cap."
             )
         advance = progress.stage(name, len(gammas) * len(Cs) * len(self.task.positives))
         n_rows, width = len(self.rows), count + 1

@@ -23,6 +23,7 @@ NOT_CONVERGED = "The solver stopped short of the minimum. Scale the features, or
 # The search only ranks cells, so it stops a step or two short of each exact minimum.
 _SEARCH_TOLERANCE = 1e-3
 _SEARCH_STEPS = 50
+_LOST_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +119,16 @@ def _useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list
     The penalty ‖w‖² is the same in any orthonormal basis. A direction of energy λ gets about 2Cλ
     of the weight that it would get unpenalised, and at small gamma or C few directions get any.
     """
-    top = gram.diagonal().max()
-    floors = np.clip(1e-2 / (2 * np.array(Cs)), 1e-14 * top, top / 2)
-    factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=floors.min(), lower=1)
-    widths = (factor.diagonal()[:rank] ** 2 > floors[:, None]).sum(axis=1)
+    rounding = 1e-15 * gram.trace()
+    floors = _LOST_SHARE / (2 * np.array(Cs))
+    tolerance = max(floors.min() / len(gram), rounding)
+    factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=tolerance, lower=1)
+    factor = np.tril(factor[:, : max(rank, 1)])
+    energy_from = np.cumsum(np.vecdot(factor, factor, axis=0)[::-1])
+    widths = np.maximum(1, (energy_from > floors[:, None]).sum(axis=1))
     if widths.mean() > 0.8 * len(gram):  # Turning the features would cost more than it saves.
         return None, [len(gram)] * len(Cs)
-    return np.linalg.qr(np.tril(factor[:, :rank])[np.argsort(pivots)]).Q, widths.tolist()
+    return np.linalg.qr(factor[np.argsort(pivots), : widths.max()]).Q, widths.tolist()
 
 
 def fit(

@@ -44,7 +44,10 @@ def learn_schema(
         )
         columns = [column for column in learned if column is not None]
     if not columns:
-        raise VeilError(f"{table.name} has no column to learn from, besides the label.")
+        raise VeilError(
+            f"{table.name} has no column to learn from. Besides the label, it needs one with "
+            f"numbers, or with a category that {MIN_CATEGORY_ROWS} rows or more have."
+        )
     return Schema(label, classes, tuple(columns), tuple(missing))
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
-from sklearn.datasets import load_svmlight_file
 
 from veilml.core.arrays import Matrix
 from veilml.core.errors import VeilError, check_limit
@@ -38,6 +37,8 @@ def read_libsvm(name: str, lines: Iterable[str]) -> Table:
 
 
 def _parse(lines: Iterable[str]) -> Matrix:
+    from sklearn.datasets import load_svmlight_file  # Slow to import, and seldom needed.
+
     # Left to itself the reader guesses the base for each file, which can shift the columns.
     features, _ = load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)
     if not (np.abs(features.data) <= LARGEST).all():

@@ -21,7 +21,7 @@ _NUMBER_LIKE = (
     + r" ?[%$€£]?$"
 )
 # Larger values overflow once they are squared and summed.
-LARGEST = 1e100
+LARGEST = 1e50
 
 
 def _pattern(decimal: str) -> str:

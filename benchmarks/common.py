@@ -1,0 +1,69 @@
+"""Data and timing for the benchmarks. Each takes a data folder, laid out as in docs/benchmarks.md."""
+
+import argparse
+import platform
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import MinMaxScaler
+from threadpoolctl import threadpool_info
+
+# Table 2.1 of the dissertation.
+NINE = [
+    "heart",
+    "breast",
+    "australian",
+    "liver",
+    "german_numeric",
+    "diabetes",
+    "ionosphere",
+    "fourclass",
+    "svmguide3",
+]
+GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
+
+
+def parser(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the data folder")
+    blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
+    print(f"{platform.machine()}, {blas['internal_api']} ({blas.get('architecture')})")
+    return parser
+
+
+def load(data, name):
+    """A table's complete rows, or one of the made-up non-linear tables."""
+    if name.startswith("clusters"):
+        width = int(name.removeprefix("clusters"))
+        shape = {"n_informative": width, "n_redundant": 0, "n_clusters_per_class": 8}
+        return make_classification(1500, width, class_sep=1.5, random_state=0, **shape)
+    if name == "checkerboard":
+        X = np.random.default_rng(0).uniform(0, 3, (1500, 3))
+        return X, np.floor(X).sum(axis=1).astype(int) % 2
+    frame = pd.read_csv(data / "tables" / f"{name}.csv").dropna()
+    return frame.drop(columns="label").to_numpy(float), pd.factorize(frame.label, sort=True)[0]
+
+
+def split(X, y, seed):
+    """70/30, stratified, and scaled to [-1, 1] by the training rows."""
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+    scaler = MinMaxScaler((-1, 1)).fit(X)
+    return scaler.transform(X), scaler.transform(X_test), y, y_test
+
+
+def timed(work, *arguments):
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
+def geometric_mean(values):
+    return float(np.exp(np.log(values).mean()))
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -1,0 +1,59 @@
+"""The outsourced job on large tables: the full search on magic, growth with rows, and masking."""
+
+import resource
+import sys
+
+import numpy as np
+from common import load, parser, split, timed
+
+from veilml import OutsourcedSVC
+from veilml.models.interface import Interface
+from veilml.outsource.owner import mask
+from veilml.outsource.settings import Settings
+
+
+def full_search(data):
+    """Goes first, so that the process's peak memory is its own."""
+    X, X_test, y, y_test = split(*load(data, "magic"), 0)
+    seconds, model = timed(OutsourcedSVC(random_state=0).fit, X, y)
+    print(f"magic, {len(X):,} rows: {seconds:.1f} s, {model.score(X_test, y_test):.2%} held out")
+    X, y = np.vstack([X, X_test]), np.append(y, y_test)
+    seconds, _ = timed(OutsourcedSVC(random_state=0).fit, X, y)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    print(f"magic, {len(X):,} rows: {seconds:.1f} s, {peak / 1e6:.0f} MB peak for the process")
+
+
+def growth(data, name, n_rows):
+    X, _, y, _ = split(*load(data, name), 0)
+    model = OutsourcedSVC(n_landmarks=200, random_state=0)
+    small, large = (
+        np.median([timed(model.fit, X[:count], y[:count])[0] for _ in range(3)])
+        for count in (n_rows, 10 * n_rows)
+    )
+    print(
+        f"{name}, {n_rows:,} rows {small:.2f} s, ten times as many {large:.2f} s: {large / small:.1f} times"
+    )
+
+
+def masking():
+    rng = np.random.default_rng(0)
+    X, y = rng.uniform(-1, 1, (50_000, 1000)), rng.integers(2, size=50_000)
+    matrix, interface = rng.normal(size=(1000, 1000)), Interface((0, 1), 1000)
+    runs = [
+        (timed(np.matmul, X, matrix)[0], timed(mask, X, y, interface, Settings())[0])
+        for _ in range(7)
+    ]
+    bare, ours = np.median(runs, axis=0)
+    print(
+        f"masking 50,000 x 1,000: {ours:.2f} s, bare product {bare:.2f} s: {ours / bare:.2f} times"
+    )
+
+
+if __name__ == "__main__":
+    folder = parser(__doc__).parse_args().data
+    full_search(folder)
+    growth(folder, "magic", 1300)
+    growth(folder, "skin", 15_000)
+    masking()

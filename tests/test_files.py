@@ -1,0 +1,81 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+
+import veilml
+from veilml import VeilError
+from veilml.core.files import atomic_write
+
+SAMPLES = Path(__file__).parent / "formats"
+
+
+@pytest.fixture
+def model(folder):
+    (folder / "model").write_bytes((SAMPLES / "v1" / "model.veil").read_bytes())
+    return folder / "model"
+
+
+def rewrite(path, change):
+    with safetensors.safe_open(path, "numpy") as file:
+        header = json.loads(file.metadata()["veilml"])
+    arrays = safetensors.numpy.load(path.read_bytes())
+    change(header)
+    path.write_bytes(safetensors.numpy.save(arrays, {"veilml": json.dumps(header)}))
+
+
+def test_version_1_files_still_open_and_agree(cli):
+    old = SAMPLES / "v1"
+    expected = pd.read_csv(old / "predictions.csv")
+    cli("solve -o result", old / "job.veil")
+    cli("unmask result -o solved_again --key", old / "key.veil")
+    cli("unmask -o unmasked_again --key", old / "key.veil", old / "result.veil")
+    for model in (old / "model.veil", "solved_again", "unmasked_again"):
+        cli("predict --proba -o out.csv", model, old / "table.csv")
+        pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, atol=0.01)
+    cli("outsource -o from_schema --schema", old / "schema.toml", old / "table.csv")
+    assert veilml.load("from_schema").interface == veilml.load(old / "model.veil").interface
+
+
+def test_a_cut_or_a_changed_byte_anywhere_is_refused(model):
+    data = model.read_bytes()
+    for at in np.linspace(0, len(data) - 1, 150, dtype=int):
+        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]):
+            model.write_bytes(damaged)
+            with pytest.raises(VeilError, match="damaged"):
+                veilml.load(model)
+
+
+def test_checksum_covers_the_guarantee(model):
+    rewrite(model, lambda header: header["guarantee"].update(kind="cryptographic"))
+    with pytest.raises(VeilError, match="checksum"):
+        veilml.inspect(model)
+
+
+def test_newer_version_is_refused_by_name(model):
+    rewrite(model, lambda header: header.update(version=99, content=None))
+    with pytest.raises(VeilError, match=r"version 99.*newer veilml"):
+        veilml.load(model)
+
+
+def test_wrong_kind_is_refused_by_name():
+    with pytest.raises(VeilError, match="is a job file, but a model file is needed"):
+        veilml.load(SAMPLES / "v1" / "job.veil")
+
+
+def test_only_fitted_models_are_saved(folder):
+    with pytest.raises(VeilError, match="fitted"):
+        veilml.save(veilml.OutsourcedSVC(), "model")
+    assert not (folder / "model").exists()
+
+
+def test_failed_write_keeps_the_old_file(tmp_path):
+    path = tmp_path / "file"
+    path.write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), atomic_write(path) as stream:
+        stream.write(b"new")
+        raise KeyboardInterrupt
+    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"old"
