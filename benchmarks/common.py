@@ -1,4 +1,4 @@
-"""Data and timing for the benchmarks. Each takes a data folder, laid out as in docs/benchmarks.md."""
+"""Data and timing for the benchmarks. docs/benchmarks.md describes the data folder."""
 
 import argparse
 import platform

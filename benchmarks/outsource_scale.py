@@ -32,9 +32,7 @@ def growth(data, name, n_rows):
         np.median([timed(model.fit, X[:count], y[:count])[0] for _ in range(3)])
         for count in (n_rows, 10 * n_rows)
     )
-    print(
-        f"{name}, {n_rows:,} rows {small:.2f} s, ten times as many {large:.2f} s: {large / small:.1f} times"
-    )
+    print(f"{name}, {n_rows:,} rows {small:.2f} s, tenfold {large:.2f} s: {large / small:.1f}x")
 
 
 def masking():

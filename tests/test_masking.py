@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
-from scipy.stats import kstest
+from scipy.stats import kstest, uniform
 
 from veilml import VeilError
 from veilml.core import container
 from veilml.core.randomness import Entropy
 from veilml.masks.landmarks import draw_landmarks
-from veilml.masks.linear import draw_mask
+from veilml.masks.linear import _rotation, draw_mask
 from veilml.models.interface import Interface
 from veilml.outsource.owner import mask, unmask
 from veilml.outsource.settings import Settings
@@ -109,6 +109,14 @@ def test_mask_is_well_conditioned_and_inverted():
     np.testing.assert_allclose(matrix.T @ inverse, np.eye(150), atol=1e-12)
 
 
+def test_mask_favours_no_direction():
+    entropy = Entropy(np.random.default_rng(0).bytes)
+    turns = np.array([_rotation(3, entropy) for _ in range(3000)])
+    # Each entry of a uniform rotation in three dimensions is uniform on [-1, 1].
+    for entry in turns.reshape(-1, 9).T:
+        assert kstest(entry, uniform(-1, 2).cdf).pvalue > 0.001
+
+
 def test_entropy_has_the_right_distributions():
     entropy = Entropy(np.random.default_rng(0).bytes)
     assert kstest(entropy.normal(20_000), "norm").pvalue > 0.01
@@ -120,9 +128,9 @@ def test_landmarks_follow_the_rows(rng):
     rows = rng.normal(size=(2000, 3)) @ [[1, 0.8, 0], [0, 0.5, 0], [0, 0, 2]] + 5
     normal, _ = draw_landmarks(rows, "normal", 20_000, rng)
     np.testing.assert_allclose(np.cov(normal.T), np.cov(rows.T), atol=0.15)
-    uniform, _ = draw_landmarks(rows, "uniform", 20_000, rng)
-    np.testing.assert_allclose(uniform.min(axis=0), rows.min(axis=0), atol=0.01)
-    np.testing.assert_allclose(uniform.max(axis=0), rows.max(axis=0), atol=0.01)
+    boxed, _ = draw_landmarks(rows, "uniform", 20_000, rng)
+    np.testing.assert_allclose(boxed.min(axis=0), rows.min(axis=0), atol=0.01)
+    np.testing.assert_allclose(boxed.max(axis=0), rows.max(axis=0), atol=0.01)
 
 
 @pytest.mark.parametrize("kind", ["normal", "uniform"])

@@ -75,11 +75,11 @@ def test_solver_says_when_it_runs_out_of_steps(rng):
 
 def test_blas_calls_refuse_arrays_that_they_would_misread():
     with pytest.raises(TypeError):
-        blas.add_grams(np.zeros((1, 3, 3)), np.ones((4, 3), dtype=np.float32), [4])
+        blas.update_grams(np.zeros((1, 3, 3)), np.ones((4, 3), dtype=np.float32), [4, 0])
     with pytest.raises(TypeError):
-        blas.add_grams(np.zeros((1, 3, 3)), np.ones((3, 4)).T, [4])
+        blas.update_grams(np.zeros((1, 3, 3)), np.ones((3, 4)).T, [4, 0])
     with pytest.raises(TypeError):
-        blas.add_grams(np.zeros((1, 3, 3)), np.ones((4, 3)), [5])
+        blas.update_grams(np.zeros((1, 3, 3)), np.ones((4, 3)), [4, 1])
     with pytest.raises(np.linalg.LinAlgError):
         blas.solve_positive(-np.eye(3)[None], np.ones((1, 3)))
 

@@ -9,7 +9,7 @@ from veilml.svm.kernels import Kernel
 
 LandmarkKind = Literal["normal", "uniform"]
 # Landmarks need only lie where the rows do, so a sample gives their shape.
-_SAMPLE_ROWS = 3000
+_SAMPLE_ROWS = 2000
 _MOST_FIRST, _MOST_SPARE = 500, 2000
 
 

@@ -1,11 +1,12 @@
 """The random linear mask: rows go out as M·x and landmarks as M⁻ᵀ·r, so x·r survives."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from veilml.core import progress
 from veilml.core.arrays import Floats, Ints, Matrix, blocks, dense
 from veilml.core.randomness import Entropy
-from veilml.core.threads import map_threads
+from veilml.core.threads import map_threads, serial_blas
 from veilml.svm.kernels import Kernel
 
 # Singular values run from 1/3 to 3: far from a rotation, yet losing under one digit.
@@ -14,14 +15,23 @@ _STRETCH = 3.0
 
 def draw_mask(width: int, entropy: Entropy) -> tuple[Floats, Floats]:
     """M and M⁻ᵀ, as two uniform random rotations with a random stretch between them."""
-
-    def rotation(_: int) -> Floats:
-        q, r = np.linalg.qr(entropy.normal(width, width).T)
-        return np.asarray(q * np.sign(r.diagonal()))  # Without this Q is not uniform.
-
-    left, right = map_threads(rotation, range(2), at_most=2 if width > 100 else 1)
+    with serial_blas():
+        left, right = _rotation(width, entropy), _rotation(width, entropy)
     stretch = _STRETCH ** (2 * entropy.uniform(width) - 1)
     return (left * stretch) @ right, (left / stretch) @ right
+
+
+def _rotation(width: int, entropy: Entropy) -> Floats:
+    """Uniform over the orthogonal matrices: a product of random reflections (Stewart 1980).
+
+    These are the reflections that QR would find in a Gaussian matrix, without the work of it.
+    """
+    vectors = np.zeros((width, width))
+    vectors[~np.tri(width, k=-1, dtype=bool)] = entropy.normal(width * (width + 1) // 2)
+    norms, firsts = np.linalg.norm(vectors, axis=1), vectors.diagonal().copy()
+    vectors /= (firsts + np.copysign(norms, firsts))[:, None]
+    rotation, _, _ = lapack.dorgqr(vectors.T, 1 + np.abs(firsts) / norms, 64 * width, overwrite_a=1)
+    return np.asarray(rotation * np.copysign(1, -firsts))
 
 
 def mask_rows(
@@ -40,10 +50,9 @@ def mask_rows(
 
     def work(part: slice) -> None:
         block = dense(rows[order[part]])
-        block -= centre
         if noise:
             block += noise * entropy.normal(*block.shape)
-        np.matmul(kernel.lift_rows(block), mask.T, out=masked[part])
+        np.matmul(kernel.lift_rows(block, centre), mask.T, out=masked[part])
         advance()
 
     map_threads(work, parts)

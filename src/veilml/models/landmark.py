@@ -40,7 +40,7 @@ class LandmarkScorer:
         lifted = self.kernel.lift_landmarks(self.landmarks).T
 
         def score(block: slice) -> Floats:
-            inner = self.kernel.lift_rows(dense(features[block]) - self.centre) @ lifted
+            inner = self.kernel.lift_rows(dense(features[block]), self.centre) @ lifted
             return self.kernel.apply(inner, self.gamma) @ self.weights.T + self.biases
 
         return np.vstack(map_threads(score, blocks(features.shape[0], max(lifted.shape))))

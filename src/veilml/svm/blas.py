@@ -29,7 +29,7 @@ def _routine(module: Any, name: str, n_arguments: int) -> Any:
 _dsyrk = _routine(cython_blas, "dsyrk", 10)
 _dtrsv = _routine(cython_blas, "dtrsv", 8)
 _dpotrf = _routine(cython_lapack, "dpotrf", 5)
-_SIGNS = {sign: ctypes.byref(ctypes.c_double(sign)) for sign in (1, -1)}
+_PLUS, _MINUS = ctypes.byref(ctypes.c_double(1)), ctypes.byref(ctypes.c_double(-1))
 
 
 @lru_cache(maxsize=4096)
@@ -44,15 +44,18 @@ def _address(array: Floats, *shape: int) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
 
 
-def add_grams(grams: Floats, rows: Floats, counts: list[int], sign: int = 1) -> None:
-    """grams[b] += sign · RᵀR, where R is the next counts[b] rows."""
-    width = rows.shape[1]
-    source, target = _address(rows, sum(counts), width), _address(grams, len(counts), width, width)
+def update_grams(grams: Floats, rows: Floats, counts: list[int]) -> None:
+    """Add RᵀR to each gram in turn, then subtract it from each; R is the next `count` rows."""
+    if not len(rows):
+        return
+    batch, width = len(counts) // 2, rows.shape[1]
+    source, first = _address(rows, sum(counts), width), _address(grams, batch, width, width)
     n = _integer(width)
-    for count in counts:
+    for run, count in enumerate(counts):
         if count:  # Fortran sees the transposes, so our upper triangle is its lower one.
-            _dsyrk(b"L", b"N", n, _integer(count), _SIGNS[sign], source, n, _SIGNS[1], target, n)
-        source, target = source + 8 * count * width, target + 8 * width * width
+            sign, target = _PLUS if run < batch else _MINUS, first + run % batch * 8 * width**2
+            _dsyrk(b"L", b"N", n, _integer(count), sign, source, n, _PLUS, target, n)
+            source += 8 * count * width
 
 
 def solve_positive(matrices: Floats, targets: Floats) -> None:

@@ -1,13 +1,14 @@
 """The feature matrix as the solver sees it: held in memory as far as the cap allows."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints, blocks
 from veilml.core.threads import map_threads, shares
-from veilml.svm.blas import add_grams
+from veilml.svm.blas import update_grams
 
 Rows: TypeAlias = slice | Ints
 # Below this width the calls cost more than the arithmetic, and threads only wait for each other.
@@ -47,7 +48,7 @@ class Design:
     def combine(self, factors: Floats) -> Floats:
         """Σ factorᵢ·φᵢ, for each row of `factors`."""
         parts = self._over_blocks(lambda rows, features: factors[:, rows] @ features)
-        return np.asarray(np.add.reduce(parts))
+        return reduce(np.add, parts)
 
     def accumulate(
         self, rows: Ints, squares: Floats, linears: Floats, grams: Floats, totals: Floats
@@ -69,12 +70,17 @@ class Design:
             totals += total_part
 
     def gram(self, rows: Ints, factors: Floats) -> Floats:
-        """Σ factorᵢ·φᵢφᵢᵀ over `rows`."""
-        upper = np.zeros((self.width, self.width))
-        self.accumulate(rows, factors[None], factors[None], upper[None], np.zeros((1, self.width)))
-        gram = upper + upper.T
-        np.fill_diagonal(gram, upper.diagonal())
-        return gram
+        """Σ factorᵢ·φᵢφᵢᵀ over `rows`, for positive factors."""
+
+        def partial(part: slice) -> Floats:
+            gram = np.zeros((self.width, self.width))
+            for block in blocks(part.stop - part.start, self.width):
+                features = self.take(rows[part][block])
+                features *= np.sqrt(factors[part][block])[:, None]
+                gram += features.T @ features
+            return gram
+
+        return reduce(np.add, map_threads(partial, shares(len(rows), self.width**2)))
 
     def project(self, axes: Floats) -> None:
         """Replace φ by its coordinates on `axes`, within the memory that it already has."""
@@ -103,10 +109,9 @@ class Design:
             # The problems tend to move the same rows, so these are fetched once for all.
             features = self.take(rows[block])
             totals += linears[:, block] @ features
-            for sign in (1, -1):
-                factors = sign * squares[:, block]
-                problems, chosen = (factors > 0).nonzero()
-                if len(chosen):
-                    scaled = features.take(chosen, axis=0)
-                    scaled *= np.sqrt(factors[problems, chosen])[:, None]
-                    add_grams(grams, scaled, np.bincount(problems, None, len(grams)).tolist(), sign)
+            factors = squares[:, block]
+            # Sorted by sign, then by problem, the rows of each update are one run.
+            runs, chosen = np.concatenate([factors > 0, factors < 0]).nonzero()
+            scaled = features.take(chosen, axis=0)
+            scaled *= np.sqrt(np.abs(factors[runs % len(grams), chosen]))[:, None]
+            update_grams(grams, scaled, np.bincount(runs, None, 2 * len(grams)).tolist())

@@ -34,11 +34,13 @@ class Kernel:
     def lifted_width(self, n_features: int) -> int:
         return n_features + 2 if self.name == "rbf" else n_features
 
-    def lift_rows(self, rows: Floats) -> Floats:
+    def lift_rows(self, rows: Floats, centre: Floats | float = 0.0) -> Floats:
         """For the Gaussian kernel (x, 1, −½‖x‖²), so that the inner product is −½‖x − r‖²."""
-        if self.name != "rbf":
-            return rows
-        return np.column_stack([rows, np.ones(len(rows)), -0.5 * np.vecdot(rows, rows)])
+        lifted = np.empty((len(rows), self.lifted_width(rows.shape[1])))
+        centred = np.subtract(rows, centre, out=lifted[:, : rows.shape[1]])
+        if self.name == "rbf":
+            lifted[:, -2], lifted[:, -1] = 1, -0.5 * np.vecdot(centred, centred)
+        return lifted
 
     def lift_landmarks(self, landmarks: Floats) -> Floats:
         if self.name != "rbf":

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from veilml.core.arrays import Bools, Floats, Ints
 from veilml.core.threads import map_threads
 from veilml.svm.blas import solve_positive
-from veilml.svm.design import WIDE, Design
+from veilml.svm.design import WIDE, Design, Rows
 from veilml.svm.losses import Loss
 
 # Adding and subtracting rows leaves rounding in G. This share of its largest diagonal so far
@@ -130,31 +130,29 @@ class Newton:
     def _quadratic_minimum(self, C: float, live: Bools, width: int) -> Floats:
         diagonals = self._gram.diagonal(axis1=1, axis2=2)
         np.maximum(self._damping, _DAMPING * diagonals, out=self._damping)
-        ridges, targets = self._damping + 1 / C, self._pull + self._damping * self.weights
-        weights = self.weights.copy()
-
-        def solve(problems: Ints) -> None:
-            matrices, solutions = self._gram[problems, :width, :width], targets[problems, :width]
-            matrices.reshape(len(problems), -1)[:, :: width + 1] += ridges[problems, :width]
-            try:
-                solve_positive(matrices, solutions)
-            except np.linalg.LinAlgError:  # Badly scaled features; rounding has swamped the ridge.
-                more = _DAMPING * (diagonals[problems].sum(axis=1) + ridges[problems].sum(axis=1))
-                more = np.maximum(more[:, None], 9 * self._damping[problems])
-                self._damping[problems] += more
-                ridges[problems] += more
-                targets[problems] += more * self.weights[problems]
-                solve(problems)
-            else:
-                weights[problems, :width] = solutions
-
-        chosen = live.nonzero()[0]
+        weights, chosen = self.weights.copy(), live.nonzero()[0]
         # Small matrices go together, to save calls; large ones singly, to save memory.
         if width >= WIDE:
-            map_threads(solve, chosen[:, None])
+            map_threads(lambda one: self._solve_into(weights, C, one, width), chosen[:, None])
         elif len(chosen):
-            solve(chosen)
+            self._solve_into(weights, C, slice(None) if len(chosen) == len(live) else chosen, width)
         return weights
+
+    def _solve_into(self, weights: Floats, C: float, problems: Rows, width: int) -> None:
+        chosen = problems, slice(width)
+        matrices = self._gram[problems, :width, :width]
+        matrices = matrices.copy() if isinstance(problems, slice) else matrices
+        matrices.reshape(len(matrices), -1)[:, :: width + 1] += self._damping[chosen] + 1 / C
+        targets = self._pull[chosen] + self._damping[chosen] * self.weights[chosen]
+        try:
+            solve_positive(matrices, targets)
+        except np.linalg.LinAlgError:  # Badly scaled features: rounding has swamped the ridge.
+            self._damping[problems] = (
+                10 * self._damping[problems] + 1e-4 * self._damping.max() + 1 / C
+            )
+            self._solve_into(weights, C, problems, width)
+        else:
+            weights[chosen] = targets
 
     def _line_search(self, C: float, b: int, step: Floats, shift: Floats) -> float:
         """The minimum along a step: Newton's method on the slope, kept inside a bracket."""

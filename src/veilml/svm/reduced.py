@@ -86,7 +86,8 @@ class ReducedSearch:
     ) -> list[_Trial]:
         """Quadruple the landmarks around the best cell, as long as the last increase paid."""
         count, trials = best.n_landmarks, list[_Trial]()
-        if count == len(self.landmarks):
+        # If half the landmarks already repeat the others, so would more.
+        if count == len(self.landmarks) or 2 * best.path.useful_width <= count:
             return trials
         # Halving them is a cheap way to see whether their number is what holds the model back.
         fewer = self._try(

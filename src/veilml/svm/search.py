@@ -55,6 +55,7 @@ class Path:
     best: int
     merit: tuple[float, float]
     least_loss: float  # The held-out loss at the C where it is lowest.
+    useful_width: int  # About how many independent features the best C can use.
     held_out: Floats  # By row and positive class: the score from the fold that left the row out.
     weights: Floats  # By positive class: the folds' mean, a good start for the final fit.
 
@@ -110,7 +111,15 @@ def cross_validate(
     merits = list(zip(scores.mean(axis=1).round(12).tolist(), (-losses).tolist(), strict=True))
     best = merits.index(max(merits))
     start = (weights[best] if axes is None else weights[best] @ axes.T) / task.n_folds
-    return Path(scores, best, merits[best], float(losses.min()), held_out[best].T.copy(), start)
+    return Path(
+        scores,
+        best,
+        merits[best],
+        float(losses.min()),
+        widths[best],
+        held_out[best].T.copy(),
+        start,
+    )
 
 
 def _useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list[int]]:
@@ -124,7 +133,7 @@ def _useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list
     tolerance = max(floors.min() / len(gram), rounding)
     factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=tolerance, lower=1)
     factor = np.tril(factor[:, : max(rank, 1)])
-    energy_from = np.cumsum(np.vecdot(factor, factor, axis=0)[::-1])
+    energy_from = np.cumsum(np.vecdot(factor.T, factor.T)[::-1])
     widths = np.maximum(1, (energy_from > floors[:, None]).sum(axis=1))
     if widths.mean() > 0.8 * len(gram):  # Turning the features would cost more than it saves.
         return None, [len(gram)] * len(Cs)
