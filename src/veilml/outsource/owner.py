@@ -7,6 +7,7 @@ import numpy as np
 from veilml.core.arrays import Ints, Matrix
 from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Entropy, generator
+from veilml.core.threads import map_threads
 from veilml.masks.key import Key
 from veilml.masks.landmarks import draw_landmarks
 from veilml.masks.linear import draw_mask, mask_rows
@@ -17,6 +18,7 @@ from veilml.outsource.claims import job_guarantee, model_guarantee
 from veilml.outsource.settings import Settings
 from veilml.provider.messages import Job, Result, check_size
 from veilml.svm.calibration import calibrate
+from veilml.svm.design import WIDE
 from veilml.svm.folds import assign_folds, class_costs
 from veilml.svm.scoring import positive_classes
 from veilml.svm.search import NOT_CONVERGED
@@ -36,11 +38,16 @@ def mask(
         np.random.default_rng, generator(settings.random_state).integers(2**63, size=(2, 4))
     )
     folds = assign_folds(settings.cv, labels, groups, fold_rng)
-    landmarks, middle = draw_landmarks(rows, settings.landmarks, count, landmark_rng)
+    draws = (
+        lambda: draw_landmarks(rows, settings.landmarks, count, landmark_rng),
+        lambda: draw_mask(kernel.lifted_width(width), entropy),
+    )
+    (landmarks, middle), (matrix, inverse) = map_threads(
+        lambda draw: draw(), draws, 2 if width >= WIDE else 1
+    )
     # Distances ignore a shift, and small norms keep them accurate under the mask.
     centre = middle if kernel.name == "rbf" else np.zeros(width)
     landmarks -= centre
-    matrix, inverse = draw_mask(kernel.lifted_width(width), entropy)
     order = entropy.permutation(n_rows)
     Cs, gammas = settings.grid()
     job = Job(
