@@ -1,10 +1,11 @@
 """The owner's two steps: mask a table into a job, and unmask the result into a model."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from veilml.core.arrays import Ints, Matrix
+from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Entropy, generator
 from veilml.core.threads import map_threads
@@ -38,7 +39,7 @@ def mask(
         np.random.default_rng, generator(settings.random_state).integers(2**63, size=(2, 4))
     )
     folds = assign_folds(settings.cv, labels, groups, fold_rng)
-    draws = (
+    draws: tuple[Callable[[], tuple[Floats, Floats]], ...] = (
         lambda: draw_landmarks(rows, settings.landmarks, count, landmark_rng),
         lambda: draw_mask(kernel.lifted_width(width), entropy),
     )
