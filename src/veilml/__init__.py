@@ -9,18 +9,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from veilml.core.container import inspect
-    from veilml.core.errors import LeakError, VeilError, VeilWarning
+    from veilml.core.errors import LeakError, LeakWarning, VeilError, VeilWarning
     from veilml.core.guarantee import Guarantee
     from veilml.models.store import load, save
     from veilml.outsource.estimator import OutsourcedSVC
+    from veilml.release.converted import convert_svc
+    from veilml.release.estimator import TaylorSVC
+    from veilml.release.features import TaylorFeatures
 
 __version__ = "0.1.0"
 __all__ = [
     "Guarantee",
     "LeakError",
+    "LeakWarning",
     "OutsourcedSVC",
+    "TaylorFeatures",
+    "TaylorSVC",
     "VeilError",
     "VeilWarning",
+    "convert_svc",
     "inspect",
     "load",
     "save",
@@ -28,9 +35,13 @@ __all__ = [
 _HOMES = {
     "Guarantee": "core.guarantee",
     "LeakError": "core.errors",
+    "LeakWarning": "core.errors",
     "OutsourcedSVC": "outsource.estimator",
+    "TaylorFeatures": "release.features",
+    "TaylorSVC": "release.estimator",
     "VeilError": "core.errors",
     "VeilWarning": "core.errors",
+    "convert_svc": "release.converted",
     "inspect": "core.container",
     "load": "models.store",
     "save": "models.store",

@@ -1,6 +1,6 @@
 """Array types. The annotations let pydantic check the arrays of a stored record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -28,6 +28,12 @@ Ints: TypeAlias = Annotated[NDArray[np.int64], _array_of(np.int64)]
 Bools: TypeAlias = NDArray[np.bool_]
 # A dense array or a SciPy CSR array; SciPy ships no types.
 Matrix: TypeAlias = Any
+# Maps a block of rows, so that the whole table is never copied.
+Prepare: TypeAlias = Callable[[Matrix], Matrix]
+
+
+def unchanged(rows: Matrix) -> Matrix:
+    return rows
 
 
 def blocks(n_rows: int, width: int) -> Iterator[slice]:
@@ -39,3 +45,16 @@ def blocks(n_rows: int, width: int) -> Iterator[slice]:
 
 def dense(rows: Matrix) -> Floats:
     return np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows, dtype=np.float64)
+
+
+def squared_norms(rows: Matrix) -> Floats:
+    if hasattr(rows, "multiply"):
+        return np.asarray(rows.multiply(rows).sum(axis=1)).ravel()
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+
+
+def nonzero_counts(rows: Matrix) -> Ints:
+    """For each column."""
+    if hasattr(rows, "indices"):
+        return np.bincount(rows.indices[rows.data != 0], minlength=rows.shape[1])
+    return np.asarray(np.count_nonzero(rows, axis=0))

@@ -15,6 +15,10 @@ class VeilWarning(UserWarning):
     """The work went on, but the user should know something about it."""
 
 
+class LeakWarning(VeilWarning):
+    """The result may give away rows to whoever gets it."""
+
+
 def warn(message: str, category: type[VeilWarning] = VeilWarning) -> None:
     warnings.warn(message, category, stacklevel=3)
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 Kind = Literal["none", "obfuscation", "syntactic", "differential-privacy", "cryptographic"]
+# Opens what a stored model reveals, when the guarantee's adversary is someone else.
+TO_HOLDER = "To whoever holds the model: "
 
 
 @dataclass(frozen=True)

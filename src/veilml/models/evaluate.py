@@ -35,7 +35,7 @@ def evaluate(model: Model, table: Table, label: str) -> Evaluation:
         rows=len(truth),
         accuracy=float(hits.sum() / len(truth)),
         balanced_accuracy=float(np.mean(hits[present] / actual[present])),
-        auc=mean_area("roc_auc", scores, truth) if present.sum() > 1 else None,
+        auc=mean_area("roc_auc", model.class_scores(scores), truth) if present.sum() > 1 else None,
         classes=list(classes),
         confusion_matrix=confusion.tolist(),
     )

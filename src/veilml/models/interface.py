@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr
+from scipy.sparse import csr_array, issparse
 
 from veilml.core.arrays import Floats, Matrix
 from veilml.core.errors import VeilError, warn
 from veilml.tables.encode import encode_features
 from veilml.tables.numbers import NumberReader
-from veilml.tables.schema import Number, Schema
+from veilml.tables.schema import Schema
 from veilml.tables.table import Table, spell
 from veilml.tables.text import as_number
 
@@ -38,6 +39,8 @@ class Interface:
     n_features: int
     schema: Schema | None = None
     feature_names: tuple[str, ...] | None = None
+    # For a LIBSVM model, the index of its first feature. It has no width, and takes later ones too.
+    first_index: int | None = None
 
     def __post_init__(self) -> None:
         names = self.schema.features if self.schema else self.feature_names
@@ -71,6 +74,15 @@ class Interface:
     def columns(self) -> list[str]:
         return self.schema.names if self.schema else list(self.feature_names or ())
 
+    @property
+    def feature_titles(self) -> list[str]:
+        """What messages call each feature."""
+        if self.schema or self.feature_names:
+            return self.schema.features if self.schema else self.columns
+        if self.first_index is None:
+            return [f"x{at}" for at in range(self.n_features)]
+        return [str(self.first_index + at) for at in range(self.n_features)]
+
     def features(self, X: Any) -> Matrix:
         """Features from a table, a DataFrame or an array."""
         if isinstance(X, pd.DataFrame) and self.columns and len(X):
@@ -83,18 +95,27 @@ class Interface:
 
         with as_veil_error():
             X = check_array(X, accept_sparse="csr", dtype=np.float64)
+        if self.first_index is not None and (issparse(X) or X.shape[1] > self.n_features):
+            return self._padded(X)
         if X.shape[1] != self.n_features:
             raise VeilError(f"X has {X.shape[1]} features, but the model takes {self.n_features}.")
         if self.schema:
             return encode_features(self.schema, Table.from_indexed(X, list(map(int, self.columns))))
         return X
 
+    def _padded(self, X: Matrix) -> Matrix:
+        """A sparse file ends at the last index that it uses."""
+        if X.shape[1] >= self.n_features:
+            return X
+        return csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], self.n_features))
+
     def _plain_columns(self, table: Table) -> Matrix:
         if table.indexed is not None and not self.feature_names:
-            if (table.indexed.indices == 0).any():
+            first = 1 if self.first_index is None else self.first_index
+            if first and (table.indexed.indices == 0).any():
                 raise VeilError(f"{table.name} uses index 0, but this model counts from 1.")
-            columns = tuple(Number(str(at + 1), -1, 1, 0) for at in range(self.n_features))
-            return encode_features(Schema("label", self.class_names, columns), table)
+            rows = self._padded(table.indexed[:, first:])
+            return rows[:, : self.n_features] if self.first_index is None else rows
         names = [table.require(name) for name in self.columns] or list(table.columns)
         if len(names) != self.n_features:
             raise VeilError(

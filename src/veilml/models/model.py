@@ -1,21 +1,28 @@
 """A fitted classifier as plain data."""
 
 from dataclasses import dataclass
+from math import comb
 from numbers import Real
-from typing import Any, ClassVar, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
 from veilml.models.interface import Interface
 from veilml.models.landmark import LandmarkScorer
+from veilml.models.local import LocalScorer
+from veilml.models.taylor import LinearScorer, TaylorScorer
+from veilml.models.voting import Voting
 from veilml.svm.calibration import Calibration
 from veilml.svm.scoring import decide, positive_classes
 
-Scorer: TypeAlias = LandmarkScorer
+Scorer: TypeAlias = Annotated[
+    LandmarkScorer | LinearScorer | LocalScorer | TaylorScorer, Field(discriminator="type")
+]
 
 
 @dataclass(frozen=True)
@@ -41,13 +48,16 @@ class Model:
     calibration: Calibration | None = None
     # The probability of the second class from which it is predicted; None for the score's sign.
     threshold: float | None = None
+    # With it there is a score for each pair of classes; without, one against the rest.
+    voting: Voting | None = None
 
     def __post_init__(self) -> None:
         n_classes = len(self.interface.classes)
         check_threshold(self.threshold, n_classes)
         if self.threshold is not None:
             self._calibration()
-        counts = {self.scorer.n_scores, len(positive_classes(n_classes))}
+        wanted = comb(n_classes, 2) if self.voting else len(positive_classes(n_classes))
+        counts = {self.scorer.n_scores, wanted}
         if self.calibration:
             counts |= {len(self.calibration.slopes), len(self.calibration.offsets)}
         if len(counts) > 1 or self.scorer.n_features != self.interface.n_features:
@@ -81,7 +91,7 @@ class Model:
         return float(np.mean(self.predict(X) == np.ravel(y)))
 
     def scores(self, features: Matrix) -> Floats:
-        """The scorer's output, which the next three methods take."""
+        """The scorer's output, which the next four methods take."""
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self.scorer.scores(features)
         for row in np.flatnonzero(~np.isfinite(scores).all(axis=1))[:1]:
@@ -89,9 +99,17 @@ class Model:
         return scores
 
     def decisions(self, scores: Floats) -> Floats:
-        return scores[:, 0] - self._cut() if scores.shape[1] == 1 else scores
+        if scores.shape[1] == 1:
+            return scores[:, 0] - self._cut()
+        return scores if self.voting and self.voting.by_pair else self.class_scores(scores)
+
+    def class_scores(self, scores: Floats) -> Floats:
+        """A score for each positive class."""
+        return self.voting.class_scores(scores, len(self.classes_)) if self.voting else scores
 
     def decide(self, scores: Floats) -> Ints:
+        if self.voting:
+            return self.voting.decide(scores, len(self.classes_))
         return decide(scores - self._cut())
 
     def probabilities(self, scores: Floats) -> Floats:
@@ -116,7 +134,10 @@ class Model:
 
     def _calibration(self) -> Calibration:
         if self.calibration is None:
-            raise VeilError("This model has no probabilities, since it was not cross-validated.")
+            raise VeilError(
+                "This model has no probabilities, since it was not cross-validated. "
+                "Train it with --proba, or probability=True."
+            )
         return self.calibration
 
 

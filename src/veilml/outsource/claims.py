@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from veilml.core.guarantee import Guarantee
+from veilml.core.guarantee import TO_HOLDER, Guarantee
 from veilml.svm.kernels import Kernel
 from veilml.tables.schema import Schema
 
@@ -53,12 +53,11 @@ def job_guarantee(kernel: Kernel, n_features: int, noise: float) -> Guarantee:
 
 def model_guarantee(job: Guarantee, schema: Schema | None) -> Guarantee:
     holder = (
-        "To whoever holds the model: its landmarks, random points that show the rows' mean and "
+        f"{TO_HOLDER}its landmarks, random points that show the rows' mean and "
         "spread, and weights that can betray who was in the table. Masking does not protect a "
         "released model."
     )
     learned = (
-        f"To whoever holds the model: {text[0].lower()}{text[1:]}"
-        for text in (schema.reveals() if schema else ())
+        f"{TO_HOLDER}{text[0].lower()}{text[1:]}" for text in (schema.reveals() if schema else ())
     )
     return replace(job, reveals=(*job.reveals, holder, *learned))

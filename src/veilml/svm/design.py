@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import TypeAlias
+from typing import Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,23 @@ from veilml.svm.blas import update_grams
 Rows: TypeAlias = slice | Ints
 # Below this width the calls cost more than the arithmetic, and threads only wait for each other.
 WIDE = 200
+
+
+class Features(Protocol):
+    """What Newton's method needs of the features φ. `Design` says what each method does."""
+
+    n_rows: int
+    width: int
+
+    def scores(self, weights: Floats) -> Floats: ...
+
+    def combine(self, factors: Floats) -> Floats: ...
+
+    def accumulate(
+        self, rows: Ints, squares: Floats, linears: Floats, grams: Floats, totals: Floats
+    ) -> None: ...
+
+    def gram(self, rows: Ints, factors: Floats) -> Floats: ...
 
 
 class Design:
@@ -28,6 +45,13 @@ class Design:
             self._held[block] = make(block)
 
         map_threads(fill, blocks(len(self._held), width))
+
+    @classmethod
+    def of(cls, features: Floats) -> Self:
+        """Takes over features that are already written out."""
+        design = cls(features.__getitem__, len(features), features.shape[1], 0)
+        design._held = np.ascontiguousarray(features)
+        return design
 
     @property
     def is_held(self) -> bool:

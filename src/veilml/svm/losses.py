@@ -32,3 +32,25 @@ class SquaredHinge:
         shortfall = 1 - margins
         np.maximum(shortfall, 0, out=shortfall)
         return np.square(shortfall, out=shortfall)
+
+
+def line_search(
+    loss: Loss, costs: Floats, weights: Floats, margins: Floats, step: Floats, shift: Floats
+) -> float:
+    """The minimum of ½‖w‖² + Σ costᵢ·loss along a step that overshot it.
+
+    Newton's method on the slope, kept inside a bracket.
+    """
+    start, square, pushed = float(weights @ step), float(step @ step), costs * shift
+    low, high, length = 0.0, 1.0, 0.5
+    for _ in range(60):
+        moved = margins + length * shift
+        pieces = loss.piece(moved)
+        bends = loss.curvature.take(pieces)
+        slope = float(start + length * square + pushed @ (bends * moved - loss.pull.take(pieces)))
+        low, high = (length, high) if slope < 0 else (low, length)
+        guess = length - slope / float(square + pushed @ (bends * shift)) if slope else length
+        if abs(guess - length) <= 1e-3 * length:
+            return float(guess)
+        length = guess if low < guess < high else (low + high) / 2
+    return length

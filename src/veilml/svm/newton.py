@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from veilml.core.arrays import Bools, Floats, Ints
 from veilml.core.threads import map_threads
 from veilml.svm.blas import solve_positive
-from veilml.svm.design import WIDE, Design, Rows
-from veilml.svm.losses import Loss
+from veilml.svm.design import WIDE, Features, Rows
+from veilml.svm.losses import Loss, line_search
 
 # Adding and subtracting rows leaves rounding in G. This share of its largest diagonal so far
 # keeps it positive definite; it pulls toward the last weights, so it does not move the minimum.
@@ -42,7 +42,7 @@ class Newton:
 
     def __init__(
         self,
-        design: Design,
+        design: Features,
         signs: Floats,
         costs: Floats,
         loss: Loss,
@@ -94,7 +94,8 @@ class Newton:
             overshot = (live & (new_value >= value)).nonzero()[0]
             for b in overshot:
                 step, shift = weights[b] - self.weights[b], margins[b] - self.margins[b]
-                length = self._line_search(C, b, step, shift)
+                at = self.weights[b], self.margins[b]
+                length = line_search(self.loss, C * self.costs[b], *at, step, shift)
                 weights[b] = self.weights[b] + length * step
                 margins[b] = self.margins[b] + length * shift
                 losses[b] = self.costs[b] @ self.loss.value(margins[b])
@@ -153,25 +154,6 @@ class Newton:
             self._solve_into(weights, C, problems, width)
         else:
             weights[chosen] = targets
-
-    def _line_search(self, C: float, b: int, step: Floats, shift: Floats) -> float:
-        """The minimum along a step: Newton's method on the slope, kept inside a bracket."""
-        start, square = self.weights[b] @ step, step @ step
-        pushed = C * self.costs[b] * shift
-        low, high, length = 0.0, 1.0, 0.5
-        for _ in range(60):
-            margins = self.margins[b] + length * shift
-            pieces = self.loss.piece(margins)
-            bends = self.loss.curvature.take(pieces)
-            slope = (
-                start + length * square + pushed @ (bends * margins - self.loss.pull.take(pieces))
-            )
-            low, high = (length, high) if slope < 0 else (low, length)
-            guess = length - slope / (square + pushed @ (bends * shift)) if slope else length
-            if abs(guess - length) <= 1e-3 * length:
-                return float(guess)
-            length = guess if low < guess < high else (low + high) / 2
-        return length
 
 
 def _surprise(moves: _Moves, margins: Floats) -> Floats:

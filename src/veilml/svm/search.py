@@ -1,16 +1,16 @@
 """Cross-validation along a rising path of C, and the final fit, on any features."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import lapack
 
-from veilml.core.arrays import Floats, Ints
+from veilml.core.arrays import Bools, Floats, Ints
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads
-from veilml.svm.design import Design
+from veilml.svm.design import Design, Features
 from veilml.svm.losses import SquaredHinge
 from veilml.svm.newton import Newton
 from veilml.svm.scoring import Scoring, fold_scores, positive_classes
@@ -21,8 +21,8 @@ DEFAULT_GAMMAS = tuple(2.0**power for power in range(-15, 4, 2))
 MAX_GRID_VALUES = 100
 NOT_CONVERGED = "The solver stopped short of the minimum. Scale the features, or lower C or gamma."
 # The search only ranks cells, so it stops a step or two short of each exact minimum.
-_SEARCH_TOLERANCE = 1e-3
-_SEARCH_STEPS = 50
+SEARCH_TOLERANCE = 1e-3
+SEARCH_STEPS = 50
 _LOST_SHARE = 0.1
 
 
@@ -43,20 +43,39 @@ class Task:
     def positives(self) -> range:
         return positive_classes(len(self.class_costs))
 
+    @property
+    def held(self) -> Bools:
+        """By fold, the rows that it leaves out."""
+        return np.asarray(self.folds == np.arange(self.n_folds)[:, None])
+
+    def on(self, rows: Ints) -> Self:
+        return replace(self, labels=self.labels[rows], folds=self.folds[rows])
+
     def signs(self, positive: int) -> Floats:
         return np.where(self.labels == positive, 1.0, -1.0)
 
 
+class Walk(NamedTuple):
+    held_out: Floats  # By C, positive class and row.
+    weights: Floats  # By C and positive class: the folds' mean, on `axes` if there are any.
+    axes: Floats | None
+    widths: list[int]
+
+
 @dataclass(frozen=True, eq=False)
-class Path:
+class Ranking:
     """The cross-validation of one feature matrix, with the details of its best C."""
 
     scores: Floats  # By C and fold.
     best: int
     merit: tuple[float, float]
     least_loss: float  # The held-out loss at the C where it is lowest.
-    useful_width: int  # About how many independent features the best C can use.
     held_out: Floats  # By row and positive class: the score from the fold that left the row out.
+
+
+@dataclass(frozen=True, eq=False)
+class Path(Ranking):
+    useful_width: int  # About how many independent features the best C can use.
     weights: Floats  # By positive class: the folds' mean, a good start for the final fit.
 
 
@@ -78,48 +97,58 @@ def grid_values(name: str, given: Any, default: tuple[float, ...]) -> tuple[floa
 def cross_validate(
     design: Design, task: Task, Cs: Sequence[float], advance: Callable[[], None]
 ) -> Path:
-    """Solve every fold at every C, each from the solution at the last C. Uses up `design`."""
-    loss, row_costs = SquaredHinge(), task.class_costs[task.labels]
-    held = task.folds == np.arange(task.n_folds)[:, None]
+    """Uses up `design`."""
+    path = walk(design, task, Cs, task.held, advance)
+    ranking = rank(path.held_out, task)
+    weights = path.weights[ranking.best]
+    start = weights if path.axes is None else weights @ path.axes.T
+    return Path(**vars(ranking), useful_width=path.widths[ranking.best], weights=start)
+
+
+def walk(
+    design: Features, task: Task, Cs: Sequence[float], held: Bools, advance: Callable[[], None]
+) -> Walk:
+    """Leave out each row of `held` and solve at every C, from the last. Uses up `design`."""
+    row_costs, never = task.class_costs[task.labels], ~held.any(axis=0)
     # One pass gives every fold's first Newton matrix, for every class.
     grams = np.array([design.gram(rows.nonzero()[0], row_costs[rows]) for rows in held])
     total = grams.sum(axis=0)
+    if never.any():
+        total += design.gram(np.flatnonzero(never), row_costs[never])
     np.subtract(total, grams, out=grams)
     axes, widths = None, [design.width] * len(Cs)
-    if design.is_held:
+    if isinstance(design, Design) and design.is_held:
         axes, widths = _useful_axes(total, Cs)
-    if axes is not None:
-        design.project(axes)
-        grams = np.array([axes.T @ gram @ axes for gram in grams])
-    own_fold = task.folds * design.n_rows + np.arange(design.n_rows)
+        if axes is not None:
+            design.project(axes)
+            grams = np.array([axes.T @ gram @ axes for gram in grams])
+    own_fold = held.argmax(axis=0) * design.n_rows + np.arange(design.n_rows)
     held_out = np.empty((len(Cs), len(task.positives), design.n_rows))
     weights = np.empty((len(Cs), len(task.positives), design.width))
-    losses = np.zeros(len(Cs))
     for column, positive in enumerate(task.positives):
         signs = task.signs(positive)
         spare = grams if positive == task.positives[-1] else grams.copy()
-        solver = Newton(design, signs, row_costs * ~held, loss, grams=spare)
+        solver = Newton(design, signs, row_costs * ~held, SquaredHinge(), grams=spare)
         for at, C in enumerate(Cs):
-            solver.solve(C, _SEARCH_TOLERANCE, _SEARCH_STEPS, widths[at])
+            solver.solve(C, SEARCH_TOLERANCE, SEARCH_STEPS, widths[at])
             held_out[at, column] = solver.margins.take(own_fold)
             weights[at, column] = solver.weights.sum(axis=0)
             advance()
-        losses += loss.value(held_out[:, column]) @ row_costs
         held_out[:, column] *= signs
+    return Walk(held_out, weights / len(held), axes, widths)
+
+
+def rank(held_out: Floats, task: Task) -> Ranking:
+    """Choose a C from held-out scores by C, positive class and row."""
+    costs = task.class_costs[task.labels]
+    losses = np.zeros(len(held_out))
+    for column, positive in enumerate(task.positives):
+        losses += SquaredHinge().value(held_out[:, column] * task.signs(positive)) @ costs
     scores = fold_scores(task.scoring, held_out.swapaxes(1, 2), task.labels, task.folds)
     # Small tables tie often; the held-out loss then prefers the cell with the clearer margins.
     merits = list(zip(scores.mean(axis=1).round(12).tolist(), (-losses).tolist(), strict=True))
     best = merits.index(max(merits))
-    start = (weights[best] if axes is None else weights[best] @ axes.T) / task.n_folds
-    return Path(
-        scores,
-        best,
-        merits[best],
-        float(losses.min()),
-        widths[best],
-        held_out[best].T.copy(),
-        start,
-    )
+    return Ranking(scores, best, merits[best], float(losses.min()), held_out[best].T.copy())
 
 
 def _useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list[int]]:

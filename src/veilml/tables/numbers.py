@@ -16,7 +16,7 @@ from veilml.tables.text import as_number, quote
 _EXPONENT = r"([eE][+-]?\d+)?"
 # What a person would call a number, readable or not: 1,5 and 1.234,5 but also $12 and 15%.
 _NUMBER_LIKE = (
-    r"^[$€£]? ?[+\-−]?[$€£]?(\d+|\d{1,3}([., ']\d{2,3})*[., ']\d{3})?([.,]?\d+|\d[.,]?)"
+    r"^[$€£]? ?[+\-−]?[$€£]?((\d+|\d{1,3}([., ']\d{2,3})*[., ']\d{3})([.,]\d*)?|[.,]\d+)"
     + _EXPONENT
     + r" ?[%$€£]?$"
 )

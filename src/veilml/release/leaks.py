@@ -1,0 +1,113 @@
+"""What predicts that support vectors can be recovered from Taylor weights.
+
+The weights are moments of the support vectors. With r distinct ones in n columns, there are
+ρ = C(n + d, d) / (r(n + 1)) weights for each unknown. In trials, almost nothing came back up to
+ρ = 0.5, and nearly everything from about 1.85.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from veilml.core.arrays import Bools, Floats, Ints, Matrix, blocks, dense, nonzero_counts
+from veilml.core.errors import LeakWarning, warn
+from veilml.svm.monomials import count_monomials
+from veilml.tables.text import quote_some
+
+MAX_RATIO = 0.5
+
+
+@dataclass(frozen=True)
+class Support:
+    """The distinct support vectors behind one weight vector."""
+
+    count: int
+    n_columns: int
+    # The columns in which all but one or two of them agree.
+    rare: tuple[int, ...]
+
+    def ratio(self, degree: int) -> float:
+        unknowns = self.count * (self.n_columns + 1)
+        return count_monomials(self.n_columns, degree) / unknowns if unknowns else 0.0
+
+
+def measure(X: Matrix, chosen: Bools, columns: Ints | None = None) -> list[Support]:
+    """For each row of `chosen`, which marks support vectors. `columns` are X's in the model."""
+    prints = _fingerprints(X)
+    supports = []
+    for marked in chosen:
+        rows = marked.nonzero()[0]
+        rows = np.sort(rows[np.unique(prints[rows], return_index=True)[1]])
+        rare = _rare_columns(X, rows)
+        named = rare if columns is None else columns[rare]
+        supports.append(Support(len(rows), X.shape[1], tuple(named.tolist())))
+    return supports
+
+
+def worst(supports: Sequence[Support], degree: int) -> Support:
+    return max(supports, key=lambda support: support.ratio(degree))
+
+
+def highest_within_rule(supports: Sequence[Support], most: int) -> int:
+    """2, or the highest degree up to `most` that keeps to the rule."""
+    return 2 + sum(worst(supports, d).ratio(d) <= MAX_RATIO for d in range(3, most + 1))
+
+
+def broken_rule(supports: Sequence[Support], degree: int, landmarks: bool = False) -> str | None:
+    """What is wrong, as a sentence; None if every weight vector keeps to the rule."""
+    support = worst(supports, degree)
+    if support.ratio(degree) <= MAX_RATIO:
+        return None
+    broken = sum(each.ratio(degree) > MAX_RATIO for each in supports)
+    where = f" in {broken:,} of {len(supports):,} weight vectors" if len(supports) > 1 else ""
+    what = "The landmarks, which unmask the job," if landmarks else "Training rows"
+    return (
+        f"{what} may be recoverable from this model{where}: at degree {degree}, "
+        f"{support.count:,} support vector(s) in {support.n_columns:,} column(s) give "
+        f"{support.ratio(degree):.3g} weights for each unknown, over the limit of {MAX_RATIO}."
+    )
+
+
+def rare_columns(supports: Sequence[Support]) -> list[int]:
+    return sorted({column for support in supports for column in support.rare})
+
+
+def warn_of_rare(supports: Sequence[Support], degree: int, names: Sequence[str]) -> None:
+    if rare := rare_columns(supports):
+        harm = "whose rows can be worked out" if degree > 1 else "whose class can be read"
+        warn(
+            f"{len(rare):,} feature(s), {quote_some([names[at] for at in rare], 5)}, mark a rare "
+            f"category that only one or two support vectors have, {harm} from the weights. "
+            "Merge such categories, or leave those columns out, and train again.",
+            LeakWarning,
+        )
+
+
+def _fingerprints(X: Matrix) -> Floats:
+    """Equal for equal rows. BLAS could round the same row in two ways, so it is not used."""
+    mix = np.random.default_rng(0).normal(size=X.shape[1])
+    if scipy.sparse.issparse(X):
+        return np.asarray(X @ mix)
+    return np.concatenate([(X[block] * mix).sum(axis=1) for block in blocks(len(X), 8 * len(mix))])
+
+
+def _rare_columns(X: Matrix, rows: Ints) -> Ints:
+    if len(rows) < 3:
+        return np.empty(0, dtype=np.int64)
+    # If all but two rows agree, the middle value of any five is the one that they agree on.
+    first = np.sort(dense(X[rows[:5]]), axis=0)
+    usual, others = first[len(first) // 2], np.zeros(X.shape[1], dtype=np.int64)
+    candidates = np.arange(X.shape[1])
+    if scipy.sparse.issparse(X):
+        others = np.where(usual == 0, nonzero_counts(X[rows]), 0)
+        candidates = usual.nonzero()[0]
+    for block in blocks(len(rows), 8 * len(candidates)):
+        candidates = candidates[others[candidates] <= 2]
+        if not len(candidates):
+            break
+        others[candidates] += (dense(X[rows[block]][:, candidates]) != usual[candidates]).sum(
+            axis=0
+        )
+    return np.flatnonzero((others > 0) & (others <= min(2, len(rows) - 2)))

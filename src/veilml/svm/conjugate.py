@@ -1,0 +1,94 @@
+"""Newton's method with conjugate gradients, for more features than a matrix could be factored for.
+
+It minimises the objective of `newton`, for one problem. Each step solves
+
+    (I + C Σᵢ costᵢ curvatureᵢ φᵢφᵢᵀ) step = −gradient
+
+roughly, by products with the features. Taylor features of low degree carry most of the energy and
+overlap most, so the preconditioner is exact among them, and diagonal for the rest.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from veilml.core.arrays import Floats
+from veilml.svm.losses import Loss, line_search
+from veilml.svm.taylor_design import TaylorDesign
+
+_EXACT_FEATURES = 1500
+# A solve ends when a step promises less than this share of the objective.
+_LEAST_TOLERANCE = 1e-8
+_MAX_PRODUCTS = 250
+# A preconditioner is kept for the next step if it needed no more products than this.
+_GOOD_PRODUCTS = 12
+
+
+class Conjugate:
+    def __init__(self, design: TaylorDesign, signs: Floats, costs: Floats, loss: Loss) -> None:
+        self.design, self.signs, self.costs, self.loss = design, signs, costs, loss
+        self.weights, self.margins = np.zeros(design.width), np.zeros(design.n_rows)
+
+    def solve(self, C: float, tolerance: float = 0.0, max_steps: int = 100) -> bool:
+        """Move `weights` and `margins` to the minimum for C, and say whether they got there."""
+        costs, products = C * self.costs, _MAX_PRODUCTS
+        for _ in range(max_steps):
+            pieces = self.loss.piece(self.margins)
+            bends = costs * self.loss.curvature.take(pieces)
+            slopes = bends * self.margins - costs * self.loss.pull.take(pieces)
+            gradient = self.weights + self.design.combine((slopes * self.signs)[None])[0]
+            if products > _GOOD_PRODUCTS:
+                precondition = self._preconditioner(bends)
+            step, shift, products = self._newton_step(gradient, bends, precondition)
+            value = self._objective(costs, self.weights, self.margins)
+            length = 1.0
+            if self._objective(costs, self.weights + step, self.margins + shift) > value:
+                length = line_search(self.loss, costs, self.weights, self.margins, step, shift)
+            self.weights += length * step
+            self.margins += length * shift
+            if -gradient @ step <= max(tolerance, _LEAST_TOLERANCE) * value:
+                return True
+        return False
+
+    def _objective(self, costs: Floats, weights: Floats, margins: Floats) -> float:
+        return float(0.5 * weights @ weights + costs @ self.loss.value(margins))
+
+    def _newton_step(
+        self, gradient: Floats, bends: Floats, precondition: Callable[[Floats], Floats]
+    ) -> tuple[Floats, Floats, int]:
+        """The step, what it adds to the margins, and the products that it took."""
+        step, shift, residual = np.zeros_like(gradient), np.zeros_like(bends), -gradient
+        direction = precondition(residual)
+        size, gained, products = residual @ direction, 0.0, 0
+        while size > 0 and products < _MAX_PRODUCTS:
+            products += 1
+            scores = self.design.scores(direction[None])[0]
+            image = direction + self.design.combine((bends * scores)[None])[0]
+            length = size / (direction @ image)
+            step += length * direction
+            shift += length * scores
+            residual -= length * image
+            gained += length * size
+            # Nash's rule: stop when the last product gained little beside those before it.
+            if products * length * size <= 0.1 * gained:
+                break
+            turned = precondition(residual)
+            before, size = size, residual @ turned
+            direction = turned + size / before * direction
+        return step, shift * self.signs, products
+
+    def _preconditioner(self, bends: Floats) -> Callable[[Floats], Floats]:
+        diagonal, rows = 1 + self.design.diagonal(bends), bends.nonzero()[0]
+        degree = self.design.preconditioning_degree(_EXACT_FEATURES)
+        block = self.design.leading_gram(rows, bends[rows], degree)
+        exact = np.append(np.arange(len(block) - 1), -1)
+        # The small share of the diagonal keeps rounding from making the block indefinite.
+        factor = cho_factor(block + np.diag(1 + 1e-10 * diagonal[exact]), check_finite=False)
+
+        def precondition(residual: Floats) -> Floats:
+            turned = residual / diagonal
+            turned[exact] = cho_solve(factor, residual[exact], check_finite=False)
+            return turned
+
+        return precondition
