@@ -117,7 +117,7 @@ def test_ids_are_flagged_dropped_or_grouped(cli, patients):
         "patients.csv", index=False
     )
     assert "'visit' looks like an ID" in cli(f"outsource {TRAIN} -o model").stderr
-    assert cli(f"mask {TRAIN} --drop visit --group person --key key -o job").stderr == ""
+    assert "ID" not in cli(f"mask {TRAIN} --drop visit --group person --key key -o job").stderr
     from safetensors.numpy import load_file
 
     job, key = load_file("job"), load_file("key")
@@ -226,3 +226,17 @@ def test_demo_runs_the_real_commands(folder):
     test = pd.read_csv("demo/test.csv")
     accuracy = veilml.load("demo/model.veil").score(test, test.diagnosis)
     assert accuracy > 0.9 and re.search(rf"Accuracy: +{accuracy:.4g}\n", text)
+
+
+def test_new_data_may_spell_gaps_and_labels_its_own_way(cli, refused, patients):
+    cli("outsource patients.csv --label outcome -C 8 --gamma 0.5 -o model.veil")
+    patients.assign(outcome=patients.outcome + ".").to_csv("new.csv", na_rep="NA", index=False)
+    assert "--missing" in refused("evaluate model.veil new.csv")
+    clean = cli("evaluate model.veil patients.csv").stdout
+    assert cli("evaluate model.veil new.csv --missing NA").stdout == clean
+
+
+def test_a_guessable_seed_gets_a_word_when_the_job_leaves(cli):
+    line = "mask patients.csv --label outcome -o job.veil --key"
+    assert "can be guessed" in cli(line, "a.key", "--seed", 42).stderr
+    assert "can be guessed" not in cli(line, "b.key").stderr

@@ -192,3 +192,18 @@ def test_bad_rows_are_named(cancer):
 def test_unscaled_rows_do_not_break_the_solver(kernel):
     X, y = load_wine(return_X_y=True)
     assert OutsourcedSVC(kernel, random_state=0).fit(X, y).score(X, y) > 0.39
+
+
+def test_a_plain_model_scores_labels_of_any_type_and_notices_unscaled_rows(cancer):
+    X, X_test, y, y_test = cancer
+    model = OutsourcedSVC(C=8, gamma=0.1).fit(X, y).model_
+    assert model.score(X_test, y_test.astype(str)) == model.score(X_test, y_test) > 0.9
+    with pytest.raises(veilml.VeilError, match="one of the classes"):
+        model.score(X_test, y_test + 5)
+    with pytest.warns(veilml.VeilWarning, match="too far"):
+        model.predict(100 * X_test)
+
+
+def test_a_class_too_small_for_the_folds_gets_a_word(rng):
+    with pytest.warns(veilml.VeilWarning, match="too few rows"):
+        OutsourcedSVC(C=1, gamma=1).fit(rng.normal(size=(50, 2)), np.arange(50) < 2)

@@ -184,7 +184,7 @@ def test_missing_values_take_the_stored_fill(table):
     ],
 )
 def test_numbers_in_other_spellings(table, text, expected):
-    assert NumberReader(table(text)).read("x").tolist() == expected
+    assert NumberReader(table(text), list(table(text).columns)).read("x").tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_bad_tables_name_the_cause(table, text, words):
 
 
 def test_flags_mend_ambiguous_files(table, folder):
-    assert NumberReader(table("x;y / 1.234;a", decimal=",")).read("x").tolist() == [1234]
+    assert NumberReader(table("x;y / 1.234;a", decimal=","), ["x"]).read("x").tolist() == [1234]
     assert list(table("1,2,a / 3,4,b", header=False).columns) == ["c1", "c2", "c3"]
     (folder / "old.csv").write_bytes("café,y\n1,a\n".encode("cp1252"))
     with pytest.raises(VeilError, match="--encoding"):
@@ -260,3 +260,32 @@ def test_schema_file_round_trips_awkward_names(tmp_path):
 def test_written_text_is_no_formula():
     frame = pd.DataFrame({"prediction": ["=1+1", "@cmd", "-1", "+", "<=50K"]}, index=list("abcde"))
     assert csv_text(frame).split() == ["prediction", "'=1+1", "'@cmd", "-1", "+", "<=50K"]
+
+
+def test_spaces_between_thousands_make_a_number_column(table):
+    schema = learn_schema(table("x;y / 1\u00a0169;a / 5 951;b / 2 096;a"), "y")
+    assert schema.columns == (Number("x", 1100, 6000, 2100),)
+
+
+def test_an_unused_column_does_not_decide_the_decimal_mark(table):
+    rows = table('income,symptoms,y / "80,000","1,2",a / "20,000","3,4",b')
+    with pytest.raises(VeilError, match="--decimal"):
+        learn_schema(rows, "y", drop=["symptoms"])
+    with pytest.raises(VeilError, match="--decimal"):
+        encode_features(learn(income=[20_000, 90_000]), rows)
+
+
+def test_leading_rows_with_gaps_are_data_without_a_header(table):
+    assert len(table("30, / 40,80000 / 50,30000", header=False)) == 3
+    assert len(table("Export,, / 1,2,3 / 4,5,6", header=False)) == 2
+
+
+def test_an_emptied_row_is_named(table):
+    with pytest.warns(VeilWarning, match="line 3 is empty"):
+        assert len(table("a,b / 1,2 / , / 3,4")) == 2
+
+
+def test_a_number_that_few_rows_have_stays_out_of_the_schema():
+    with pytest.warns(VeilWarning, match="only 3 value"):
+        schema = learn(x=[0.5, 1.5] * 15, rare=[37, 41, 58] + [np.nan] * 27)
+    assert schema.names == ["x"]

@@ -1,5 +1,7 @@
 """The `veilml` command. Command modules import the library only when they run."""
 
+import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -49,4 +51,6 @@ def _root(
 
 
 def main() -> None:
+    # As after Ctrl-C, drafts are then removed, and a job is deleted at its provider.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     app(prog_name="veilml")

@@ -24,6 +24,9 @@ SchemaPath = Annotated[
     Path | None, Option("--schema", help="Use this schema file, instead of learning one.")
 ]
 MemoryMb = Annotated[int, Option(min=1, help="Cap on the solver's memory, in MB.")]
+Missing = Annotated[
+    list[str] | None, Option(metavar="WORD", help="A word that means no value. Repeatable.")
+]
 Threshold = Annotated[
     float | None,
     Option(help="Predict the second of two classes from this probability up.", metavar="P"),
@@ -60,9 +63,7 @@ class Columns:
     category: Annotated[
         list[str] | None, Option(metavar="COL,...", help="Columns whose numbers are codes.")
     ] = None
-    missing: Annotated[
-        list[str] | None, Option(metavar="WORD", help="A word that means no value. Repeatable.")
-    ] = None
+    missing: Missing = None
     group: Annotated[
         str | None,
         Option(metavar="COL", help="Rows that share this column share a fold. Not a feature."),

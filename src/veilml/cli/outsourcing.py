@@ -43,9 +43,9 @@ class Masking:
     n_landmarks: Annotated[
         str, Option(metavar="N|auto", help="With auto, cross-validation decides.")
     ] = "auto"
-    noise: Annotated[
-        float, Option(help="Standard deviation of noise on each feature, which spans -1 to 1.")
-    ] = 0.0
+    noise: Annotated[float, Option(help="Standard deviation of noise on each scaled feature.")] = (
+        0.0
+    )
 
     def mask(self, training: "Training", searching: Searching) -> tuple["Job", "Key"]:
         from veilml.models.interface import Interface
@@ -91,6 +91,8 @@ def outsource(
 
     check_outputs([output], [table, schema])
     job, key = masking.mask(columns.read(table, reading, schema), searching)
+    if provider:
+        owner.warn_of_weak_seed(searching.seed)
     result = run_job(job, provider, memory_mb)
     _finish(owner.unmask(result, key), output, as_json)
 
@@ -110,10 +112,12 @@ def mask(
     """Mask a table into a job file and a key."""
     from veilml.core import container
     from veilml.core.files import check_writable
+    from veilml.outsource.owner import warn_of_weak_seed
 
     check_writable(key, secret=True)
     check_outputs([output, key], [table, schema])
     job, secret = masking.mask(columns.read(table, reading, schema), searching)
+    warn_of_weak_seed(searching.seed)
     container.write(secret, key)
     try:
         container.write(job, output)

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from veilml.cli.options import AsJson, ModelPath, Reading, TablePath, Threshold, check_outputs
+from veilml.cli.options import (
+    AsJson,
+    Missing,
+    ModelPath,
+    Reading,
+    TablePath,
+    Threshold,
+    check_outputs,
+)
 from veilml.cli.output import plain, print_json, report
 
 if TYPE_CHECKING:
@@ -25,6 +33,7 @@ def predict(
         bool, Option("--proba", "--probabilities", help="Add each class's probability.")
     ] = False,
     threshold: Threshold = None,
+    missing: Missing = None,
     reading: Reading,
     as_json: AsJson = False,
 ) -> None:
@@ -36,7 +45,7 @@ def predict(
     from veilml.tables.write import csv_text, write_table
 
     check_outputs([output], [model, table])
-    fitted = _load(model, threshold)
+    fitted = _load(model, threshold, missing)
     rows = read_table(table, reading.dialect(), fitted.interface.columns)
     scores, names = fitted.scores(fitted.interface.features(rows)), fitted.interface.class_names
     columns = {"prediction": np.array(names, dtype=object)[fitted.decide(scores)]}
@@ -60,6 +69,7 @@ def evaluate(
         str | None, Option(metavar="COL", help="The class column, if not the model's own.")
     ] = None,
     threshold: Threshold = None,
+    missing: Missing = None,
     reading: Reading,
     as_json: AsJson = False,
 ) -> None:
@@ -68,7 +78,7 @@ def evaluate(
     from veilml.tables.read import read_table
     from veilml.tables.training import Roles
 
-    fitted = _load(model, threshold)
+    fitted = _load(model, threshold, missing)
     schema = fitted.interface.schema
     label = label or (schema.label if schema else None)
     rows = read_table(
@@ -86,7 +96,11 @@ def evaluate(
         print(f"{name:<{width}}" + "".join(f"{cell:>{width}}" for cell in row))
 
 
-def _load(path: Path, threshold: float | None) -> "Model":
+def _load(path: Path, threshold: float | None, missing: list[str] | None) -> "Model":
     from veilml.models.store import load
 
-    return load(path) if threshold is None else replace(load(path), threshold=threshold)
+    model = load(path)
+    if missing and (schema := model.interface.schema):
+        schema = replace(schema, missing=(*schema.missing, *missing))
+        model = replace(model, interface=replace(model.interface, schema=schema))
+    return model if threshold is None else replace(model, threshold=threshold)

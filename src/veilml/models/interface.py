@@ -124,7 +124,7 @@ class Interface:
             )
         if not self.feature_names:
             warn("The model was fitted without column names, so columns are taken in their order.")
-        numbers = NumberReader(table)
+        numbers = NumberReader(table, names)
         features: Floats = np.column_stack([numbers.read(name) for name in names])
         for row, column in np.argwhere(np.isnan(features))[:1]:
             raise VeilError(

@@ -6,11 +6,12 @@ from numbers import Real
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
 from veilml.core.arrays import Floats, Ints, Matrix
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, warn
 from veilml.core.guarantee import Guarantee
 from veilml.models.interface import Interface
 from veilml.models.landmark import LandmarkScorer
@@ -19,6 +20,8 @@ from veilml.models.taylor import LinearScorer, TaylorScorer
 from veilml.models.voting import Voting
 from veilml.svm.calibration import Calibration
 from veilml.svm.scoring import decide, positive_classes
+from veilml.tables.table import spell
+from veilml.tables.text import positions, quote_some
 
 Scorer: TypeAlias = Annotated[
     LandmarkScorer | LinearScorer | LocalScorer | TaylorScorer, Field(discriminator="type")
@@ -88,7 +91,13 @@ class Model:
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy."""
-        return float(np.mean(self.predict(X) == np.ravel(y)))
+        codes, values = pd.factorize(np.ravel(y), use_na_sentinel=False)
+        truth = positions(list(map(spell, values.tolist())), self.interface.class_names)
+        predicted = self.decide(self.scores(self.interface.features(X)))
+        if len(codes) != len(predicted) or (truth < 0).all():
+            listed = quote_some(self.interface.class_names)
+            raise VeilError(f"y needs one of the classes {listed} for each row of X.")
+        return float(np.mean(predicted == truth[codes]))
 
     def scores(self, features: Matrix) -> Floats:
         """The scorer's output, which the next four methods take."""
@@ -96,6 +105,13 @@ class Model:
             scores = self.scorer.scores(features)
         for row in np.flatnonzero(~np.isfinite(scores).all(axis=1))[:1]:
             raise VeilError(f"The values in data row {row + 1} are too large to score.")
+        # Far from all that it was fitted on, a Gaussian model has only its bias left.
+        lost = (np.abs(scores[:1000, :1] - self.scorer.biases[..., 0]) < 1e-14).any(axis=1)
+        if lost.mean() > 0.5 and self.scorer.type != "linear":
+            warn(
+                "Most rows are too far from the training rows to move the score, so they get one "
+                "default class. Scale them as the training rows were, or train with a lower gamma."
+            )
         return scores
 
     def decisions(self, scores: Floats) -> Floats:

@@ -10,7 +10,7 @@ from veilml.core import defaults
 from veilml.core.errors import VeilError
 from veilml.core.randomness import Seed
 from veilml.models.classifier import ModelClassifier, search_results
-from veilml.outsource.owner import mask, unmask
+from veilml.outsource.owner import mask, unmask, warn_of_weak_seed
 from veilml.outsource.settings import Settings
 from veilml.provider.client import run_job
 
@@ -83,7 +83,7 @@ class OutsourcedSVC(ModelClassifier):
         self.threshold = threshold
         self.memory_mb = memory_mb
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as one person's, share a fold."""
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         memory_mb: object = self.memory_mb
@@ -91,6 +91,8 @@ class OutsourcedSVC(ModelClassifier):
             raise VeilError(f"memory_mb must be a whole number, not {memory_mb!r}.")
         rows, labels, interface = self._training_data(X, y)
         job, key = mask(rows, labels, interface, settings, groups)
+        if self.provider is not None:
+            warn_of_weak_seed(self.random_state)
         result = run_job(job, self.provider, int(memory_mb))
         # The key is not kept: an estimator gets pickled, and the model has no use for the mask.
         self.model_ = unmask(result, key)

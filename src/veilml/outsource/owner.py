@@ -1,12 +1,13 @@
 """The owner's two steps: mask a table into a job, and unmask the result into a model."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints, Matrix
-from veilml.core.errors import VeilError, warn
+from veilml.core.errors import LeakWarning, VeilError, warn
 from veilml.core.randomness import Entropy, generator
 from veilml.core.threads import map_threads
 from veilml.masks.key import Key
@@ -79,6 +80,16 @@ def mask(
         job_guarantee=job.guarantee,
     )
     return job, key
+
+
+def warn_of_weak_seed(seed: object) -> None:
+    """For a job that leaves this machine."""
+    if isinstance(seed, Integral) and int(seed) < 2**64:
+        warn(
+            "This seed can be guessed, and it gives the landmarks, which unmask the job. "
+            "Outside of experiments, use none.",
+            LeakWarning,
+        )
 
 
 def unmask(result: Result, key: Key) -> Model:

@@ -71,7 +71,7 @@ class TaylorSVC(ModelClassifier):
         self.threshold = threshold
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as one person's, share a fold."""
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         rows, labels, interface = self._training_data(X, y)

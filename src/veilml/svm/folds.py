@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from veilml.core.arrays import Floats, Ints
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, warn
 
 MAX_FOLDS = 50
 
@@ -28,7 +28,15 @@ def assign_folds(cv: Any, labels: Ints, groups: Any, rng: np.random.Generator) -
         raise VeilError("A row has no group. Give every row one.")
     if units.max() == 0:
         raise VeilError("All rows are in one group, so none can be held out. Check the groups.")
-    return _deal(units, labels, int(cv), rng)
+    folds = _deal(units, labels, int(cv), rng)
+    held = np.zeros((int(cv), labels.max() + 1), dtype=bool)
+    held[folds, labels] = True
+    if not held.all():
+        warn(
+            f"A class has too few {'rows' if groups is None else 'groups'} to be in each of {cv} "
+            "folds, so the cross-validated score is unreliable. Lower cv, or merge classes."
+        )
+    return folds
 
 
 def _deal(units: Ints, labels: Ints, n_folds: int, rng: np.random.Generator) -> Ints:

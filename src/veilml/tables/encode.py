@@ -25,7 +25,9 @@ def encode_features(schema: Schema, table: Table) -> Matrix:
         )
     width = len(schema.features)
     check_limit("feature values", len(table) * width, MAX_CELLS, "Use fewer rows or columns.")
-    features, numbers, at = np.zeros((len(table), width)), NumberReader(table, schema.missing), 0
+    numeric = [table.require(c.name) for c in schema.columns if isinstance(c, Number)]
+    numbers = NumberReader(table, numeric, schema.missing)
+    features, at = np.zeros((len(table), width)), 0
     for column in schema.columns:
         name = table.require(column.name)
         if isinstance(column, Number):
@@ -41,7 +43,9 @@ def encode_features(schema: Schema, table: Table) -> Matrix:
 def encode_labels(table: Table, label: str, classes: Sequence[str]) -> Ints:
     name = table.require(label)
     values, codes = table.distinct(name)
-    labels = positions(values, classes)[codes]
+    found, trimmed = positions(values, classes), [value.removesuffix(".") for value in values]
+    # Some published test files end each line with a full stop.
+    labels = np.where(found < 0, positions(trimmed, classes), found)[codes]
     if (labels < 0).any():
         row = int(labels.argmin())
         raise VeilError(

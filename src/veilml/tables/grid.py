@@ -19,15 +19,21 @@ HEAD_ROWS = 50
 _BLOCK_CELLS = 1_000_000
 
 
-def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(map(str.strip, row[1])))
+def filled_rows(rows: Iterable[Row], emptied: list[int] | None = None) -> Iterator[Row]:
+    """`emptied` gets the places of rows that have cells, but nothing in any."""
+    for place, cells in rows:
+        if any(map(str.strip, cells)):
+            yield place, cells
+        elif emptied is not None and len(cells) > 1:
+            emptied.append(place)
 
 
 def table_from_rows(
     name: str, rows: Iterable[Row], place_word: str, header: bool, expect: Sequence[str]
 ) -> Table:
     """`expect` holds the names that the caller will ask for; they mark the header best."""
-    rest = filled_rows(rows)
+    emptied: list[int] = []
+    rest = filled_rows(rows, emptied)
     head = list(islice(rest, HEAD_ROWS))
     if not head:
         raise VeilError(f"{name} is empty.")
@@ -38,13 +44,17 @@ def table_from_rows(
             _check_not_data(f"{name}, {place_word} {head[at][0]}", head[at][1])
         names, start = [cell.strip() for cell in head[at][1]], at + 1
     else:
-        at = start = _first_full_row(head)
+        at = start = _first_data_row(head)
         names = [f"c{number}" for number in range(1, max(_reach(row) for _, row in head) + 1)]
     if at:
         warn(f"{name}: the table starts at {place_word} {head[at][0]}; the text above is left out.")
     names = names[: _reach(names)]
     check_names(name, [column for column in names if column])
     places, cells = _columns(name, chain(head[start:], rest), len(names), place_word)
+    if inside := [place for place in emptied if places[0] < place < places[-1]]:
+        warn(
+            f"{name}, {place_word} {inside[0]} is empty. {len(inside):,} such row(s) are left out."
+        )
     for number, (column, values) in enumerate(zip(names, cells, strict=True), 1):
         if not column and pc.any(pc.not_equal(values, "")).as_py():
             warn(f"{name}: column {number} has no name, so it is left out. Name it to use it.")
@@ -82,6 +92,18 @@ def _first_full_row(head: list[Row]) -> int:
         at for at, (_, row) in enumerate(head) if _reach(row) >= usual and 2 * _filled(row) >= usual
     )
     return next(full, 0)
+
+
+def _first_data_row(head: list[Row]) -> int:
+    """Without a header, a row with gaps is data unless it is a lone text, as a title is."""
+    full = _first_full_row(head)
+    width = _reach(head[full][1])
+
+    def is_data(row: list[str]) -> bool:
+        lone_text = _filled(row) == 1 and not any(map(_is_number, row)) and width > 2
+        return len(row) >= width and not lone_text
+
+    return next((at for at, (_, row) in enumerate(head[:full]) if is_data(row)), full)
 
 
 def _is_number(cell: str) -> bool:

@@ -35,12 +35,13 @@ def learn_schema(
         columns = _learn_indexed(table, drop)
     else:
         coded = {table.require(name) for name in categories}
-        numbers = NumberReader(table, missing)
+        names = feature_columns(table, label, drop)
+        numbers = NumberReader(table, [name for name in names if name not in coded], missing)
         learned = (
             _learn_number(table, name, numbers.read(name))
             if name not in coded and numbers.holds_numbers(name)
             else _learn_category(table, name, missing)
-            for name in feature_columns(table, label, drop)
+            for name in names
         )
         columns = [column for column in learned if column is not None]
     if not columns:
@@ -127,6 +128,9 @@ def _learn_number(table: Table, name: str, values: Floats) -> Number | None:
     values = values[~np.isnan(values)]
     if not len(values):
         warn(f"{where} is empty, so it is left out.")
+        return None
+    if len(values) < min(MIN_CATEGORY_ROWS, len(table) / 2):
+        warn(f"{where} is left out: its range would give away its only {len(values)} value(s).")
         return None
     if not (values % 1).any():
         distinct = len(np.unique(values))

@@ -35,10 +35,10 @@ def _matches(cells: Cells, pattern: str) -> Bools:
 
 
 class NumberReader:
-    """Reads a table's columns under one decimal mark, which the whole table decides."""
+    """Reads the columns `names` under one decimal mark, which they decide together."""
 
-    def __init__(self, table: Table, missing: Sequence[str] = ()) -> None:
-        self.table, self.missing = table, missing
+    def __init__(self, table: Table, names: Sequence[str], missing: Sequence[str] = ()) -> None:
+        self.table, self.names, self.missing = table, names, missing
 
     def holds_numbers(self, name: str) -> bool:
         """Whether most cells, or most distinct cells, are numbers. The rest are then mistakes."""
@@ -103,8 +103,8 @@ class NumberReader:
         self._refuse(
             name,
             bad,
-            "is not a number. Correct it; or, when training, pass --missing with that word "
-            "if it means no value, or --category if the column holds categories",
+            "is not a number. Correct it; or pass --missing with that word if it means no "
+            "value; or, when training, --category if the column holds categories",
         )
         digits = pc.replace_substring_regex(cells, "[, ']" if decimal == "." else "[. ']", "")
         return pc.replace_substring(digits, ",", ".")
@@ -114,10 +114,12 @@ class NumberReader:
         """The mark that most cells prove, as 1,5 and 1.234,5 prove the comma; None if none does."""
         if self.table.decimal:
             return self.table.decimal
-        texts = [cells for cells in self.table.columns.values() if is_text(cells)]
-        commas = _proofs(texts, ",", ".")
-        if not commas and not self.table.semicolons and not _holding(texts, r"\d,\d"):
+        texts = [self.table.columns[name] for name in self.names]
+        if not self.table.semicolons and not _holding(list(filter(is_text, texts)), r"\d,\d"):
             return "."
+        columns = (self.table.columns[name] for name in self.names if self.holds_numbers(name))
+        texts = list(filter(is_text, columns))
+        commas = _proofs(texts, ",", ".")
         points = _proofs(texts, ".", ",")
         return None if commas == points == 0 else "," if commas > points else "."
 

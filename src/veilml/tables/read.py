@@ -67,7 +67,7 @@ def _read_text(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
     except UnicodeError:
         raise VeilError(
             f"{path} is not {dialect.encoding} text. Pass --encoding with its encoding, "
-            "such as cp1252 or utf-16."
+            "such as cp1252 or utf-16; or, if it is an archive, unpack it."
         ) from None
     except LookupError:
         raise VeilError(f"--encoding {quote(dialect.encoding)} is not a text encoding.") from None

@@ -100,7 +100,8 @@ class Schema:
             return ("The schema, which was declared and not learned from the rows.",)
         return (
             "The schema, learned from the rows: column and class names, each number column's "
-            "rounded range and median, and the categories that 10 or more rows have.",
+            "rounded range and median, and the categories that 10 or more rows have. A bound that "
+            "is a round number already, as small whole numbers are, is one row's exact value.",
         )
 
 

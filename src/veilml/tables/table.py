@@ -14,7 +14,7 @@ import scipy.sparse
 
 from veilml.core.arrays import Bools, Ints, Matrix
 from veilml.core.errors import VeilError
-from veilml.tables.text import fold_name, positions, quote, quote_some
+from veilml.tables.text import as_number, fold_name, positions, quote, quote_some
 
 # An Arrow array: either numbers, with null for missing, or trimmed text, with "" for missing.
 Cells: TypeAlias = Any
@@ -70,7 +70,10 @@ class Table:
         found = self.find(name)
         if found is None:
             listed = quote_some(list(self.columns), 12)
-            raise VeilError(f"{self.name} has no column {quote(name)}. It has {listed}.")
+            hint = " If those are values, pass --no-header." * any(map(as_number, self.columns))
+            hint += " If that is several, pass --separator." * (len(self.columns) == 1)
+            hint *= self.indexed is None
+            raise VeilError(f"{self.name} has no column {quote(name)}. It has {listed}.{hint}")
         return found
 
     def distinct(self, name: str, missing: Sequence[str] = ()) -> tuple[list[str], Ints]:
