@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from veilml.core.container import inspect
     from veilml.core.errors import LeakError, LeakWarning, VeilError, VeilWarning
     from veilml.core.guarantee import Guarantee
-    from veilml.models.store import load, save
+    from veilml.models.store import export_onnx, load, save
     from veilml.outsource.estimator import OutsourcedSVC
     from veilml.release.converted import convert_svc
     from veilml.release.estimator import TaylorSVC
@@ -28,6 +28,7 @@ __all__ = [
     "VeilError",
     "VeilWarning",
     "convert_svc",
+    "export_onnx",
     "inspect",
     "load",
     "save",
@@ -42,6 +43,7 @@ _HOMES = {
     "VeilError": "core.errors",
     "VeilWarning": "core.errors",
     "convert_svc": "release.converted",
+    "export_onnx": "models.store",
     "inspect": "core.container",
     "load": "models.store",
     "save": "models.store",

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import veilml
-from veilml.cli import demo, files, outsourcing, predicting, serving
+from veilml.cli import demo, files, outsourcing, predicting, releasing, serving
 from veilml.cli.command import as_command
 
 app = typer.Typer(
@@ -27,8 +27,11 @@ for function in (
     outsourcing.solve,
     outsourcing.unmask,
     serving.serve,
+    releasing.train,
+    releasing.release,
     predicting.predict,
     predicting.evaluate,
+    files.export,
     files.inspect,
 ):
     app.command()(as_command(function))

@@ -38,7 +38,8 @@ def demo(
         with _provider(environment) as url:
             run(
                 "The owner masks the rows, and the provider searches for the best SVM.",
-                f"outsource train.csv --label diagnosis --provider {url} -o model.veil",
+                f"outsource train.csv --label diagnosis --provider {url} "
+                "--releasable -o model.veil",
             )
         run(
             "The model predicts without the provider.",
@@ -46,6 +47,11 @@ def demo(
         )
         print(*(folder / "predictions.csv").read_text().splitlines()[:4], "...", sep="\n")
         run("Its accuracy on the held-out rows:", "evaluate model.veil test.csv")
+        run(
+            "To hand the model out, the owner rewrites it as weights on Taylor features.",
+            "release model.veil --data test.csv -o released.veil",
+        )
+        run("The released model on the held-out rows:", "evaluate released.veil test.csv")
     print(f"\nThe files are in {out}." if out else "\nPass --out DIR to keep the files.")
 
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from veilml.cli.output import note
 from veilml.core import progress
-from veilml.core.errors import VeilWarning
+from veilml.core.errors import LeakWarning, VeilWarning
 
 
 class _Display:
     """Notes wait until the input has passed its checks, so that bad input gets just one line."""
 
     def __init__(self) -> None:
-        self._waiting: list[str] = []
+        self._waiting: list[Warning | str] = []
         self._seen: set[str] = set()
         self._working = False
         self._bar: Any = None
@@ -24,13 +24,14 @@ class _Display:
     def warn(self, message: Warning | str, *_: object) -> None:
         if str(message) not in self._seen:
             self._seen.add(str(message))
-            self._waiting.append(str(message))
+            self._waiting.append(message)
         if self._working:
             self.flush()
 
     def flush(self) -> None:
         while self._waiting:
-            note(self._waiting.pop(0))
+            message = self._waiting.pop(0)
+            note(str(message), "Warning" if isinstance(message, LeakWarning) else "Note")
 
     def advance(self, stage: str, done: int, total: int) -> None:
         self._working = True

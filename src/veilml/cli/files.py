@@ -1,11 +1,11 @@
-"""schema and inspect."""
+"""schema, export and inspect."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from veilml.cli.options import AsJson, Columns, Output, Reading, TablePath, check_outputs
+from veilml.cli.options import AsJson, Columns, ModelPath, Output, Reading, TablePath, check_outputs
 from veilml.cli.output import report
 
 
@@ -43,6 +43,16 @@ def schema(
     with atomic_write(output) as stream:
         stream.write(text.encode())
     report({"output": str(output), "label": label} | facts, None, as_json)
+
+
+def export(model: ModelPath, output: Output, as_json: AsJson = False) -> None:
+    """Write a model as ONNX, with its preprocessing."""
+    from veilml.models.store import export_onnx, load
+
+    check_outputs([output], [model])
+    fitted = load(model)
+    export_onnx(fitted, output)
+    report({"output": str(output)} | fitted.describe(), fitted.guarantee, as_json)
 
 
 def inspect(

@@ -4,9 +4,13 @@ import json
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from veilml.core.guarantee import Guarantee
+
+if TYPE_CHECKING:
+    from veilml.core.container import Record
 
 _TITLES = {
     "C": "C",
@@ -42,6 +46,14 @@ def report(facts: Mapping[str, Any], guarantee: Guarantee | None, as_json: bool)
             print(plain(f"{title + ':':<23}{_spell(value)}"))
     if guarantee:
         print("", *map(plain, str(guarantee).splitlines()), sep="\n")
+
+
+def finish(record: "Record", output: Path, as_json: bool, **more: Any) -> None:
+    """Write a command's result, and say what it is."""
+    from veilml.core import container
+
+    container.write(record, output)
+    report({"output": str(output)} | record.describe() | more, record.guarantee, as_json)
 
 
 def _spell(value: Any) -> str:

@@ -17,11 +17,10 @@ from veilml.cli.options import (
     TablePath,
     check_outputs,
 )
-from veilml.cli.output import report
+from veilml.cli.output import finish, report
 from veilml.core import defaults
 
 if TYPE_CHECKING:
-    from veilml.core.container import Record
     from veilml.masks.key import Key
     from veilml.provider.messages import Job
     from veilml.tables.training import Training
@@ -46,6 +45,9 @@ class Masking:
     noise: Annotated[float, Option(help="Standard deviation of noise on each scaled feature.")] = (
         0.0
     )
+    releasable: Annotated[
+        bool, Option("--releasable", help="Keep gamma at most 1/n, where `release` is accurate.")
+    ] = False
 
     def mask(self, training: "Training", searching: Searching) -> tuple["Job", "Key"]:
         from veilml.models.interface import Interface
@@ -62,6 +64,7 @@ class Masking:
             landmarks=self.landmarks,
             n_landmarks=int(self.n_landmarks) if self.n_landmarks.isdecimal() else self.n_landmarks,
             noise=self.noise,
+            releasable=self.releasable,
             **searching.arguments(interface),
         )
         return owner.mask(training.features, training.labels, interface, settings, training.groups)
@@ -94,7 +97,7 @@ def outsource(
     if provider:
         owner.warn_of_weak_seed(searching.seed)
     result = run_job(job, provider, memory_mb)
-    _finish(owner.unmask(result, key), output, as_json)
+    finish(owner.unmask(result, key), output, as_json)
 
 
 def mask(
@@ -139,7 +142,7 @@ def solve(
     from veilml.provider.messages import Job
 
     check_outputs([output], [job])
-    _finish(trainer.solve(container.read(Job, job), memory_mb), output, as_json)
+    finish(trainer.solve(container.read(Job, job), memory_mb), output, as_json)
 
 
 def unmask(
@@ -155,11 +158,4 @@ def unmask(
     from veilml.provider.messages import Result
 
     check_outputs([output], [result, key])
-    _finish(owner.unmask(container.read(Result, result), container.read(Key, key)), output, as_json)
-
-
-def _finish(record: "Record", output: Path, as_json: bool) -> None:
-    from veilml.core import container
-
-    container.write(record, output)
-    report({"output": str(output)} | record.describe(), record.guarantee, as_json)
+    finish(owner.unmask(container.read(Result, result), container.read(Key, key)), output, as_json)

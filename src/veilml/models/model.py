@@ -116,7 +116,7 @@ class Model:
 
     def decisions(self, scores: Floats) -> Floats:
         if scores.shape[1] == 1:
-            return scores[:, 0] - self._cut()
+            return scores[:, 0] - self.cut()
         return scores if self.voting and self.voting.by_pair else self.class_scores(scores)
 
     def class_scores(self, scores: Floats) -> Floats:
@@ -126,7 +126,7 @@ class Model:
     def decide(self, scores: Floats) -> Ints:
         if self.voting:
             return self.voting.decide(scores, len(self.classes_))
-        return decide(scores - self._cut())
+        return decide(scores - self.cut())
 
     def probabilities(self, scores: Floats) -> Floats:
         return self._calibration().probabilities(scores)
@@ -145,7 +145,8 @@ class Model:
             facts |= {"scoring": chosen.scoring, "cv_score": chosen.score}
         return facts
 
-    def _cut(self) -> float:
+    def cut(self) -> float:
+        """With two classes, the score above which the second is predicted."""
         return 0.0 if self.threshold is None else self._calibration().score_at(self.threshold)
 
     def _calibration(self) -> Calibration:

@@ -36,6 +36,7 @@ class OutsourcedSVC(ModelClassifier):
     scoring : "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc" or "average_precision"
     probability : whether to offer `predict_proba`, calibrated on the held-out scores
     threshold : with two classes, the probability from which `classes_[1]` is predicted
+    releasable : keep gamma at most 1 / n_features, where `convert_svc` is accurate
     memory_mb : the embedded provider's cap on kernel values and Newton matrices
 
     Attributes
@@ -64,6 +65,7 @@ class OutsourcedSVC(ModelClassifier):
         scoring: str = "accuracy",
         probability: bool = False,
         threshold: float | None = None,
+        releasable: bool = False,
         memory_mb: int = defaults.MEMORY_MB,
     ) -> None:
         self.kernel = kernel
@@ -81,6 +83,7 @@ class OutsourcedSVC(ModelClassifier):
         self.scoring = scoring
         self.probability = probability
         self.threshold = threshold
+        self.releasable = releasable
         self.memory_mb = memory_mb
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:

@@ -32,6 +32,7 @@ def mask(
     """The seed steers the folds and the landmarks; all else is drawn afresh."""
     (n_rows, width), kernel, entropy = rows.shape, settings.make_kernel(), Entropy()
     first, count = settings.landmark_counts(n_rows, width)
+    Cs, gammas = settings.grid(width)
     check_size(n_rows, width, count, len(interface.classes))
     check_threshold(settings.threshold, len(interface.classes))
     costs = class_costs(settings.class_weight, interface.classes, labels)
@@ -51,7 +52,6 @@ def mask(
     centre = middle if kernel.name == "rbf" else np.zeros(width)
     landmarks -= centre
     order = entropy.permutation(n_rows)
-    Cs, gammas = settings.grid()
     job = Job(
         guarantee=job_guarantee(kernel, width, settings.noise),
         id=entropy.token(),

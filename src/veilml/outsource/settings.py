@@ -29,6 +29,7 @@ class Settings:
     class_weight: Any = None
     scoring: Any = "accuracy"
     threshold: float | None = None
+    releasable: bool = False
 
     def __post_init__(self) -> None:
         if self.landmarks not in get_args(LandmarkKind):
@@ -45,17 +46,25 @@ class Settings:
             raise VeilError("degree must be a whole number, and coef0 a number or None.")
         check_scoring(self.scoring)
         self.make_kernel()
-        self.grid()
+        if self.releasable and self.kernel not in ("rbf", "linear"):
+            raise VeilError("Only a model with the rbf or linear kernel can be released.")
 
     def make_kernel(self) -> Kernel:
         # With coef0 = 0 a polynomial has no lower terms, and a cubic cannot even draw a circle.
         coef0 = float(self.kernel == "poly") if self.coef0 is None else float(self.coef0)
         return Kernel(self.kernel, int(self.degree), coef0)
 
-    def grid(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    def grid(self, n_features: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
         """The values of C and of gamma, which the linear kernel ignores."""
-        gammas = grid_values("gamma", self.gamma, DEFAULT_GAMMAS)
-        return grid_values("C", self.C, DEFAULT_CS), (1.0,) if self.kernel == "linear" else gammas
+        Cs = grid_values("C", self.C, DEFAULT_CS)
+        gammas, cap = grid_values("gamma", self.gamma, DEFAULT_GAMMAS), 1 / n_features
+        if self.kernel == "linear":
+            return Cs, (1.0,)
+        if self.releasable and self.gamma is None:
+            return Cs, (*(gamma for gamma in gammas if gamma < cap), cap)
+        if self.releasable and gammas[-1] > cap:
+            raise VeilError(f"A releasable model needs gamma of at most 1/n = {cap:.4g}.")
+        return Cs, gammas
 
     def landmark_counts(self, n_rows: int, n_features: int) -> tuple[int, int]:
         if self.n_landmarks == "auto":

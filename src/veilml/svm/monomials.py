@@ -54,6 +54,13 @@ class Monomials:
                 powers = ((variables[j], len(list(same))) for j, same in groupby(factors))
                 yield " ".join(name if k == 1 else f"{name}^{k}" for name, k in powers) or "1"
 
+    def horner_table(self, weights: Floats) -> Floats:
+        """The normed weights but the constant's, by vector, first variable and the rest."""
+        first, rest = self.factors
+        table = np.zeros((len(weights), self.n, self.n_lower))
+        table[:, first, rest] = weights[:, 1:] * self.norms[1:]
+        return table
+
     @cached_property
     def factors(self) -> tuple[Ints, Ints]:
         """For each monomial but the constant: its first variable, and the monomial of the rest."""

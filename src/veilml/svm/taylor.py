@@ -83,9 +83,7 @@ class DenseRows:
 
     def scores(self, weights: Floats) -> Floats:
         """φᵢ·w, for each row w of `weights`."""
-        terms, (first, rest) = self.monomials, self.monomials.factors
-        table = np.zeros((len(weights), terms.n, terms.n_lower))
-        table[:, first, rest] = weights[:, 1:] * terms.norms[1:]
+        terms, table = self.monomials, self.monomials.horner_table(weights)
         scores = weights[:, :1] * self._head
         for block in blocks(len(self._head), 4 * (terms.n_lower + len(weights) * terms.n)):
             u = self._u[:, block]

@@ -28,6 +28,8 @@ from veilml.svm.taylor_design import TaylorDesign
 # The side of the largest matrix that is factored, and the most feature values written out.
 FACTORED = 3000
 WRITTEN_OUT = 1 << 21
+# From this many multiply-adds in a Newton matrix, a start from fewer rows pays.
+ROUGH_START_WORK = 5e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +139,7 @@ def _rough_start(
 
     From it, the rows far outside the margin never enter the Newton matrix.
     """
-    if isinstance(design, Design) or design.gram_work < 5e9:
+    if isinstance(design, Design) or design.gram_work < ROUGH_START_WORK:
         return None
     start, draws = None, np.random.default_rng(0).random(design.n_rows)
     for share in (1 / 64, 1 / 16, 1 / 4):

@@ -1,0 +1,126 @@
+"""train and release."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from veilml.cli.options import (
+    AsJson,
+    Columns,
+    Output,
+    Reading,
+    SchemaPath,
+    Searching,
+    TablePath,
+    check_outputs,
+)
+from veilml.cli.output import finish
+from veilml.core import defaults
+
+if TYPE_CHECKING:
+    from veilml.models.interface import Interface
+    from veilml.release.training import Settings
+
+
+@dataclass(frozen=True)
+class Expanding:
+    degree: Annotated[int, Option(help="The highest degree of a Taylor feature.")] = 2
+    search: Annotated[
+        bool, Option("--search", help="Search LIBSVM's grid for C and gamma, where not given.")
+    ] = False
+    max_columns: Annotated[
+        int | None, Option(metavar="N", help="Keep the N features with the highest F-score.")
+    ] = None
+    cells: Annotated[
+        int | None, Option(metavar="N", help="Fit up to N local expansions, for a large gamma.")
+    ] = None
+    min_cell_rows: Annotated[
+        int, Option(help="The fewest rows in a cell. Small cells leak more.")
+    ] = defaults.MIN_CELL_ROWS
+    proba: Annotated[
+        bool,
+        Option("--proba", "--probabilities", help="Calibrate probabilities by cross-validation."),
+    ] = False
+
+    def settings(self, searching: Searching, interface: "Interface") -> "Settings":
+        from veilml.release.training import Settings
+
+        given = searching.arguments(interface)
+        for name in ("C", "gamma"):
+            values = given[name]
+            if values is None and not self.search:
+                del given[name]
+            elif values is not None and len(values) == 1 and not self.search:
+                given[name] = values[0]
+        return Settings(
+            degree=self.degree,
+            max_columns=self.max_columns,
+            cells=self.cells,
+            min_cell_rows=self.min_cell_rows,
+            probability=self.proba,
+            **given,
+        )
+
+
+def train(
+    *,
+    table: TablePath,
+    output: Output,
+    columns: Columns,
+    schema: SchemaPath = None,
+    expanding: Expanding,
+    searching: Searching,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Train an SVM that stores no rows, on Taylor features.
+
+    Without --search or lists of values, C is 1 and gamma is 1/n for n features.
+    """
+    from veilml.models.interface import Interface
+    from veilml.release import training
+    from veilml.tables.training import check_every_class_has_rows
+
+    check_outputs([output], [table, schema])
+    data = columns.read(table, reading, schema)
+    check_every_class_has_rows(data)
+    interface = Interface.of_schema(data.schema)
+    settings = expanding.settings(searching, interface)
+    model, _ = training.train(data.features, data.labels, interface, settings, data.groups)
+    finish(model, output, as_json)
+
+
+def release(
+    *,
+    source: Annotated[
+        Path, Argument(metavar="SOURCE", help="An outsourced model, or a LIBSVM model file.")
+    ],
+    output: Output,
+    degree: Annotated[
+        str, Option(metavar="D|auto", help="auto is 2, or more where the leak rule allows.")
+    ] = "auto",
+    data: Annotated[
+        Path | None, Option(metavar="TABLE", help="Rows on which to measure agreement.")
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="COL", help="A column of --data that is not a feature.")
+    ] = None,
+    accept_leak: Annotated[
+        bool, Option("--accept-leak", help="Allow a degree that can give back support vectors.")
+    ] = False,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Rewrite a Gaussian SVM without its support vectors."""
+    from veilml.release.convert import convert, file_source
+    from veilml.tables.read import read_table
+
+    check_outputs([output], [source, data])
+    plain, rows = file_source(source), None
+    if data:
+        rows = read_table(data, reading.dialect(), plain.interface.columns or [label or ""])
+        rows = rows.without(rows.require(label)) if label else rows
+    done = convert(plain, int(degree) if degree.isdecimal() else degree, accept_leak, rows)
+    finish(done.model, output, as_json, agreement=done.agreement, measured_on=done.compared)

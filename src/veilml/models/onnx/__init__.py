@@ -1,0 +1,1 @@
+"""Models as ONNX graphs, in double precision. Needs the extra `onnx`."""

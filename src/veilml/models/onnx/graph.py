@@ -1,0 +1,62 @@
+"""Building an ONNX graph from nested calls."""
+
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from veilml.core.errors import check_limit
+
+DOUBLE, STRING = onnx.TensorProto.DOUBLE, onnx.TensorProto.STRING
+_OPSETS = {"": 18, "ai.onnx.ml": 3}
+_IR_VERSION = 8
+_MAX_BYTES = 2_000_000_000  # Protocol buffers end at 2 GiB.
+
+
+class Graph:
+    """A value is its name. Any other argument of `op` becomes a constant."""
+
+    def __init__(self) -> None:
+        self._graph = onnx.GraphProto(name="veilml")
+        self._numbers, self._bytes = count(), 0
+
+    def input(self, name: str, kind: int, width: int) -> str:
+        self._graph.input.append(helper.make_tensor_value_info(name, kind, ["rows", width]))
+        return name
+
+    def output(self, name: str, value: str, kind: int, *shape: int) -> None:
+        while any(name == given.name for given in self._graph.input):  # A column may be so named.
+            name += "_"
+        self._graph.node.append(helper.make_node("Identity", [value], [name]))
+        self._graph.output.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        name, domain = self._name(), "ai.onnx.ml" if kind == "LabelEncoder" else ""
+        self._graph.node.append(helper.make_node(kind, names, [name], domain=domain, **attributes))
+        return name
+
+    def sum(self, value: str, keep: bool = True) -> str:
+        """Over the last axis."""
+        return self.op("ReduceSum", value, [-1], keepdims=int(keep))
+
+    def squared_norms(self, rows: str) -> str:
+        return self.sum(self.op("Mul", rows, rows))
+
+    def model(self) -> onnx.ModelProto:
+        opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
+        return helper.make_model(
+            self._graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="veilml"
+        )
+
+    def _constant(self, value: Any) -> str:
+        array, name = np.asarray(value), self._name()
+        self._bytes += array.nbytes
+        check_limit("bytes of ONNX constants", self._bytes, _MAX_BYTES, "Use a smaller model.")
+        self._graph.initializer.append(numpy_helper.from_array(array, name))
+        return name
+
+    def _name(self) -> str:
+        return f"__veilml_{next(self._numbers)}"

@@ -1,0 +1,54 @@
+"""From a graph's inputs to the model's features: the schema's preprocessing."""
+
+import numpy as np
+
+from veilml.models.interface import Interface
+from veilml.models.onnx.graph import DOUBLE, STRING, Graph
+from veilml.tables.schema import Category, Number, Schema
+from veilml.tables.text import as_number
+
+
+def features(graph: Graph, interface: Interface) -> str:
+    """An input for each of the schema's columns; without names, one matrix `X`."""
+    schema = interface.schema
+    if schema is None:
+        return graph.input("X", DOUBLE, interface.n_features)
+    numbers = [column for column in schema.columns if isinstance(column, Number)]
+    if schema.is_indexed:
+        return _scaled(graph, graph.input("X", DOUBLE, len(numbers)), numbers, schema)
+    parts = [
+        _scaled(graph, graph.input(column.name, DOUBLE, 1), [column], schema)
+        if isinstance(column, Number)
+        else _one_hot(graph, graph.input(column.name, STRING, 1), column, schema)
+        for column in schema.columns
+    ]
+    return graph.op("Concat", *parts, axis=1)
+
+
+def _scaled(graph: Graph, values: str, columns: list[Number], schema: Schema) -> str:
+    gaps = graph.op("IsNaN", values)
+    for marker in map(as_number, schema.missing):
+        if marker is not None:
+            gaps = graph.op("Or", gaps, graph.op("Equal", values, float(marker)))
+    fill, middle, scale = np.array([(c.fill, c.middle, c.scale) for c in columns], dtype=float).T
+    return graph.op("Mul", graph.op("Sub", graph.op("Where", gaps, fill, values), middle), scale)
+
+
+def _one_hot(graph: Graph, values: str, column: Category, schema: Schema) -> str:
+    count = len(column.categories)
+    codes = {name: code for code, name in enumerate(column.categories)}
+    # A graph cannot fold case or spacing, so it knows the commonest respellings only.
+    respelled = {
+        spelling: code
+        for name, code in codes.items()
+        for spelling in (name.lower(), name.upper(), name.title(), name.capitalize())
+    }
+    codes = respelled | codes | dict.fromkeys(schema.missing, codes.get("", count))
+    found = graph.op(
+        "LabelEncoder",
+        values,
+        keys_strings=list(codes),
+        values_int64s=list(codes.values()),
+        default_int64=count,
+    )
+    return graph.op("Cast", graph.op("Equal", found, np.arange(len(column.features))), to=DOUBLE)
