@@ -100,6 +100,8 @@ def test_products_equal_those_of_written_out_features(
     same(design.scores(weights), weights @ full.T)
     same(design.combine(factors), factors @ full)
     same(design.diagonal(factors[0]), factors[0] @ full**2)
+    kept = factors[0].clip(0)
+    same(design.multiplier(kept)(weights[0]), (kept * (full @ weights[0])) @ full)
     expected = (full[rows].T * factors[0, rows]) @ full[rows]
     grams, totals = np.zeros((1, *expected.shape)), np.zeros((1, design.width))
     design.accumulate(rows, factors[:1, rows], factors[1:, rows], grams, totals)

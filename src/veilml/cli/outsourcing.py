@@ -42,9 +42,7 @@ class Masking:
     n_landmarks: Annotated[
         str, Option(metavar="N|auto", help="With auto, cross-validation decides.")
     ] = "auto"
-    noise: Annotated[float, Option(help="Standard deviation of noise on each scaled feature.")] = (
-        0.0
-    )
+    noise: Annotated[float, Option(help="Standard deviation of noise on each feature.")] = 0.0
     releasable: Annotated[
         bool, Option("--releasable", help="Keep gamma at most 1/n, where `release` is accurate.")
     ] = False

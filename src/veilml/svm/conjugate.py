@@ -19,10 +19,10 @@ from veilml.svm.taylor_design import TaylorDesign
 
 _EXACT_FEATURES = 1500
 # A solve ends when a step promises less than this share of the objective.
-_LEAST_TOLERANCE = 1e-8
+_LEAST_TOLERANCE = 1e-6
 _MAX_PRODUCTS = 250
-# A preconditioner is kept for the next step if it needed no more products than this.
-_GOOD_PRODUCTS = 12
+# A preconditioner is built again once this share of its rows has changed.
+_STALE_SHARE = 0.2
 
 
 class Conjugate:
@@ -32,15 +32,15 @@ class Conjugate:
 
     def solve(self, C: float, tolerance: float = 0.0, max_steps: int = 100) -> bool:
         """Move `weights` and `margins` to the minimum for C, and say whether they got there."""
-        costs, products = C * self.costs, _MAX_PRODUCTS
+        costs, built_on = C * self.costs, None
         for _ in range(max_steps):
             pieces = self.loss.piece(self.margins)
             bends = costs * self.loss.curvature.take(pieces)
             slopes = bends * self.margins - costs * self.loss.pull.take(pieces)
             gradient = self.weights + self.design.combine((slopes * self.signs)[None])[0]
-            if products > _GOOD_PRODUCTS:
-                precondition = self._preconditioner(bends)
-            step, shift, products = self._newton_step(gradient, bends, precondition)
+            if built_on is None or np.sum(bends != built_on) > _STALE_SHARE * np.sum(bends > 0):
+                precondition, built_on = self._preconditioner(bends), bends
+            step, shift = self._newton_step(gradient, bends, precondition)
             value = self._objective(costs, self.weights, self.margins)
             length = 1.0
             if self._objective(costs, self.weights + step, self.margins + shift) > value:
@@ -56,27 +56,25 @@ class Conjugate:
 
     def _newton_step(
         self, gradient: Floats, bends: Floats, precondition: Callable[[Floats], Floats]
-    ) -> tuple[Floats, Floats, int]:
-        """The step, what it adds to the margins, and the products that it took."""
-        step, shift, residual = np.zeros_like(gradient), np.zeros_like(bends), -gradient
+    ) -> tuple[Floats, Floats]:
+        """The step, and what it adds to the margins."""
+        step, residual, multiply = np.zeros_like(gradient), -gradient, self.design.multiplier(bends)
         direction = precondition(residual)
         size, gained, products = residual @ direction, 0.0, 0
         while size > 0 and products < _MAX_PRODUCTS:
             products += 1
-            scores = self.design.scores(direction[None])[0]
-            image = direction + self.design.combine((bends * scores)[None])[0]
+            image = direction + multiply(direction)
             length = size / (direction @ image)
             step += length * direction
-            shift += length * scores
             residual -= length * image
-            gained += length * size
+            gained += float(length * size)
             # Nash's rule: stop when the last product gained little beside those before it.
             if products * length * size <= 0.1 * gained:
                 break
             turned = precondition(residual)
             before, size = size, residual @ turned
             direction = turned + size / before * direction
-        return step, shift * self.signs, products
+        return step, self.design.scores(step[None])[0] * self.signs
 
     def _preconditioner(self, bends: Floats) -> Callable[[Floats], Floats]:
         diagonal, rows = 1 + self.design.diagonal(bends), bends.nonzero()[0]

@@ -6,11 +6,12 @@ which tends to exp(−γ‖x − z‖²).
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -81,6 +82,16 @@ class DenseRows:
         values *= self.monomials.norms[:, None]
         return values.T
 
+    def subset(self, rows: Ints) -> Self:
+        some = copy(self)
+        some._u, some._head = self._u.take(rows, axis=1), self._head[rows]
+        return some
+
+    def round_trip(self, weights: Floats, offset: float, factors: Floats) -> tuple[Floats, float]:
+        """Σ factorᵢ·(φᵢ·w + offset) times φᵢ, and times 1."""
+        pushes = factors * (self.scores(weights[None]) + offset)
+        return self.moments(pushes)[0], float(pushes.sum())
+
     def scores(self, weights: Floats) -> Floats:
         """φᵢ·w, for each row w of `weights`."""
         terms, table = self.monomials, self.monomials.horner_table(weights)
@@ -91,28 +102,25 @@ class DenseRows:
             scores[:, block] += np.einsum("bji,ji->bi", table @ lower, u)
         return scores
 
-    def moments(self, factors: Floats, rows: Ints | None = None) -> Floats:
-        """Σ factorᵢ·φᵢ over `rows`, for each row of `factors`."""
-        if rows is None:
-            return self._sums(self._u, self._head, factors) * self.monomials.norms
-        u = self._u.take(rows, axis=1)
-        return self._sums(u, self._head[rows], factors) * self.monomials.norms
+    def moments(self, factors: Floats) -> Floats:
+        """Σ factorᵢ·φᵢ, for each row of `factors`."""
+        return self._sums(self._u, self._head, factors) * self.monomials.norms
 
     def squares(self, factors: Floats) -> Floats:
-        """The diagonal of `gram`, over all rows."""
+        """The diagonal of `gram`."""
         sums: Floats = self._sums(self._u**2, self._head**2, factors[None])[0]
         return sums * self.monomials.norms**2
 
-    def gram(self, factors: Floats, rows: Ints, degree: int) -> Floats:
-        """Σ factorᵢ·φᵢφᵢᵀ over `rows`, for the features up to `degree`."""
+    def gram(self, factors: Floats, degree: int) -> Floats:
+        """Σ factorᵢ·φᵢφᵢᵀ, for the features up to `degree`."""
         norms = self.monomials.norms[: count_monomials(self.monomials.n, degree)]
         gram, step = np.zeros((len(norms), len(norms))), max(2048, (1 << 17) // len(norms))
         for signed, combine in ((factors, np.add), (-factors, np.subtract)):
             chosen = (signed > 0).nonzero()[0]
             for at in range(0, len(chosen), step):
                 some = chosen[at : at + step]
-                head = self._head[rows[some]] * np.sqrt(signed[some])
-                values = self.monomials.values(self._u.take(rows[some], axis=1), head, degree)
+                head = self._head[some] * np.sqrt(signed[some])
+                values = self.monomials.values(self._u.take(some, axis=1), head, degree)
                 combine(gram, values @ values.T, out=gram)
         gram *= norms
         gram *= norms[:, None]

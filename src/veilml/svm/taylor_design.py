@@ -7,7 +7,7 @@ common pattern get sparse features. Features that are zero in every row are left
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from threading import Lock
 from typing import Any
 
@@ -18,6 +18,7 @@ from scipy.special import comb
 from veilml.core.arrays import Floats, Ints, Matrix, blocks, dense, nonzero_counts
 from veilml.core.threads import map_threads, shares, thread_count
 from veilml.svm.monomials import count_monomials
+from veilml.svm.sparse_rows import SparseRows
 from veilml.svm.taylor import DenseRows, Expansion
 
 # Sparse features are costly to make, so this many bytes of them are kept between passes.
@@ -28,59 +29,10 @@ _GROUP_ROWS = 64
 _SPARSE_SHARE = 1 / 16
 
 
-class _SparseRows:
-    """DenseRows' products, on features in the design's own numbering."""
-
-    def __init__(self, X: Matrix, expansion: Expansion, hold: bool) -> None:
-        self._X, self._expansion = X, expansion
-        self._held = expansion.sparse_features(X) if hold else None
-        self._numbers: Any = None
-
-    def positions(self) -> Any:
-        return self._features().indices
-
-    def renumber(self, numbers: Any) -> None:
-        self._numbers = numbers
-        if self._held is not None:
-            self._held = self._renumbered(self._held)
-
-    def scores(self, weights: Floats) -> Floats:
-        features = self._features()
-        return np.array([features @ vector for vector in weights])
-
-    def moments(self, factors: Floats, rows: Ints | None = None) -> Floats:
-        transposed = self._features(rows).T
-        return np.array([transposed @ vector for vector in factors])
-
-    def squares(self, factors: Floats) -> Floats:
-        features = self._features()
-        arrays = features.data**2, features.indices, features.indptr
-        return np.asarray(factors @ scipy.sparse.csr_array(arrays, shape=features.shape))
-
-    def gram(self, factors: Floats, rows: Ints, degree: int) -> Floats:
-        if degree == self._expansion.degree:
-            features = self._features(rows)
-        else:
-            lower = Expansion(degree, self._expansion.gamma)
-            features = self._renumbered(lower.sparse_features(self._X[rows]))
-        return dense(features.T @ (scipy.sparse.diags_array(factors) @ features))
-
-    def _features(self, rows: Ints | None = None) -> Matrix:
-        if self._held is not None:
-            return self._held if rows is None else self._held[rows]
-        features = self._expansion.sparse_features(self._X if rows is None else self._X[rows])
-        return features if self._numbers is None else self._renumbered(features)
-
-    def _renumbered(self, features: Matrix) -> Matrix:
-        shape = features.shape[0], int(self._numbers[features.shape[1] - 1]) + 1
-        arrays = features.data, self._numbers[features.indices], features.indptr
-        return scipy.sparse.csr_array(arrays, shape=shape)
-
-
 @dataclass(eq=False)
 class _Part:
     rows: Ints
-    products: DenseRows | _SparseRows
+    products: DenseRows | SparseRows
     # Where its features are among the design's; a slice if it has them all.
     index: Any
 
@@ -93,7 +45,7 @@ class TaylorDesign:
         self._parts = map_threads(lambda make: make(), _plan(X, expansion))
         used = np.zeros(count_monomials(X.shape[1], expansion.degree), dtype=bool)
         for part in self._parts:
-            sparse = part.products if isinstance(part.products, _SparseRows) else None
+            sparse = part.products if isinstance(part.products, SparseRows) else None
             used[sparse.positions() if sparse else part.index] = True
         self.used, numbers = used.nonzero()[0], used.cumsum(dtype=np.int32) - 1
         self.width = len(self.used) + 1
@@ -104,7 +56,7 @@ class TaylorDesign:
         )
         self._owner, self._place = np.empty((2, self.n_rows), dtype=np.int32)
         for at, part in enumerate(self._parts):
-            if isinstance(part.products, _SparseRows):
+            if isinstance(part.products, SparseRows):
                 part.products.renumber(numbers)
             whole = part.index is None or len(part.index) == len(self.used)
             part.index = slice(len(self.used)) if whole else numbers[part.index].astype(np.int64)
@@ -121,15 +73,31 @@ class TaylorDesign:
         return scores
 
     def combine(self, factors: Floats) -> Floats:
-        sums = self._sum(lambda part: part.products.moments(factors[:, part.rows]), len(factors))
-        sums[:, -1] = factors.sum(axis=1)
-        return sums
+        def work(part: _Part) -> tuple[Floats, Floats]:
+            own = factors[:, part.rows]
+            return part.products.moments(own), own.sum(axis=1)
+
+        return self._sum(work, self._parts, len(factors))
 
     def diagonal(self, factors: Floats) -> Floats:
         """The diagonal of Σ factorᵢ·φᵢφᵢᵀ."""
-        sums: Floats = self._sum(lambda part: part.products.squares(factors[part.rows]), 1)[0]
-        sums[-1] = factors.sum()
-        return sums
+
+        def work(part: _Part) -> tuple[Floats, float]:
+            return part.products.squares(factors[part.rows]), factors[part.rows].sum()
+
+        return self._sum(work, self._parts)
+
+    def multiplier(self, factors: Floats) -> Callable[[Floats], Floats]:
+        """Multiplies a vector by Σ factorᵢ·φᵢφᵢᵀ, at no cost for the rows whose factor is 0."""
+
+        def narrow(part: _Part) -> _Part:
+            places = factors[part.rows].nonzero()[0]
+            return _Part(part.rows[places], part.products.subset(places), part.index)
+
+        parts = map_threads(narrow, [part for part in self._parts if factors[part.rows].any()])
+        return lambda vector: self._sum(
+            lambda p: p.products.round_trip(vector[p.index], vector[-1], factors[p.rows]), parts
+        )
 
     def accumulate(
         self, rows: Ints, squares: Floats, linears: Floats, grams: Floats, totals: Floats
@@ -167,14 +135,15 @@ class TaylorDesign:
         sums, lock = np.zeros((len(factors), self.width)), Lock()
 
         def add(run: Ints) -> None:
-            part, places = self._parts[owners[run[0]]], self._place[rows[run]]
-            moments = part.products.moments(factors[:, run], places)
+            part = self._parts[owners[run[0]]]
+            products = part.products.subset(self._place[rows[run]])
+            moments = products.moments(factors[:, run])
             with lock:
                 sums[:, part.index] += moments
             for gram, squares in zip(grams, factors[: len(grams), run], strict=True):
                 if not squares.any():
                     continue
-                own = part.products.gram(squares, places, degree)
+                own = products.gram(squares, degree)
                 with lock:
                     if isinstance(part.index, slice):
                         gram[:-1, :-1] += own
@@ -185,16 +154,21 @@ class TaylorDesign:
         sums[:, -1] = factors.sum(axis=1)
         return sums
 
-    def _sum(self, work: Callable[[_Part], Floats], count: int) -> Floats:
-        def add_up(parts: list[_Part]) -> Floats:
-            sums = np.zeros((count, self.width))
-            for part in parts:
-                sums[:, part.index] += work(part)
+    def _sum(
+        self, work: Callable[[_Part], tuple[Floats, Any]], parts: list[_Part], *batch: int
+    ) -> Floats:
+        """`work` gives a part's sums for its own features, and for the constant."""
+
+        def add_up(some: list[_Part]) -> Floats:
+            sums = np.zeros((*batch, self.width))
+            for part in some:
+                own, constant = work(part)
+                sums[..., part.index] += own
+                sums[..., -1] += constant
             return sums
 
-        threads = min(thread_count(), len(self._parts))
-        lists = [self._parts[at::threads] for at in range(threads)]
-        return np.asarray(np.sum(map_threads(add_up, lists), axis=0))
+        threads = max(1, min(thread_count(), len(parts)))
+        return reduce(np.add, map_threads(add_up, [parts[at::threads] for at in range(threads)]))
 
 
 def _plan(X: Matrix, expansion: Expansion) -> Iterator[Callable[[], _Part]]:
@@ -209,7 +183,7 @@ def _plan(X: Matrix, expansion: Expansion) -> Iterator[Callable[[], _Part]]:
         return _Part(rows, products, positions[:, 0])
 
     def sparse_part(rows: Ints, hold: bool) -> _Part:
-        return _Part(rows, _SparseRows(scipy.sparse.csr_array(X[rows]), expansion, hold), None)
+        return _Part(rows, SparseRows(scipy.sparse.csr_array(X[rows]), expansion, hold), None)
 
     groups, rest, counts = _group(X, expansion.degree)
     if len(rest) and counts[rest].mean() < _SPARSE_SHARE * width:

@@ -1,0 +1,108 @@
+"""TaylorSVC on large tables, beside the Gaussian SVC and its usual approximations."""
+
+import tracemalloc
+import warnings
+
+import numpy as np
+import scipy.sparse
+from common import parser, print_row, timed
+from sklearn.datasets import load_svmlight_files
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.kernel_approximation import Nystroem, RBFSampler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, minmax_scale
+from sklearn.svm import SVC, LinearSVC
+
+from veilml import TaylorFeatures, TaylorSVC, VeilWarning
+
+# (C, gamma) for the Gaussian kernel, Taylor features and the polynomial map.
+SETTINGS = {
+    "a9a": ((8, 2**-5), (2, 2**-9), (8, 2**-5)),
+    "ijcnn1": ((32, 2), (512, 2), (2**-3, 32)),
+    "covtype": ((8, 32), (32, 2**-3), (2, 8)),
+}
+COVTYPE_ROWS = 387_341
+
+
+def load(data, name):
+    """Sparse, as the files are."""
+    if name != "covtype":
+        suffix = {"a9a": "gz", "ijcnn1": "bz2"}[name]
+        return load_svmlight_files([data / "libsvm" / f"{name}{t}.{suffix}" for t in ("", ".t")])
+    X, y = load_svmlight_files([data / "libsvm" / "covtype.binary.bz2"])
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y = scipy.sparse.csr_array(minmax_scale(X.toarray())[order]), y[order]
+    return X[:COVTYPE_ROWS], y[:COVTYPE_ROWS], X[COVTYPE_ROWS:], y[COVTYPE_ROWS:]
+
+
+def contenders(name):
+    (C, gamma), (taylor_C, taylor_gamma), (poly_C, poly_gamma) = SETTINGS[name]
+    densify = FunctionTransformer(lambda X: X.toarray())
+
+    def linear(C, *steps, dual=False):
+        return make_pipeline(*steps, LinearSVC(C=C, dual=dual, random_state=0))
+
+    def scale_poly(features):
+        """So that the inner product is (gamma·x·z + 1)²."""
+        powers = poly.powers_
+        factors = poly_gamma ** powers.sum(axis=1) * np.where(powers.max(axis=1) == 1, 2, 1)
+        return features @ scipy.sparse.diags_array(np.sqrt(factors))
+
+    poly = PolynomialFeatures(2)
+    yield "TaylorSVC", TaylorSVC(2, taylor_gamma, taylor_C)
+    if name == "ijcnn1":
+        yield "TaylorSVC, degree 3", TaylorSVC(3, taylor_gamma, taylor_C)
+    if name == "covtype":
+        yield "TaylorSVC, 512 cells", TaylorSVC(2, 2, 1024, cells=512, random_state=0)
+    yield "boosting", make_pipeline(densify, HistGradientBoostingClassifier(random_state=0))
+    for mode in ("primal", "dual"):
+        features = TaylorFeatures(2, taylor_gamma)
+        yield f"explicit, {mode}", linear(taylor_C, features, dual=mode == "dual")
+    yield "linear", linear(32)
+    yield "Nystroem", linear(C, Nystroem(gamma=gamma, n_components=200, random_state=0))
+    yield "Fourier", linear(C, RBFSampler(gamma=gamma, n_components=200, random_state=0))
+    yield "polynomial", linear(poly_C, poly, FunctionTransformer(scale_poly))
+    if name != "covtype":  # There a kernel SVM takes hours.
+        from sklearnex.svm import SVC as IntelSVC
+
+        yield "intelex", make_pipeline(densify, IntelSVC(C=C, gamma=gamma))
+        yield "SVC", SVC(C=C, gamma=gamma)
+        yield "SVC, dense input", make_pipeline(densify, SVC(C=C, gamma=gamma))
+
+
+def run(model, X, y, X_test, y_test):
+    """Quick methods get the median of three runs."""
+    runs = []
+    while len(runs) < 3 and sum(map(sum, runs)) < 10:
+        fitting, _ = timed(model.fit, X, y)
+        predicting, labels = timed(model.predict, X_test)
+        runs.append((fitting, predicting))
+    return f"{np.mean(labels == y_test):.2%}", *(f"{s:.3g}" for s in np.median(runs, axis=0))
+
+
+def peak_mb(model, X, y):
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return round(peak / 1e6)
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("tables", nargs="*", default=list(SETTINGS))
+    arguments.add_argument("--skip", action="append", default=[], help="a method to leave out")
+    options = arguments.parse_args()
+    warnings.simplefilter("ignore", VeilWarning)
+    print_row("table", "method", "accuracy", "fit, s", "predict, s", "peak beside the input, MB")
+    for name in options.tables:
+        X, y, *test = load(options.data, name)
+        for title, model in contenders(name):
+            if title not in options.skip:
+                figures = run(model, X, y, *test)
+                peak = peak_mb(model, X, y) if isinstance(model, TaylorSVC) else ""
+                print_row(name, title, *figures, peak)
+
+
+if __name__ == "__main__":
+    main()
