@@ -1,5 +1,6 @@
 """TaylorSVC on large tables, beside the Gaussian SVC and its usual approximations."""
 
+import re
 import tracemalloc
 import warnings
 
@@ -19,7 +20,7 @@ from veilml import TaylorFeatures, TaylorSVC, VeilWarning
 SETTINGS = {
     "a9a": ((8, 2**-5), (2, 2**-9), (8, 2**-5)),
     "ijcnn1": ((32, 2), (512, 2), (2**-3, 32)),
-    "covtype": ((8, 32), (32, 2**-3), (2, 8)),
+    "covtype": ((8, 8), (32, 2**-3), (2**-3, 8)),
 }
 COVTYPE_ROWS = 387_341
 
@@ -59,8 +60,10 @@ def contenders(name):
         features = TaylorFeatures(2, taylor_gamma)
         yield f"explicit, {mode}", linear(taylor_C, features, dual=mode == "dual")
     yield "linear", linear(32)
-    yield "Nystroem", linear(C, Nystroem(gamma=gamma, n_components=200, random_state=0))
-    yield "Fourier", linear(C, RBFSampler(gamma=gamma, n_components=200, random_state=0))
+    for title, make in {"Nystroem": Nystroem, "Fourier": RBFSampler}.items():
+        for share in (1, 4, 16):  # With few features, a wider kernel often does better.
+            features = make(gamma=gamma / share, n_components=200, random_state=0)
+            yield f"{title}, gamma/{share}", linear(C, features)
     yield "polynomial", linear(poly_C, poly, FunctionTransformer(scale_poly))
     if name != "covtype":  # There a kernel SVM takes hours.
         from sklearnex.svm import SVC as IntelSVC
@@ -91,6 +94,7 @@ def peak_mb(model, X, y):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("tables", nargs="*", default=list(SETTINGS))
+    arguments.add_argument("--only", default="", help="a pattern for the methods to run")
     arguments.add_argument("--skip", action="append", default=[], help="a method to leave out")
     options = arguments.parse_args()
     warnings.simplefilter("ignore", VeilWarning)
@@ -98,7 +102,7 @@ def main():
     for name in options.tables:
         X, y, *test = load(options.data, name)
         for title, model in contenders(name):
-            if title not in options.skip:
+            if re.search(options.only, title) and title not in options.skip:
                 figures = run(model, X, y, *test)
                 peak = peak_mb(model, X, y) if isinstance(model, TaylorSVC) else ""
                 print_row(name, title, *figures, peak)
