@@ -25,11 +25,19 @@ SETTINGS = {
 COVTYPE_ROWS = 387_341
 
 
+def narrow(X):
+    """LIBLINEAR and LIBSVM take only 32-bit indices."""
+    parts = X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return scipy.sparse.csr_array(parts, X.shape)
+
+
 def load(data, name):
     """Sparse, as the files are."""
     if name != "covtype":
         suffix = {"a9a": "gz", "ijcnn1": "bz2"}[name]
-        return load_svmlight_files([data / "libsvm" / f"{name}{t}.{suffix}" for t in ("", ".t")])
+        files = [data / "libsvm" / f"{name}{part}.{suffix}" for part in ("", ".t")]
+        X, y, X_test, y_test = load_svmlight_files(files)
+        return narrow(X), y, narrow(X_test), y_test
     X, y = load_svmlight_files([data / "libsvm" / "covtype.binary.bz2"])
     order = np.random.default_rng(0).permutation(len(y))
     X, y = scipy.sparse.csr_array(minmax_scale(X.toarray())[order]), y[order]

@@ -27,6 +27,15 @@ def rewrite(path, change):
     path.write_bytes(safetensors.numpy.save(arrays, {"veilml": json.dumps(header)}))
 
 
+@pytest.mark.parametrize("name", ["taylor", "local", "converted", "voting", "linear"])
+def test_version_1_released_models_give_the_same_scores(name):
+    old = SAMPLES / "v1"
+    table = pd.read_csv(old / "table.csv").dropna(subset="dose")
+    expected = pd.read_csv(old / "scores.csv")[name]
+    scores = veilml.load(old / f"{name}.veil").decision_function(table)
+    assert scores.reshape(len(table), -1)[:, 0] == pytest.approx(expected.to_numpy(), abs=1e-6)
+
+
 def test_version_1_files_still_open_and_agree(cli):
     old = SAMPLES / "v1"
     expected = pd.read_csv(old / "predictions.csv")
