@@ -3,6 +3,7 @@ import json
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
@@ -75,6 +76,15 @@ def test_the_schemas_preprocessing_is_inside(cli, patients, command):
     assert_same(run("model.onnx", inputs), veilml.load("model.veil"), patients)
     facts = {entry.key: entry.value for entry in onnx.load("model.onnx").metadata_props}
     assert json.loads(facts["guarantee"])["kind"] == "obfuscation"
+
+
+def test_whole_codes_may_come_as_pandas_spells_them_beside_a_gap(cli, patients):
+    patients["ward"] = pd.factorize(patients.ward)[0]
+    patients.to_csv("patients.csv", index=False)
+    cli("train patients.csv --label outcome --category ward --drop age,marker -o model.veil")
+    cli("export model.veil -o model.onnx")
+    inputs = {"ward": patients[["ward"]].astype(float).astype(str).to_numpy(object)}
+    assert_same(run("model.onnx", inputs), veilml.load("model.veil"), patients)
 
 
 def test_a_missing_extra_is_named(cli, refused, monkeypatch):

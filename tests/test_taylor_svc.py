@@ -187,3 +187,38 @@ def test_warns_of_a_rare_category_whose_row_does_come_back():
 def test_bad_arguments_are_named(arguments, words):
     with pytest.raises(VeilError, match=words):
         TaylorSVC(**arguments).fit(*table())
+
+
+def coded_rows(rng, *columns):
+    X = np.column_stack([*columns, rng.uniform(-1, 1, (len(columns[0]), 3))])
+    return X, rng.integers(2, size=len(X))  # With random labels, every row is a support vector.
+
+
+@pytest.mark.parametrize("as_input", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(("lone", "warns"), [(0, False), (1, True), (30, False)])
+def test_warns_of_a_rare_level_that_has_no_column(rng, recwarn, as_input, lone, warns):
+    levels = rng.integers(1, 4, 300)
+    levels[:lone] = 0
+    X, y = coded_rows(rng, np.eye(4)[levels][:, 1:])
+    TaylorSVC(C=0.01).fit(as_input(X), y)
+    assert any("'x0', mark a rare" in str(w.message) for w in recwarn) == warns
+
+
+@pytest.mark.parametrize("as_input", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(("degree", "both", "warns"), [(3, 1, True), (3, 9, False), (2, 1, False)])
+def test_warns_of_a_rare_pair_of_categories(rng, recwarn, as_input, degree, both, warns):
+    marks = np.eye(3)[rng.integers(3, size=400)][:, :2]
+    marks[:both] = 1
+    X, y = coded_rows(rng, marks)
+    model = TaylorSVC(degree, C=0.01).fit(as_input(X), y)
+    assert any("has 1 pair(s)" in str(w.message) for w in recwarn) == warns
+    assert ("has 1 pair(s)" in str(model.guarantee_)) == warns
+
+
+def test_faded_rows_are_reported_and_hide_no_other(rng):
+    X = rng.choice([-30.0, 30.0], (400, 4)) + rng.normal(size=(400, 4))
+    X[0] = 0.5
+    with pytest.warns(veilml.VeilWarning) as caught:
+        TaylorSVC().fit(X, np.arange(400) % 2)
+    messages = " ".join(str(warning.message) for warning in caught)
+    assert "have faded" in messages and "1 support vector(s)" in messages

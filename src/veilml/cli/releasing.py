@@ -1,6 +1,6 @@
 """train and release."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,6 +47,8 @@ class Expanding:
     def settings(self, searching: Searching, interface: "Interface") -> "Settings":
         from veilml.release.training import Settings
 
+        if searching.gamma == "auto":
+            searching = replace(searching, gamma=None)
         given = searching.arguments(interface)
         for name in ("C", "gamma"):
             values = given[name]

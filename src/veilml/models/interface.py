@@ -120,7 +120,7 @@ class Interface:
         if len(names) != self.n_features:
             raise VeilError(
                 f"The model was fitted on {self.n_features} columns without names, so {table.name} "
-                f"must have just those, in order; it has {len(names)}. Or fit on a DataFrame."
+                f"must have just those, in order; it has {len(names)}."
             )
         if not self.feature_names:
             warn("The model was fitted without column names, so columns are taken in their order.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from veilml.core.guarantee import TO_HOLDER, Guarantee
-from veilml.release.leaks import MAX_RATIO, Support, broken_rule, rare_columns
+from veilml.release.leaks import MAX_RATIO, Support, broken_rule, rare_columns, rare_pairs
 from veilml.tables.schema import Schema
 
 CENTRE = "The centre of the expansion, which is a rounded mean of the rows."
@@ -33,15 +33,22 @@ def release_guarantee(
             "The support vectors that have a category to themselves or share it with one other. "
             f"This model has {len(rare):,} such feature(s).",
         )
-    if broken:
-        reveals.insert(0, broken)
-    rule = f"No weight vector has more than {MAX_RATIO} weights for each unknown value"
+    if degree > 2:
+        reveals.append(
+            f"Any support vector that {degree - 1} categories or coded values set apart from the "
+            "rest. Only single categories and pairs of yes/no columns were checked."
+        )
+    reveals[:0] = filter(None, [broken, rare_pairs(supports, degree)])
+    rule = (
+        f"No weight vector has more than {MAX_RATIO} weights for each unknown value. In trials, "
+        "decomposing such weights gave back up to 2% of the support vectors."
+    )
     return Guarantee(
         kind="none" if broken and degree > 2 else "obfuscation",
         adversary="whoever receives the model",
         hides=(
             "The support vectors, from someone who only opens the file: it stores none.",
-            *(() if broken else (f"{rule}, where trials recovered up to 2% from weights alone.",)),
+            *(() if broken else (rule,)),
         ),
         reveals=(*reveals, *more, *(schema.reveals() if schema else ())),
         assumes=(

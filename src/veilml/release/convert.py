@@ -42,14 +42,23 @@ def file_source(path: PathLike) -> Source:
             f"{path} is a pickle, and opening one runs code. If you trust it, load it in Python "
             "and pass the estimator to veilml.convert_svc."
         )
-    return read_libsvm_model(path) if is_libsvm_model(path) else outsourced_source(load(path))
+    if is_libsvm_model(path):
+        return read_libsvm_model(path)
+    try:
+        model = load(path)
+    except VeilError as error:
+        raise VeilError(f"{error} The source is an outsourced model or a LIBSVM model.") from None
+    return outsourced_source(model)
 
 
 def convert(source: Source, degree: Any, accept_leak: bool, X: Any = None) -> Conversion:
+    if not isinstance(accept_leak, bool | np.bool_):
+        raise VeilError("accept_leak must be True or False. To measure agreement, pass X=rows.")
     automatic = isinstance(degree, str) and degree == "auto"
     degree = 2 if automatic else check_degree(degree)
     rows = None if X is None else source.interface.features(X)
-    supports = leaks.measure(source.vectors, source.coefficients != 0)
+    most = highest_degree(source.vectors.shape[1], len(source.biases)) if source.gamma else 1
+    supports = leaks.measure(source.vectors, source.coefficients != 0, most)
     scorer: LinearScorer | TaylorScorer
     if source.gamma is None:
         degree, scorer, more = 1, _collapse(source), []

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from veilml.core.arrays import Bools, Floats, Ints, Matrix, blocks, dense, nonzero_counts
+from veilml.core.arrays import Bools, Floats, Ints, Matrix, blocks
 from veilml.core.errors import LeakWarning, warn
+from veilml.release.rare import Categories
 from veilml.svm.monomials import count_monomials
 from veilml.tables.text import quote_some
 
@@ -25,24 +26,31 @@ class Support:
 
     count: int
     n_columns: int
-    # The columns in which all but one or two of them agree.
-    rare: tuple[int, ...]
+    # The columns that mark a category which only one or two of them have.
+    rare: tuple[int, ...] = ()
+    # How many pairs of categories only one or two have; counted only where degree 3 may be used.
+    rare_pairs: int = 0
 
     def ratio(self, degree: int) -> float:
         unknowns = self.count * (self.n_columns + 1)
         return count_monomials(self.n_columns, degree) / unknowns if unknowns else 0.0
 
 
-def measure(X: Matrix, chosen: Bools, columns: Ints | None = None) -> list[Support]:
+def measure(X: Matrix, chosen: Bools, degree: int, columns: Ints | None = None) -> list[Support]:
     """For each row of `chosen`, which marks support vectors. `columns` are X's in the model."""
     prints = _fingerprints(X)
     supports = []
     for marked in chosen:
         rows = marked.nonzero()[0]
         rows = np.sort(rows[np.unique(prints[rows], return_index=True)[1]])
-        rare = _rare_columns(X, rows)
-        named = rare if columns is None else columns[rare]
-        supports.append(Support(len(rows), X.shape[1], tuple(named.tolist())))
+        if len(rows) < 3:
+            supports.append(Support(len(rows), X.shape[1]))
+            continue
+        categories = Categories(X[rows])
+        rare = categories.rare_columns()
+        named = tuple(rare if columns is None else columns[rare].tolist())
+        pairs = categories.rare_pairs() if degree > 2 else 0
+        supports.append(Support(len(rows), X.shape[1], named, pairs))
     return supports
 
 
@@ -74,15 +82,28 @@ def rare_columns(supports: Sequence[Support]) -> list[int]:
     return sorted({column for support in supports for column in support.rare})
 
 
+def rare_pairs(supports: Sequence[Support], degree: int) -> str | None:
+    """What is wrong, as a sentence; None if no pair of categories singles out a row."""
+    count = max(support.rare_pairs for support in supports) if degree > 2 else 0
+    if not count:
+        return None
+    return (
+        f"At degree {degree}, a row can be worked out if a pair of categories sets it apart. This "
+        f"model has {count:,} pair(s) that only one or two support vectors have."
+    )
+
+
 def warn_of_rare(supports: Sequence[Support], degree: int, names: Sequence[str]) -> None:
     if rare := rare_columns(supports):
         harm = "whose rows can be worked out" if degree > 1 else "whose class can be read"
         warn(
             f"{len(rare):,} feature(s), {quote_some([names[at] for at in rare], 5)}, mark a rare "
-            f"category that only one or two support vectors have, {harm} from the weights. "
-            "Merge such categories, or leave those columns out, and train again.",
+            f"category or value that only one or two support vectors have, {harm} from the "
+            "weights. Merge such categories, or leave those columns out, and train again.",
             LeakWarning,
         )
+    if pairs := rare_pairs(supports, degree):
+        warn(f"{pairs} Degree 2 does not have this leak.", LeakWarning)
 
 
 def _fingerprints(X: Matrix) -> Floats:
@@ -91,23 +112,3 @@ def _fingerprints(X: Matrix) -> Floats:
     if scipy.sparse.issparse(X):
         return np.asarray(X @ mix)
     return np.concatenate([(X[block] * mix).sum(axis=1) for block in blocks(len(X), 8 * len(mix))])
-
-
-def _rare_columns(X: Matrix, rows: Ints) -> Ints:
-    if len(rows) < 3:
-        return np.empty(0, dtype=np.int64)
-    # If all but two rows agree, the middle value of any five is the one that they agree on.
-    first = np.sort(dense(X[rows[:5]]), axis=0)
-    usual, others = first[len(first) // 2], np.zeros(X.shape[1], dtype=np.int64)
-    candidates = np.arange(X.shape[1])
-    if scipy.sparse.issparse(X):
-        others = np.where(usual == 0, nonzero_counts(X[rows]), 0)
-        candidates = usual.nonzero()[0]
-    for block in blocks(len(rows), 8 * len(candidates)):
-        candidates = candidates[others[candidates] <= 2]
-        if not len(candidates):
-            break
-        others[candidates] += (dense(X[rows[block]][:, candidates]) != usual[candidates]).sum(
-            axis=0
-        )
-    return np.flatnonzero((others > 0) & (others <= min(2, len(rows) - 2)))

@@ -32,6 +32,8 @@ _PROBES = 8
 
 def estimator_source(estimator: Any) -> Source:
     *scalers, last = steps = _steps(estimator) or [estimator]
+    if hasattr(last, "refit"):
+        raise VeilError("The search is not fitted, or has no best estimator. Fit it with refit.")
     if not isinstance(last, SVC | NuSVC | ModelClassifier):
         raise VeilError(
             "The source must be a fitted SVC or OutsourcedSVC, a Pipeline that ends in one, or a "
@@ -65,7 +67,8 @@ def _steps(estimator: Any) -> list[Any]:
         return [step for _, inner in estimator.steps for step in _steps(inner)]
     if hasattr(estimator, "best_estimator_"):
         return _steps(estimator.best_estimator_)
-    return [] if estimator is None or estimator == "passthrough" else [estimator]
+    skipped = estimator is None or (isinstance(estimator, str) and estimator == "passthrough")
+    return [] if skipped else [estimator]
 
 
 def _fold(scaling: Scaling, scaler: Any) -> Scaling:

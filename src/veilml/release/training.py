@@ -33,6 +33,8 @@ from veilml.svm.search import (
 from veilml.svm.taylor import MAX_WEIGHTS, Expansion, check_degree, check_size
 from veilml.svm.taylor_solver import Solution, held_out_scores, solve
 
+# The length of a row's features, which is 1 at the centre, under which the row hardly counts.
+_FADED = 0.003
 _SELECT = "Or keep fewer columns, with max_columns (--max-columns)."
 
 
@@ -182,14 +184,27 @@ class _Trainer:
     ) -> tuple[list[Solution], list[leaks.Support]]:
         advance = progress.stage("Fitting", layout.n_pieces * len(self.task.positives))
 
-        def fit_piece(at: int) -> tuple[Solution, list[leaks.Support]]:
+        def fit_piece(at: int) -> tuple[Solution, list[leaks.Support], int]:
             piece = layout.piece(at, expansion.gamma)
             solution = solve(piece.X, self.task.on(piece.rows), expansion, C, advance)
             columns = piece.columns if kept is None else kept[piece.columns]
-            return solution, leaks.measure(piece.X, solution.supports, columns)
+            # A row whose features have faded adds nothing to the weights, and so hides no other.
+            lengths = expansion.lengths(piece.X)
+            shaping = solution.supports * lengths
+            shaping = shaping > _FADED * shaping.max(axis=1, keepdims=True)
+            supports = leaks.measure(piece.X, shaping, expansion.degree, columns)
+            return solution, supports, int(np.sum(lengths < _FADED))
 
-        fitted = map_threads(fit_piece, range(layout.n_pieces))
-        return [solution for solution, _ in fitted], [one for _, some in fitted for one in some]
+        solutions, supports, faded = zip(
+            *map_threads(fit_piece, range(layout.n_pieces)), strict=True
+        )
+        if 2 * sum(faded) > self.X.shape[0]:
+            warn(
+                f"At gamma {expansion.gamma:.3g}, the features of most rows have faded to almost "
+                "nothing, so the model may predict one class. Scale the features to [-1, 1], "
+                "lower gamma, or use cells (--cells)."
+            )
+        return list(solutions), [one for some in supports for one in some]
 
 
 def _warn(

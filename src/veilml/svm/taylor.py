@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
-from scipy.special import comb
+from scipy.special import comb, gammaincc
 
 from veilml.core.arrays import (
     Floats,
@@ -171,6 +171,10 @@ class Expansion:
         else:
             sums = (self._rows(X[b]).moments(factors[:, b]) for b in blocks(*X.shape))
         return np.asarray(reduce(np.add, sums))
+
+    def lengths(self, X: Matrix) -> Floats:
+        """The norm of each row's features."""
+        return np.asarray(np.sqrt(gammaincc(self.degree + 1, 2 * self.gamma * squared_norms(X))))
 
     def kernel(self, X: Matrix) -> Floats:
         """The inner products of all rows' features."""
