@@ -27,13 +27,21 @@ def rewrite(path, change):
     path.write_bytes(safetensors.numpy.save(arrays, {"veilml": json.dumps(header)}))
 
 
-@pytest.mark.parametrize("name", ["taylor", "local", "converted", "voting", "linear"])
+@pytest.mark.parametrize("name", ["taylor", "local", "converted", "voting", "linear", "private"])
 def test_version_1_released_models_give_the_same_scores(name):
     old = SAMPLES / "v1"
     table = pd.read_csv(old / "table.csv").dropna(subset="dose")
     expected = pd.read_csv(old / "scores.csv")[name]
     scores = veilml.load(old / f"{name}.veil").decision_function(table)
     assert scores.reshape(len(table), -1)[:, 0] == pytest.approx(expected.to_numpy(), abs=1e-6)
+
+
+def test_a_version_1_ledger_keeps_its_count(folder):
+    (folder / "spent").write_bytes((SAMPLES / "v1" / "ledger.veil").read_bytes())
+    model = veilml.PrivateSVC(0.75, 0, (0, 1), [0, 1], ledger="spent").fit([[0], [1]], [0, 1])
+    assert veilml.inspect("spent").about["left"] == 0.25
+    with pytest.raises(veilml.LeakError):
+        model.fit([[0], [1]], [0, 1])
 
 
 def test_version_1_files_still_open_and_agree(cli):

@@ -91,3 +91,12 @@ def test_a_missing_extra_is_named(cli, refused, monkeypatch):
     cli("train patients.csv --label outcome -o model.veil")
     monkeypatch.setattr("veilml.core.extras.find_spec", lambda name: None)
     assert "extra 'onnx'" in refused("export model.veil -o model.onnx")
+
+
+@pytest.mark.parametrize(("degree", "n_classes"), [(1, 2), (4, 3)])
+def test_a_private_model_clips_fills_and_scores_alike(rng, tmp_path, degree, n_classes):
+    X, y = rng.normal(3, 2, (1500, 3)), rng.integers(n_classes, size=1500)
+    X[::7, 1] = np.nan
+    model = veilml.PrivateSVC(5, 0, (0, 8), range(n_classes), degree=degree).fit(X, y)
+    veilml.export_onnx(model, tmp_path / "model.onnx")
+    assert_same(run(tmp_path / "model.onnx", {"X": X}), model.model_, X)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from veilml.release.converted import convert_svc
     from veilml.release.estimator import TaylorSVC
     from veilml.release.features import TaylorFeatures
+    from veilml.release.private_estimator import PrivateSVC
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "LeakError",
     "LeakWarning",
     "OutsourcedSVC",
+    "PrivateSVC",
     "TaylorFeatures",
     "TaylorSVC",
     "VeilError",
@@ -38,6 +40,7 @@ _HOMES = {
     "LeakError": "core.errors",
     "LeakWarning": "core.errors",
     "OutsourcedSVC": "outsource.estimator",
+    "PrivateSVC": "release.private_estimator",
     "TaylorFeatures": "release.features",
     "TaylorSVC": "release.estimator",
     "VeilError": "core.errors",

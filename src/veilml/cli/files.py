@@ -3,30 +3,41 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from veilml.cli.options import AsJson, Columns, ModelPath, Output, Reading, TablePath, check_outputs
-from veilml.cli.output import report
+from veilml.cli.output import note, report
 
 
 def schema(
     *,
     table: TablePath,
-    output: Output,
+    output: Annotated[Path | None, Option("--output", "-o", help="The file to write.")] = None,
     blank: Annotated[
         bool, Option("--blank", help="Write names only, to fill in from public knowledge.")
     ] = False,
+    check: Annotated[
+        Path | None,
+        Option(metavar="SCHEMA", help="Write nothing; tell how the table fits this schema."),
+    ] = None,
     columns: Columns,
     reading: Reading,
     as_json: AsJson = False,
 ) -> None:
     """Write a table's schema, to check and edit."""
     from veilml.core.files import atomic_write
+    from veilml.tables.declared import check_against
     from veilml.tables.encode import labelled_rows
     from veilml.tables.learn import feature_columns
     from veilml.tables.read import read_table
-    from veilml.tables.schema_file import blank_schema_text, schema_text
+    from veilml.tables.schema_file import blank_schema_text, read_schema, schema_text
 
+    if check and not (output or blank):
+        report(check_against(table, reading.dialect(), read_schema(check)), None, as_json)
+        note("These counts have no noise. Do not pass them on, or set bounds by them.")
+        return
+    if check or output is None:
+        raise BadParameter("Pass either -o FILE to write a schema, or --check SCHEMA.")
     check_outputs([output], [table])
     roles = columns.roles()
     rows = read_table(table, reading.dialect(), [roles.label] if roles.label else [])
@@ -56,7 +67,7 @@ def export(model: ModelPath, output: Output, as_json: AsJson = False) -> None:
 
 
 def inspect(
-    file: Annotated[Path, Argument(metavar="FILE", help="A model, job, result or key.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A model, job, result, key or ledger.")],
     as_json: AsJson = False,
 ) -> None:
     """Check a veilml file, and show what it holds and reveals."""

@@ -57,6 +57,8 @@ def finish(record: "Record", output: Path, as_json: bool, **more: Any) -> None:
 
 
 def _spell(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {count:,}" for key, count in value.items()) or "none"
     if isinstance(value, list):
         more = f" and {len(value) - 12:,} more" if len(value) > 12 else ""
         return ", ".join(map(str, value[:12])) + more

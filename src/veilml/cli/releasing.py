@@ -17,6 +17,7 @@ from veilml.cli.options import (
     check_outputs,
 )
 from veilml.cli.output import finish
+from veilml.cli.privacy import Privacy
 from veilml.core import defaults
 
 if TYPE_CHECKING:
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Expanding:
-    degree: Annotated[int, Option(help="The highest degree of a Taylor feature.")] = 2
+    degree: Annotated[
+        int | None, Option(help="Of the Taylor features: 2, or with --epsilon what suits it.")
+    ] = None
     search: Annotated[
         bool, Option("--search", help="Search LIBSVM's grid for C and gamma, where not given.")
     ] = False
@@ -47,8 +50,6 @@ class Expanding:
     def settings(self, searching: Searching, interface: "Interface") -> "Settings":
         from veilml.release.training import Settings
 
-        if searching.gamma == "auto":
-            searching = replace(searching, gamma=None)
         given = searching.arguments(interface)
         for name in ("C", "gamma"):
             values = given[name]
@@ -57,7 +58,7 @@ class Expanding:
             elif values is not None and len(values) == 1 and not self.search:
                 given[name] = values[0]
         return Settings(
-            degree=self.degree,
+            degree=2 if self.degree is None else self.degree,
             max_columns=self.max_columns,
             cells=self.cells,
             min_cell_rows=self.min_cell_rows,
@@ -73,6 +74,7 @@ def train(
     columns: Columns,
     schema: SchemaPath = None,
     expanding: Expanding,
+    privacy: Privacy,
     searching: Searching,
     reading: Reading,
     as_json: AsJson = False,
@@ -80,12 +82,19 @@ def train(
     """Train an SVM that stores no rows, on Taylor features.
 
     Without --search or lists of values, C is 1 and gamma is 1/n for n features.
+    With --epsilon and a declared --schema, the model is differentially private.
     """
     from veilml.models.interface import Interface
     from veilml.release import training
     from veilml.tables.training import check_every_class_has_rows
 
-    check_outputs([output], [table, schema])
+    check_outputs([output], [table, schema, privacy.ledger])
+    if searching.gamma == "auto":
+        searching = replace(searching, gamma=None)
+    if privacy != Privacy():
+        model = privacy.train(table, schema, columns, expanding, searching, reading)
+        finish(model, output, as_json)
+        return
     data = columns.read(table, reading, schema)
     check_every_class_has_rows(data)
     interface = Interface.of_schema(data.schema)

@@ -1,4 +1,4 @@
-"""One file format for models, jobs, results and keys: safetensors arrays and a JSON header."""
+"""One file format for all that veilml stores: safetensors arrays and a JSON header."""
 
 import hashlib
 import json
@@ -18,9 +18,9 @@ from veilml.core.files import PathLike, atomic_write, check_readable
 from veilml.core.guarantee import Guarantee
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
-KEY_KIND = "key"
+KEY_KIND, LEDGER_KIND = "key", "ledger"
 # The newest format version of each kind that this release reads, and the one it writes.
-VERSIONS = {"model": 1, "job": 1, "result": 1, KEY_KIND: 1}
+VERSIONS = {"model": 1, "job": 1, "result": 1, KEY_KIND: 1, LEDGER_KIND: 1}
 
 
 class Record(Protocol):
@@ -107,7 +107,7 @@ def inspect(path: PathLike) -> FileInfo:
 
 
 def check_not_key(path: Path) -> None:
-    """A key cannot be made again, so no output may take its place."""
+    """A key or a ledger cannot be made again, so no output may take its place."""
     if not path.is_file():
         return
     try:
@@ -115,8 +115,10 @@ def check_not_key(path: Path) -> None:
             kind = _Stamp.model_validate_json((file.metadata() or {}).get("veilml", "")).kind
     except (safetensors.SafetensorError, ValidationError, OSError):
         return
-    if kind == KEY_KIND:
-        raise VeilError(f"{path} is a key, and a key is never overwritten. Choose another name.")
+    if kind in (KEY_KIND, LEDGER_KIND):
+        raise VeilError(
+            f"{path} is a {kind}, and a {kind} is never overwritten. Choose another name."
+        )
 
 
 def first_problem(error: ValidationError) -> str:

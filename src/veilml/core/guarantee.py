@@ -9,6 +9,20 @@ TO_HOLDER = "To whoever holds the model: "
 
 
 @dataclass(frozen=True)
+class Share:
+    """What one use of the rows cost."""
+
+    name: str
+    epsilon: float
+    delta: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.name}: epsilon {self.epsilon:.4g}" + f", delta {self.delta:.4g}" * bool(
+            self.delta
+        )
+
+
+@dataclass(frozen=True)
 class Guarantee:
     """A claim about rows, not about people who have several rows."""
 
@@ -19,13 +33,23 @@ class Guarantee:
     hides: tuple[str, ...] = ()
     # For a result of several methods, each one's own claim; `kind` is then the weakest of them.
     parts: tuple["Guarantee", ...] = ()
+    # Under differential privacy: the bound, and the shares that add up to it.
+    epsilon: float | None = None
+    delta: float | None = None
+    shares: tuple[Share, ...] = ()
 
     def revealing(self, *more: str) -> Self:
         return replace(self, reveals=self.reveals + more)
 
     def __str__(self) -> str:
-        lines = [f"Guarantee: {self.kind}", f"Against: {self.adversary}"]
-        sections = {"Hides": self.hides, "Reveals": self.reveals, "Assumes": self.assumes}
+        bound = "" if self.epsilon is None else f", epsilon {self.epsilon:g}, delta {self.delta:g}"
+        lines = [f"Guarantee: {self.kind}{bound}", f"Against: {self.adversary}"]
+        sections: dict[str, tuple[object, ...]] = {
+            "Hides": self.hides,
+            "Reveals": self.reveals,
+            "Assumes": self.assumes,
+            "Shares": self.shares,
+        }
         for title, items in sections.items():
             if items:
                 lines += [f"{title}:", *(f"  - {item}" for item in items)]

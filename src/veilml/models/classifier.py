@@ -60,8 +60,8 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)
         with as_veil_error():
-            X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
-        return self.model_.scores(X)
+            X = validate_data(self, X, reset=False, **self.model_.interface.array_rules)
+        return self.model_.scores(self.model_.interface.filled(X))
 
     def _training_data(self, X: Any, y: Any) -> tuple[Matrix, Ints, Interface]:
         if hasattr(self, "model_"):

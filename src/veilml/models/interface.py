@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr
 from scipy.sparse import csr_array, issparse
 
-from veilml.core.arrays import Floats, Matrix
+from veilml.core.arrays import Floats, Matrix, dense
 from veilml.core.errors import VeilError, warn
 from veilml.tables.encode import encode_features
 from veilml.tables.numbers import NumberReader
@@ -41,12 +41,14 @@ class Interface:
     feature_names: tuple[str, ...] | None = None
     # For a LIBSVM model, the index of its first feature. It has no width, and takes later ones too.
     first_index: int | None = None
+    # Without a schema, what stands in for each feature's NaN; None if NaN is refused.
+    fills: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         names = self.schema.features if self.schema else self.feature_names
         if len(self.class_names) != len(self.classes) or len(self.classes) < 2:
             raise VeilError("the classes do not fit the schema")
-        if names is not None and len(names) != self.n_features:
+        if any(each is not None and len(each) != self.n_features for each in (names, self.fills)):
             raise VeilError("the columns do not fit the model")
 
     @classmethod
@@ -94,7 +96,7 @@ class Interface:
         from sklearn.utils import check_array  # Slow to import, and commands never get here.
 
         with as_veil_error():
-            X = check_array(X, accept_sparse="csr", dtype=np.float64)
+            X = self.filled(check_array(X, **self.array_rules))
         if self.first_index is not None and (issparse(X) or X.shape[1] > self.n_features):
             return self._padded(X)
         if X.shape[1] != self.n_features:
@@ -102,6 +104,17 @@ class Interface:
         if self.schema:
             return encode_features(self.schema, Table.from_indexed(X, list(map(int, self.columns))))
         return X
+
+    @property
+    def array_rules(self) -> dict[str, Any]:
+        """For scikit-learn's validation."""
+        finite = "allow-nan" if self.fills else True
+        return {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": finite}
+
+    def filled(self, X: Matrix) -> Matrix:
+        if X.shape[1] != len(self.fills or ()) or not np.isnan(X.data if issparse(X) else X).any():
+            return X
+        return np.where(np.isnan(dense(X)), np.array(self.fills), dense(X))
 
     def _padded(self, X: Matrix) -> Matrix:
         """A sparse file ends at the last index that it uses."""
@@ -125,7 +138,7 @@ class Interface:
         if not self.feature_names:
             warn("The model was fitted without column names, so columns are taken in their order.")
         numbers = NumberReader(table, names)
-        features: Floats = np.column_stack([numbers.read(name) for name in names])
+        features: Floats = self.filled(np.column_stack([numbers.read(name) for name in names]))
         for row, column in np.argwhere(np.isnan(features))[:1]:
             raise VeilError(
                 f"{table.where(row, names[column])} is empty, and this model has no schema "

@@ -25,6 +25,8 @@ class TaylorScorer:
     biases: Floats
     # The columns that selection kept; None for all.
     columns: Ints | None = None
+    # Whether each row's features are scaled to length 1, as differential privacy needs.
+    unit: bool = False
     type: Literal["taylor"] = "taylor"
 
     def __post_init__(self) -> None:
@@ -38,7 +40,7 @@ class TaylorScorer:
         return len(self.biases)
 
     def scores(self, features: Matrix) -> Floats:
-        expansion, width = Expansion(self.degree, self.gamma), self.n_features
+        expansion, width = Expansion(self.degree, self.gamma, self.unit), self.n_features
         # A LIBSVM model has no width: its support vectors are zero in all later columns.
         known = features if features.shape[1] == width else features[:, :width]
         known = known if self.columns is None else known[:, self.columns]

@@ -1,9 +1,10 @@
-"""What a model without support vectors hides from whoever gets it, and what it does not."""
+"""What a released model hides from whoever gets it, and what it does not."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import exp
 
-from veilml.core.guarantee import TO_HOLDER, Guarantee
+from veilml.core.guarantee import TO_HOLDER, Guarantee, Share
 from veilml.release.leaks import MAX_RATIO, Support, broken_rule, rare_columns, rare_pairs
 from veilml.tables.schema import Schema
 
@@ -75,3 +76,34 @@ def after_outsourcing(release: Guarantee, source: Guarantee) -> Guarantee:
     )
     job = tuple(text for text in source.reveals if not text.startswith(TO_HOLDER))
     return replace(own, parts=(replace(source, reveals=job),))
+
+
+def private_guarantee(
+    epsilon: float, delta: float, shares: tuple[Share, ...], n_rows: int
+) -> Guarantee:
+    odds = (
+        f"{exp(epsilon):.3g}" if epsilon < 20 else f"exp({epsilon:g}), which bounds next to nothing"
+    )
+    slack = f" The bound has a slack of {delta:g} in probability." if delta else ""
+    return Guarantee(
+        kind="differential-privacy",
+        adversary="whoever receives the model, even one who knows all the other rows",
+        hides=(
+            "Any one row's values and class. Replacing a row changes the probability of any "
+            f"model by at most a factor of {odds}.{slack}",
+        ),
+        reveals=(
+            f"The number of rows, {n_rows:,}, and the declared columns, bounds and classes.",
+            "Patterns that many rows share. They can tell about a person, in the table or not.",
+        ),
+        assumes=(
+            "Bounds, categories, classes and settings were chosen without a look at these rows.",
+            "Each person has one row. With k rows, epsilon is k times as large.",
+            "Every other fit on these rows adds its own epsilon and delta.",
+            "The receiver does not see how long the fit took, or an error on the file's layout.",
+            "Floating-point rounding stays within the margin that the solver leaves for it.",
+        ),
+        epsilon=epsilon,
+        delta=delta,
+        shares=shares,
+    )

@@ -34,6 +34,23 @@ class SquaredHinge:
         return np.square(shortfall, out=shortfall)
 
 
+class HuberHinge:
+    """0 from z = 2 up, (2 − z)²/4 down to 0, and 1 − z below: the slope stays in [−1, 0]."""
+
+    curvature = np.array([0.0, 0.5, 0.0])
+    pull = np.array([0.0, 1.0, 1.0])
+    most_curvature = float(curvature.max())
+
+    def piece(self, margins: Floats) -> NDArray[np.int8]:
+        return (margins < 2).view(np.int8) + (margins < 0).view(np.int8)
+
+    def value(self, margins: Floats) -> Floats:
+        return np.square(self.slope(margins)) - np.minimum(margins, 0)
+
+    def slope(self, margins: Floats) -> Floats:
+        return np.clip(margins / 2 - 1, -1, 0)
+
+
 def line_search(
     loss: Loss, costs: Floats, weights: Floats, margins: Floats, step: Floats, shift: Floats
 ) -> float:

@@ -2,11 +2,11 @@
 
 The problems b share the features φ and the signs, and each minimises
 
-    ½‖w‖² + C Σᵢ cost[b, i] · loss(sign[i] · φᵢ·w).
+    ½‖w − prior‖² + C Σᵢ cost[b, i] · loss(sign[i] · φᵢ·w).
 
 While every row stays on its piece of the loss the objective is a quadratic, whose minimum solves
 
-    (I/C + G) w = r,    G = Σᵢ costᵢ curvatureᵢ φᵢφᵢᵀ,    r = Σᵢ costᵢ pullᵢ signᵢ φᵢ.
+    (I/C + G) w = prior/C + r,    G = Σᵢ costᵢ curvatureᵢ φᵢφᵢᵀ,    r = Σᵢ costᵢ pullᵢ signᵢ φᵢ.
 
 G and r do not depend on C, and change only by the rows that moved to another piece. So they are
 kept between steps and between values of C, and a step costs one factorisation and one product.
@@ -48,7 +48,9 @@ class Newton:
         loss: Loss,
         start: Floats | None = None,
         grams: Floats | None = None,
+        prior: Floats | None = None,
     ) -> None:
+        self._prior = prior
         self.design, self.signs, self.costs, self.loss = design, signs, costs, loss
         batch, width = len(costs), design.width
         self.weights = np.zeros((batch, width)) if start is None else start.copy()
@@ -77,14 +79,14 @@ class Newton:
         many features get weight; it must not fall from one call to the next.
         """
         live = np.ones(len(self.costs), dtype=bool)
-        value = 0.5 * np.vecdot(self.weights, self.weights) + C * self._losses
+        value = self._ridge(self.weights) + C * self._losses
         for _ in range(max_steps):
             self._apply_moves()
             weights = self._quadratic_minimum(C, live, leading or self.design.width)
             margins = self.design.scores(weights)
             margins *= self.signs
             losses = np.vecdot(self.costs, self.loss.value(margins))
-            new_value = 0.5 * np.vecdot(weights, weights) + C * losses
+            new_value = self._ridge(weights) + C * losses
             self._moves = self._find_moves(margins)
             if self._moves is not None:
                 live &= C * _surprise(self._moves, margins) > tolerance * new_value
@@ -94,17 +96,24 @@ class Newton:
             overshot = (live & (new_value >= value)).nonzero()[0]
             for b in overshot:
                 step, shift = weights[b] - self.weights[b], margins[b] - self.margins[b]
-                at = self.weights[b], self.margins[b]
+                at = self._from_prior(self.weights[b]), self.margins[b]
                 length = line_search(self.loss, C * self.costs[b], *at, step, shift)
                 weights[b] = self.weights[b] + length * step
                 margins[b] = self.margins[b] + length * shift
                 losses[b] = self.costs[b] @ self.loss.value(margins[b])
-                new_value[b] = 0.5 * weights[b] @ weights[b] + C * losses[b]
+                new_value[b] = self._ridge(weights[b]) + C * losses[b]
                 live[b] = new_value[b] < value[b]  # Otherwise only rounding is left.
             if len(overshot):
                 self._moves = self._find_moves(margins)
             self.weights, self.margins, self._losses, value = weights, margins, losses, new_value
         return False
+
+    def _from_prior(self, weights: Floats) -> Floats:
+        return weights if self._prior is None else weights - self._prior
+
+    def _ridge(self, weights: Floats) -> Floats:
+        apart = self._from_prior(weights)
+        return 0.5 * np.vecdot(apart, apart)  # type: ignore[no-any-return]
 
     def _find_moves(self, margins: Floats) -> _Moves | None:
         pieces = self.loss.piece(margins) * self._counted
@@ -145,6 +154,8 @@ class Newton:
         matrices = matrices.copy() if isinstance(problems, slice) else matrices
         matrices.reshape(len(matrices), -1)[:, :: width + 1] += self._damping[chosen] + 1 / C
         targets = self._pull[chosen] + self._damping[chosen] * self.weights[chosen]
+        if self._prior is not None:
+            targets += self._prior[:width] / C
         try:
             solve_positive(matrices, targets)
         except np.linalg.LinAlgError:  # Badly scaled features: rounding has swamped the ridge.
@@ -159,5 +170,5 @@ class Newton:
 def _surprise(moves: _Moves, margins: Floats) -> Floats:
     """For each problem, about how much loss the quadratic got wrong at these margins."""
     slopes = moves.squares * margins.take(moves.rows, axis=1) - moves.linears
-    missed: Floats = np.vecdot(slopes, slopes / (2 * np.abs(moves.squares) + 1e-300))
+    missed: Floats = np.vecdot(slopes, slopes / (2 * np.abs(moves.squares) + 1e-100))
     return missed

@@ -2,7 +2,7 @@
 
 With u = √(2γ)·x, the feature for the exponents k is exp(−½‖u‖²) · Πⱼ uⱼ^kⱼ / √(kⱼ!). Up to degree
 d, the features of x and z have the inner product exp(−γ‖x‖² − γ‖z‖²) · Σ_{t≤d} (2γ x·z)ᵗ / t!,
-which tends to exp(−γ‖x − z‖²).
+which tends to exp(−γ‖x − z‖²). Unit features are the same, each row scaled to length 1.
 """
 
 from collections.abc import Iterator
@@ -69,13 +69,23 @@ def envelope(half_squares: Floats) -> Floats:
     return np.where(half_squares < 200, np.exp(-np.minimum(half_squares, 200)), 0.0)
 
 
+def heads(squares: Floats, degree: int, unit: bool) -> Floats:
+    """The constant feature of rows with these ‖u‖². It is a factor of all their others."""
+    if not unit:
+        return envelope(0.5 * squares)
+    series = np.ones_like(squares)
+    for t in range(degree, 0, -1):
+        series = 1 + series * squares / t
+    return np.asarray(series**-0.5)
+
+
 class DenseRows:
     """Rows whose features are used through Horner's rule: one matrix product a degree lower."""
 
-    def __init__(self, X: Floats, degree: int, gamma: float) -> None:
+    def __init__(self, X: Floats, degree: int, gamma: float, unit: bool = False) -> None:
         self.monomials = monomials(X.shape[1], degree)
         self._u = np.multiply(X.T, np.sqrt(2 * gamma), order="C")
-        self._head = envelope(0.5 * np.einsum("ji,ji->i", self._u, self._u))
+        self._head = heads(np.einsum("ji,ji->i", self._u, self._u), degree, unit)
 
     def features(self) -> Floats:
         values = self.monomials.values(self._u, self._head)
@@ -141,6 +151,7 @@ class Expansion:
 
     degree: int
     gamma: float
+    unit: bool = False
 
     def features(self, X: Matrix) -> Matrix:
         """Written out; sparse for sparse rows."""
@@ -150,7 +161,7 @@ class Expansion:
         features = np.empty((len(X), count_monomials(X.shape[1], self.degree)))
 
         def fill(block: slice) -> None:
-            features[block] = self._rows(X[block]).features()
+            features[block] = self.rows(X[block]).features()
 
         map_threads(fill, blocks(len(X), 4 * features.shape[1]))
         return features
@@ -159,7 +170,7 @@ class Expansion:
         """φ(prepare(xᵢ))·w, by weight vector and row."""
         if not self._stays_sparse(prepare(X[:: max(1, X.shape[0] // 100)])):
             runs = blocks(X.shape[0], 2 * X.shape[1])
-            return np.hstack(map_threads(lambda r: self._rows(prepare(X[r])).scores(weights), runs))
+            return np.hstack(map_threads(lambda r: self.rows(prepare(X[r])).scores(weights), runs))
         X, columns = prepare(X), np.ascontiguousarray(weights.T)
         runs = self.sparse_runs(X)
         return np.vstack(map_threads(lambda r: self.sparse_features(X[r]) @ columns, runs)).T
@@ -169,18 +180,18 @@ class Expansion:
         if self._stays_sparse(X):
             sums = (factors[:, r] @ self.sparse_features(X[r]) for r in self.sparse_runs(X))
         else:
-            sums = (self._rows(X[b]).moments(factors[:, b]) for b in blocks(*X.shape))
+            sums = (self.rows(X[b]).moments(factors[:, b]) for b in blocks(*X.shape))
         return np.asarray(reduce(np.add, sums))
 
     def lengths(self, X: Matrix) -> Floats:
-        """The norm of each row's features."""
+        """The norm of each row's features, before any scaling to length 1."""
         return np.asarray(np.sqrt(gammaincc(self.degree + 1, 2 * self.gamma * squared_norms(X))))
 
     def kernel(self, X: Matrix) -> Floats:
         """The inner products of all rows' features."""
-        heads = envelope(self.gamma * squared_norms(X))
+        head = heads(2 * self.gamma * squared_norms(X), self.degree, self.unit)
         inner = 2 * self.gamma * dense(X @ X.T)
-        term = np.outer(heads, heads)
+        term = np.outer(head, head)
         kernel = term.copy()
         for t in range(1, self.degree + 1):
             term *= inner
@@ -207,7 +218,7 @@ class Expansion:
         values, places = [], []
         for rows in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
             entries = X.indptr[rows] + np.arange(lengths[rows[0]])[:, None]
-            group = self._rows(X.data[entries].T)
+            group = self.rows(X.data[entries].T)
             values.append(group.features().ravel())
             places.append(group.monomials.positions(X.indices[entries], X.shape[1]).T.ravel())
         starts = np.append(0, self.sparse_counts(X)[order].cumsum()).astype(np.int32)
@@ -216,8 +227,8 @@ class Expansion:
         features = scipy.sparse.csr_array(arrays, shape=shape)
         return features if len(values) == 1 else features[np.argsort(order)]
 
-    def _rows(self, X: Matrix) -> DenseRows:
-        return DenseRows(dense(X), self.degree, self.gamma)
+    def rows(self, X: Matrix) -> DenseRows:
+        return DenseRows(dense(X), self.degree, self.gamma, self.unit)
 
     def _stays_sparse(self, X: Matrix) -> bool:
         if not scipy.sparse.issparse(X):

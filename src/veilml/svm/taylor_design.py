@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse
 from scipy.special import comb
 
-from veilml.core.arrays import Floats, Ints, Matrix, blocks, dense, nonzero_counts
+from veilml.core.arrays import Floats, Ints, Matrix, blocks, nonzero_counts
 from veilml.core.threads import map_threads, shares, thread_count
 from veilml.svm.monomials import count_monomials
 from veilml.svm.sparse_rows import SparseRows
@@ -178,7 +178,7 @@ def _plan(X: Matrix, expansion: Expansion) -> Iterator[Callable[[], _Part]]:
     def dense_part(rows: Ints) -> _Part:
         values = X[rows]
         columns = nonzero_counts(values).nonzero()[0]
-        products = DenseRows(dense(values[:, columns]), expansion.degree, expansion.gamma)
+        products = expansion.rows(values[:, columns])
         positions = products.monomials.positions(columns[:, None], X.shape[1])
         return _Part(rows, products, positions[:, 0])
 

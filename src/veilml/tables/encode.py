@@ -1,6 +1,6 @@
 """Applying a schema to a table: columns to features, and labels to class numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy.sparse
@@ -9,12 +9,17 @@ from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, check_limit, warn
 from veilml.tables.numbers import NumberReader
 from veilml.tables.schema import Category, Number, Schema
-from veilml.tables.table import MAX_CELLS, Table
+from veilml.tables.table import MAX_CELLS, Table, spell
 from veilml.tables.text import fold, positions, quote, quote_some
 
 
-def encode_features(schema: Schema, table: Table) -> Matrix:
-    """The scaled features: sparse for a LIBSVM file, dense for any other."""
+def encode_features(
+    schema: Schema, table: Table, read: Callable[[Number], Floats] | None = None
+) -> Matrix:
+    """The scaled features: sparse for a LIBSVM file, dense for any other.
+
+    `read` takes the place of the usual reader of number columns.
+    """
     if table.indexed is not None:
         return _encode_indexed(schema, table)
     absent = [name for name in schema.names if table.find(name) is None]
@@ -31,7 +36,7 @@ def encode_features(schema: Schema, table: Table) -> Matrix:
     for column in schema.columns:
         name = table.require(column.name)
         if isinstance(column, Number):
-            features[:, at] = _scaled(column, numbers.read(name), table)
+            features[:, at] = _scaled(column, read(column) if read else numbers.read(name), table)
         else:
             codes = _category_codes(column, table, name, schema.missing)
             known = np.flatnonzero(codes >= 0)
@@ -40,16 +45,23 @@ def encode_features(schema: Schema, table: Table) -> Matrix:
     return features
 
 
-def encode_labels(table: Table, label: str, classes: Sequence[str]) -> Ints:
-    name = table.require(label)
-    values, codes = table.distinct(name)
+def match_labels(
+    table: Table, label: str, classes: Sequence[str], missing: Sequence[str] = ()
+) -> Ints:
+    """Each row's class number, or −1."""
+    values, codes = table.distinct(table.require(label), missing)
     found, trimmed = positions(values, classes), [value.removesuffix(".") for value in values]
     # Some published test files end each line with a full stop.
-    labels = np.where(found < 0, positions(trimmed, classes), found)[codes]
+    return np.where(found < 0, positions(trimmed, classes), found)[codes]
+
+
+def encode_labels(table: Table, label: str, classes: Sequence[str]) -> Ints:
+    name, labels = table.require(label), match_labels(table, label, classes)
     if (labels < 0).any():
         row = int(labels.argmin())
+        text = spell(table.columns[name][row].as_py())
         raise VeilError(
-            f"{table.where(row, name)}: {quote(values[codes[row]])} is not one of the classes "
+            f"{table.where(row, name)}: {quote(text)} is not one of the classes "
             f"{quote_some(classes)}."
         )
     return labels

@@ -30,6 +30,11 @@ def _pattern(decimal: str) -> str:
     return rf"^[+-]?({whole}({mark}\d*)?|{mark}\d+){_EXPONENT}$"
 
 
+def _plain(cells: Cells, decimal: str) -> Cells:
+    digits = pc.replace_substring_regex(cells, "[, ']" if decimal == "." else "[. ']", "")
+    return pc.replace_substring(digits, ",", ".")
+
+
 def _matches(cells: Cells, pattern: str) -> Bools:
     return np.asarray(pc.match_substring_regex(cells, pattern))
 
@@ -60,6 +65,26 @@ class NumberReader:
         self._refuse(
             name, np.abs(values) > LARGEST, "is infinite or too large. Correct or empty it"
         )
+        return self._without_markers(values)
+
+    def read_each(self, name: str, thousands: bool) -> Floats:
+        """Reads each cell by itself, with NaN for all that is no number, and refuses nothing.
+
+        Without a settled mark, 1.234 has a decimal point, and 1,234 a decimal comma unless the
+        column may hold `thousands`.
+        """
+        cells, decimal = self.table.columns[name], self.table.decimal
+        if is_text(cells):
+            cells = self._text(name).fill_null("")
+            point = _matches(cells, _pattern(".")) & (decimal != ",")
+            comma = _matches(cells, _pattern(",")) & (decimal != ".")
+            point &= thousands | ~(comma & _matches(cells, ","))
+            cells = pc.if_else(
+                point, _plain(cells, "."), pc.if_else(comma, _plain(cells, ","), None)
+            )
+        return self._without_markers(np.array(cells.cast(pa.float64(), safe=False), np.float64))
+
+    def _without_markers(self, values: Floats) -> Floats:
         markers = [float(number) for number in map(as_number, self.missing) if number is not None]
         values[np.isin(values, markers)] = np.nan
         return values
@@ -106,8 +131,7 @@ class NumberReader:
             "is not a number. Correct it; or pass --missing with that word if it means no "
             "value; or, when training, --category if the column holds categories",
         )
-        digits = pc.replace_substring_regex(cells, "[, ']" if decimal == "." else "[. ']", "")
-        return pc.replace_substring(digits, ",", ".")
+        return _plain(cells, decimal)
 
     @cached_property
     def _decimal(self) -> str | None:

@@ -22,6 +22,11 @@ _GUIDE = """\
 # Delete a column's block to leave it out. `missing` lists the words that mean no value.
 
 """
+_DECLARING = """\
+# Fill in the classes and each column from public knowledge, such as a code book, and not from the
+# rows. Under differential privacy, a number outside low and high is clipped.
+#
+"""
 
 
 def schema_text(schema: Schema) -> str:
@@ -31,7 +36,7 @@ def schema_text(schema: Schema) -> str:
 def blank_schema_text(label: str, names: Sequence[str], missing: Sequence[str]) -> str:
     """Names only. Even a column's type would tell something of the rows."""
     columns = [{"name": name, "type": ""} for name in names]
-    return _text(
+    return _DECLARING + _text(
         {
             "label": label,
             "classes": [],

@@ -12,7 +12,7 @@ from veilml.tables.learn import learn_schema
 from veilml.tables.read import Dialect, read_table
 from veilml.tables.schema import Schema
 from veilml.tables.table import LIBSVM_LABEL, Table
-from veilml.tables.text import quote, quote_some
+from veilml.tables.text import fold_name, quote, quote_some
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,16 @@ class Roles:
 
     def unused_in(self, table: Table) -> list[str]:
         return split_names(table, self.drop) + ([self.group] if self.group else [])
+
+    def check_against(self, schema: Schema) -> None:
+        if self.drop or self.categories or self.missing:
+            raise VeilError(
+                "With --schema, make --drop, --category and --missing edits in that file."
+            )
+        if self.label and fold_name(self.label) != fold_name(schema.label):
+            raise VeilError(
+                f"--label is {quote(self.label)}, but the schema's is {quote(schema.label)}."
+            )
 
     def learn(self, table: Table) -> Schema:
         """The schema of a table whose rows all have a label."""
@@ -57,15 +67,8 @@ def read_training(
         table = labelled_rows(table, roles.label_in(table), roles.missing)
         schema = roles.learn(table)
     else:
-        if roles.drop or roles.categories or roles.missing:
-            raise VeilError(
-                "With --schema, make --drop, --category and --missing edits in that file."
-            )
+        roles.check_against(schema)
         table = read_table(path, dialect, [schema.label, *schema.names])
-        if roles.label and table.require(roles.label) != table.find(schema.label):
-            raise VeilError(
-                f"--label is {quote(roles.label)}, but the schema's is {quote(schema.label)}."
-            )
         if roles.group and table.require(roles.group) in map(table.find, schema.names):
             raise VeilError(
                 f"The group {quote(roles.group)} is a feature in the schema. Delete it there."

@@ -13,7 +13,8 @@ def features(graph: Graph, interface: Interface) -> str:
     """An input for each of the schema's columns; without names, one matrix `X`."""
     schema = interface.schema
     if schema is None:
-        return graph.input("X", DOUBLE, interface.n_features)
+        X, fills = graph.input("X", DOUBLE, interface.n_features), interface.fills
+        return graph.op("Where", graph.op("IsNaN", X), fills, X) if fills else X
     numbers = [column for column in schema.columns if isinstance(column, Number)]
     if schema.is_indexed:
         return _scaled(graph, graph.input("X", DOUBLE, len(numbers)), numbers, schema)

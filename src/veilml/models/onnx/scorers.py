@@ -58,12 +58,21 @@ def _kernel(graph: Graph, scorer: LandmarkScorer, X: str) -> str:
     return graph.op("Tanh", inner)
 
 
+def _head(graph: Graph, squares: str, degree: int, unit: bool) -> str:
+    if not unit:
+        return graph.op("Exp", graph.op("Mul", squares, -0.5))
+    series: str | float = 1.0
+    for t in range(degree, 0, -1):
+        series = graph.op("Add", graph.op("Div", graph.op("Mul", squares, series), float(t)), 1.0)
+    return graph.op("Div", 1.0, graph.op("Sqrt", series))
+
+
 def _monomials(
-    graph: Graph, X: str, gamma: float, terms: Monomials, degree: int
+    graph: Graph, X: str, gamma: float, terms: Monomials, degree: int, unit: bool = False
 ) -> tuple[str, str]:
     """u = √(2γ)·x, and the envelope times its monomials up to `degree`."""
     u = graph.op("Mul", X, np.full(terms.n, np.sqrt(2 * gamma)))
-    levels = [graph.op("Exp", graph.op("Mul", graph.squared_norms(u), -0.5))]
+    levels = [_head(graph, graph.squared_norms(u), terms.degree, unit)]
     (first, rest), start = terms.factors, 0
     for t in range(1, degree + 1):
         run = slice(count_monomials(terms.n, t - 1) - 1, count_monomials(terms.n, t) - 1)
@@ -76,7 +85,7 @@ def _monomials(
 def _taylor(graph: Graph, scorer: TaylorScorer, X: str) -> str:
     """By Horner's rule, so that the features of the highest degree are never made."""
     terms = monomials(len(scorer.scaling.scale), scorer.degree)
-    u, lower = _monomials(graph, X, scorer.gamma, terms, scorer.degree - 1)
+    u, lower = _monomials(graph, X, scorer.gamma, terms, scorer.degree - 1, scorer.unit)
     table = terms.horner_table(scorer.weights).reshape(-1, terms.n_lower)
     by_column = graph.op(
         "Reshape", graph.op("MatMul", lower, table.T), [-1, scorer.n_scores, terms.n]

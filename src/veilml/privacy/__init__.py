@@ -1,0 +1,1 @@
+"""Differential privacy: noise, private statistics, and the accounting of epsilon."""

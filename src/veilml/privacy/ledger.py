@@ -1,0 +1,111 @@
+"""A file that adds up the epsilon spent on one table, and refuses to pass its budget."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, ClassVar
+
+from filelock import FileLock
+
+from veilml.core import container
+from veilml.core.errors import LeakError, VeilError
+from veilml.core.files import PathLike, atomic_write, check_writable
+from veilml.core.guarantee import Guarantee, Share
+from veilml.privacy.budget import check_delta, check_epsilon
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The guarantee is that of all results together, with a share for each. It holds no data."""
+
+    KIND: ClassVar[str] = container.LEDGER_KIND
+
+    guarantee: Guarantee
+    budget: float
+    delta_budget: float
+
+    def describe(self) -> dict[str, Any]:
+        shares = self.guarantee.shares
+        spent = _total(share.epsilon for share in shares)
+        return {
+            "entries": len(shares),
+            "budget": self.budget,
+            "spent": float(spent),
+            "left": float(_total([self.budget]) - spent),
+            "delta_budget": self.delta_budget,
+            "delta_spent": self.guarantee.delta,
+        }
+
+
+@dataclass(frozen=True)
+class Account:
+    """Where to charge. The budgets start a new ledger; an old one keeps its own."""
+
+    path: PathLike | None = None
+    budget: float | None = None
+    delta_budget: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.path is None and (self.budget is not None or self.delta_budget is not None):
+            raise VeilError("A budget needs a file to keep count in: pass ledger (--ledger).")
+        if self.budget is not None:
+            check_epsilon(self.budget, "budget")
+        if self.delta_budget is not None:
+            check_delta(self.delta_budget, "delta_budget")
+
+    def charge(self, cost: Share) -> None:
+        """Call before the rows are used. A charge is never taken back, even if the work fails."""
+        if self.path is None:
+            return
+        path = Path(self.path).resolve()  # All links to one ledger must share its lock.
+        check_writable(path)
+        with FileLock(path.with_name(f".{path.name}.lock")):
+            ledger = self._open(path)
+            name = f"{cost.name}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+            shares = (*ledger.guarantee.shares, replace(cost, name=name))
+            self._check("epsilon", [share.epsilon for share in shares], ledger.budget)
+            self._check("delta", [share.delta for share in shares], ledger.delta_budget)
+            with atomic_write(path) as stream:
+                stream.write(container.encode(replace(ledger, guarantee=_together(shares))))
+
+    def _open(self, path: Path) -> Ledger:
+        if not path.exists():
+            if self.budget is None:
+                raise VeilError(
+                    f"The ledger {self.path} does not exist. To start it, pass budget (--budget)."
+                )
+            return Ledger(_together(()), float(self.budget), float(self.delta_budget or 0))
+        ledger = container.read(Ledger, path, str(self.path))
+        for name in ("budget", "delta_budget"):
+            if asdict(self)[name] not in (None, kept := getattr(ledger, name)):
+                raise VeilError(
+                    f"The {name} of {self.path} is {kept:g}, and cannot change. Leave it out."
+                )
+        return ledger
+
+    def _check(self, what: str, costs: list[float], budget: float) -> None:
+        if _total(costs) > _total([budget]):
+            left = float(_total([budget]) - _total(costs[:-1]))
+            mend = "" if budget else " A ledger needs delta_budget (--delta-budget) from its start."
+            raise LeakError(
+                f"This needs {what} {costs[-1]:g}, but {self.path} has {left:g} left of its "
+                f"budget of {budget:g}. Nothing was spent.{mend}"
+            )
+
+
+def _total(costs: Iterable[float]) -> Fraction:
+    """As the decimals that the user wrote, so that three times 0.1 fits in 0.3."""
+    return sum((Fraction(str(cost)) for cost in costs), Fraction())
+
+
+def _together(shares: tuple[Share, ...]) -> Guarantee:
+    return Guarantee(
+        kind="differential-privacy",
+        adversary="whoever receives all the results that were charged to this ledger",
+        assumes=("Everything that was released about these rows was charged here.",),
+        epsilon=float(_total(share.epsilon for share in shares)),
+        delta=float(_total(share.delta for share in shares)),
+        shares=shares,
+    )

@@ -1,0 +1,82 @@
+"""Every draw of privacy noise. OpenDP samples exactly, from the operating system's entropy."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from opendp import combinators, domains, measurements, measures, metrics, mod
+
+from veilml.core.arrays import Floats, Ints
+
+mod.enable_features("contrib")
+# Keeps a scale that was found by one division on the safe side of its rounding.
+_MARGIN = 1 + 1e-12
+
+
+class Noise:
+    """Has no state and no seed. Only tests put another in its place."""
+
+    def laplace(self, values: Floats, sensitivity: float, epsilon: float) -> Floats:
+        """`values` made private, if one row moves them by at most `sensitivity` in the L1 norm."""
+        space = _numbers(), metrics.l1_distance(T=float)
+        mechanism = measurements.make_laplace(*space, _MARGIN * sensitivity / epsilon)
+        return np.array(_checked(mechanism, sensitivity, epsilon)(_finite(values)))
+
+    def whole_laplace(self, sums: Ints, sensitivity: int, epsilon: float) -> Floats:
+        """The same for whole numbers."""
+        space = _wholes(), metrics.l1_distance(T="i64")
+        mechanism = measurements.make_laplace(*space, _MARGIN * sensitivity / epsilon)
+        return np.array(_checked(mechanism, sensitivity, epsilon)(sums), dtype=np.float64)
+
+    def least(self, scores: Ints, epsilon: float) -> int:
+        """The place of about the least score, if one row moves each score by at most 1."""
+        space = _wholes(), metrics.linf_distance(T="i64"), measures.max_divergence()
+        mechanism = measurements.make_noisy_max(*space, _MARGIN * 2 / epsilon, negate=True)
+        return int(_checked(mechanism, 1, epsilon)(scores))
+
+    def normal(self, size: int) -> Floats:
+        return np.array(_gaussian(1.0)(np.zeros(size)))
+
+    def round_laplace(self, size: int) -> Floats:
+        """A vector b with a density proportional to exp(−‖b‖), which OpenDP lacks.
+
+        That is a normal vector times the length of another, which has one more dimension.
+        """
+        return self.normal(size) * float(np.linalg.norm(self.normal(size + 1)))
+
+
+@lru_cache(maxsize=256)
+def gaussian_scale(sensitivity: float, epsilon: float, delta: float) -> float:
+    """The deviation at which OpenDP's accounting proves (ε, δ), for a sensitivity in L2."""
+
+    def mechanism(scale: float) -> Any:
+        return combinators.make_fix_delta(
+            combinators.make_zCDP_to_approxDP(_gaussian(scale)), delta
+        )
+
+    return float(mod.binary_search_param(mechanism, sensitivity, (epsilon, delta), T=float))
+
+
+def _gaussian(scale: float) -> Any:
+    return measurements.make_gaussian(_numbers(), metrics.l2_distance(T=float), scale)
+
+
+def _numbers() -> Any:
+    return domains.vector_domain(domains.atom_domain(T=float, nan=False))
+
+
+def _wholes() -> Any:
+    return domains.vector_domain(domains.atom_domain(T="i64"))
+
+
+def _checked(mechanism: Any, distance: float, epsilon: float) -> Any:
+    if not mechanism.check(distance, epsilon):
+        raise RuntimeError("OpenDP does not confirm the epsilon of this noise.")
+    return mechanism
+
+
+def _finite(values: Floats) -> Floats:
+    """OpenDP would let a NaN through without noise."""
+    if not np.isfinite(values).all():
+        raise RuntimeError("A private statistic is not finite.")
+    return np.ascontiguousarray(values, dtype=np.float64)

@@ -1,0 +1,96 @@
+"""Reading a table for differential privacy, under a schema that was declared.
+
+Each cell is read by itself, and no cell can cause a message. The usual reader would let one row
+decide the decimal mark of all, and would name a row that it cannot read.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from veilml.core.arrays import Floats, dense
+from veilml.core.errors import LeakError, VeilError
+from veilml.core.files import PathLike
+from veilml.tables.encode import encode_features, match_labels
+from veilml.tables.numbers import NumberReader
+from veilml.tables.read import Dialect, read_table
+from veilml.tables.schema import Number, Schema
+from veilml.tables.text import quote
+from veilml.tables.training import Roles, Training, read_training
+
+_BLANK = (
+    "Run `veilml schema TABLE --label COL --blank -o schema.toml`, fill it in from public knowledge"
+)
+
+
+def require_declared(schema: Schema | None) -> Schema:
+    if schema is None:
+        raise LeakError(
+            "Bounds, categories and classes taken from the rows would give rows away. "
+            f"{_BLANK}, and pass it with --schema."
+        )
+    if schema.source != "declared":
+        raise LeakError(
+            'This schema is not marked source = "declared". One that was learned from the rows '
+            f"would give rows away. {_BLANK}, and pass that."
+        )
+    return schema
+
+
+def read_declared(path: PathLike, dialect: Dialect, schema: Schema) -> Training:
+    """A cell that is no number counts as missing, and a label that is no class is −1."""
+    with warnings.catch_warnings(action="ignore"):
+        table = read_table(path, dialect, [schema.label, *schema.names])
+        # A workbook's mark is found from its cells.
+        table = replace(table, decimal=dialect.decimal)
+        numbers = [column for column in schema.columns if isinstance(column, Number)]
+        wide = [column.name for column in numbers if _reaches_thousands(column)]
+        if wide and table.semicolons and not table.decimal:
+            raise VeilError(
+                f"In a file with semicolons, 1.234 in {quote(wide[0])} could be two different "
+                "numbers, and a private fit may not look. Pass --decimal . or --decimal ,"
+            )
+        reader = NumberReader(table, [], schema.missing)
+
+        def read(column: Number) -> Floats:
+            values = reader.read_each(table.require(column.name), _reaches_thousands(column))
+            return values.clip(column.low, column.high)
+
+        labels = match_labels(table, schema.label, schema.classes, schema.missing)
+        return Training(schema, encode_features(schema, table, read), labels, None)
+
+
+def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str, Any]:
+    """For the owner's eyes: all that `read_declared` passes over in silence."""
+    strict = read_training(path, dialect, Roles(), schema)
+    silent = read_declared(path, dialect, schema)
+    labelled, clipped = silent.features[silent.labels >= 0], {}
+    for column, at in _number_places(schema):
+        values = dense(strict.features[:, [at]])
+        if not np.allclose(dense(labelled[:, [at]]).clip(-1, 1), values.clip(-1, 1)):
+            raise VeilError(
+                f"A private fit would misread some of column {quote(column.name)}. Pass --decimal."
+            )
+        if count := int(np.sum(np.abs(values) > 1 + 1e-9)):
+            clipped[column.name] = count
+    sizes = np.bincount(strict.labels, minlength=len(schema.classes)).tolist()
+    return {
+        "rows": len(silent.labels),
+        "class_sizes": dict(zip(schema.classes, sizes, strict=True)),
+        "clipped_values": clipped,
+    }
+
+
+def _reaches_thousands(column: Number) -> bool:
+    return max(-column.low, column.high) >= 1000
+
+
+def _number_places(schema: Schema) -> Iterator[tuple[Number, int]]:
+    at = 0
+    for column in schema.columns:
+        if isinstance(column, Number):
+            yield column, at
+        at += len(column.features)

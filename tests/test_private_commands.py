@@ -1,0 +1,155 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import veilml
+from veilml import LeakError, PrivateSVC
+from veilml.tables.declared import read_declared
+from veilml.tables.read import Dialect
+from veilml.tables.schema import Number, Schema
+
+TRAIN = "train patients.csv --schema schema.toml -o model.veil"
+
+
+@pytest.fixture
+def declared(cli):
+    """The blank schema, filled in as a user would."""
+    cli("schema patients.csv --label outcome --blank -o schema.toml")
+    text = (
+        Path("schema.toml").read_text().replace("classes = []", 'classes = ["cured", "relapsed"]')
+    )
+    for block in (
+        '"number"\nlow = 18\nhigh = 100\nfill = 50',
+        '"number"\nlow = 0\nhigh = 10\nfill = 5',
+        '"category"\ncategories = ["Général", "north", "south"]',
+    ):
+        text = text.replace('type = ""', f"type = {block}", 1)
+    Path("schema.toml").write_text(text)
+
+
+def test_trains_and_predicts_from_raw_columns(cli, declared):
+    claim = json.loads(cli(f"{TRAIN} --epsilon 50 --json").stdout)["guarantee"]
+    assert (claim["kind"], claim["epsilon"], claim["delta"]) == ("differential-privacy", 50, 0)
+    assert sum(share["epsilon"] for share in claim["shares"]) == pytest.approx(50)
+    assert json.loads(cli("evaluate model.veil patients.csv --json").stdout)["accuracy"] > 0.8
+    assert "epsilon 50, delta 0" in cli("inspect model.veil").stdout
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"age": 1e200},
+        {"marker": "about 5"},
+        {"marker": "1e99999999999"},
+        {"marker": "1,234"},
+        {"ward": "annex"},
+        {"outcome": "unheard of"},
+        {"outcome": ""},
+    ],
+)
+@pytest.mark.parametrize("rows", [slice(0, 0), slice(None)])
+def test_nothing_printed_or_saved_depends_on_the_cells(cli, declared, patients, change, rows):
+    def seen():
+        result = cli(f"{TRAIN} --epsilon 1")
+        return result.stdout, result.stderr, veilml.inspect("model.veil")
+
+    usual, changed = seen(), patients.astype(object)
+    changed.loc[rows, list(change)] = list(change.values())
+    changed.to_csv("patients.csv", index=False)
+    assert seen() == usual
+
+
+@pytest.mark.parametrize(
+    ("cells", "high", "decimal", "expected"),
+    [
+        (["1.5", "1,5", "1.234", "1,234", "x", "900"], 100, None, [1.5, 1.5, 1.234, 1.234, 7, 100]),
+        (["1,234", "1.234", "1.234,5", "1 234"], 5000, None, [1234, 1.234, 1234.5, 1234]),
+        (["1,234", "1.234", "1.5"], 5000, ",", [1.234, 1234, 7]),
+    ],
+)
+def test_no_cell_changes_how_another_is_read(folder, cells, high, decimal, expected):
+    Path("t.tsv").write_text("x\ty\n" + "".join(f"{cell}\ta\n" for cell in cells))
+    schema = Schema("y", ("a", "b"), (Number("x", 0, high, 7),), source="declared")
+    features = read_declared("t.tsv", Dialect(decimal=decimal), schema).features
+    np.testing.assert_allclose((features[:, 0] + 1) * high / 2, expected)
+
+
+def test_semicolons_need_the_decimal_mark_where_it_matters(cli, refused, declared, patients):
+    patients.to_csv("patients.csv", index=False, sep=";", decimal=",")
+    cli(f"{TRAIN} --epsilon 1")
+    Path("schema.toml").write_text(Path("schema.toml").read_text().replace("100", "2000"))
+    assert "--decimal" in refused(f"{TRAIN} --epsilon 1")
+    cli(f"{TRAIN} --epsilon 1 --decimal ,")
+
+
+def test_the_owner_can_check_the_table_against_the_schema(cli, refused, declared, patients):
+    patients.loc[:2, "age"] = 130
+    patients.to_csv("patients.csv", index=False)
+    found = json.loads(cli("schema patients.csv --check schema.toml --json").stdout)
+    assert found["clipped_values"] == {"age": 3}
+    assert found["class_sizes"] == patients.outcome.value_counts().to_dict()
+    patients.replace("cured", "healed").to_csv("patients.csv", index=False)
+    assert "'healed' is not one of the classes" in refused(
+        "schema patients.csv --check schema.toml"
+    )
+
+
+def test_only_a_declared_schema_is_taken(cli, refused):
+    assert "veilml schema" in refused("train patients.csv --label outcome --epsilon 1 -o m.veil")
+    cli("schema patients.csv --label outcome -o schema.toml")
+    assert "--blank" in refused(f"{TRAIN} --epsilon 1")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--search", "--proba", "--threshold 0.3", "--cells 2", "--max-columns 1", "-C 1,2"],
+)
+def test_what_is_not_paid_for_is_refused(refused, declared, flags):
+    assert "without noise" in refused(f"{TRAIN} --epsilon 1 {flags}")
+
+
+def test_privacy_flags_never_give_a_model_without_privacy(refused, declared):
+    for flags in ("--delta 0", "--ledger spent", "--budget 1"):
+        assert "need --epsilon" in refused(f"{TRAIN} {flags}")
+    assert "epsilon must" in refused(f"{TRAIN} --epsilon 0")
+
+
+def test_the_ledger_refuses_the_fit_that_would_pass_its_budget(cli, refused, declared):
+    fit = f"{TRAIN} --ledger spent --epsilon"
+    cli(f"{fit} 0.1 --budget 0.3")
+    cli(f"{fit} 0.1")
+    assert "0.1 left" in refused(f"{fit} 0.15")
+    assert "cannot change" in refused(f"{fit} 0.15 --budget 9")
+    assert "--delta-budget" in refused(f"{fit} 0.1 --delta 1e-6")
+    assert "degree must" in refused(f"{fit} 0.1 --degree 0")
+    cli(f"{fit} 0.1")
+    facts = json.loads(cli("inspect spent --json").stdout)
+    assert (facts["entries"], facts["spent"], facts["left"]) == (3, 0.3, 0)
+    assert "never overwritten" in refused("train patients.csv --label outcome -o spent")
+    with pytest.raises(LeakError):
+        PrivateSVC(0.01, 0, (0, 1), [0, 1], ledger="spent").fit([[0], [1]], [0, 1])
+    Path("spent").write_bytes(Path("spent").read_bytes()[:-20])
+    assert "damaged" in refused(f"{fit} 0.1 --budget 0.3")
+
+
+def test_processes_that_share_a_ledger_lose_no_charge(folder):
+    code = (
+        "from veilml.privacy.ledger import *\n"
+        "print(flush=True); input(); done = 0\n"
+        "for _ in range(40):\n"
+        "    try: Account('spent', 50).charge(Share('fit', 1.0)); done += 1\n"
+        "    except LeakError: pass\n"
+        "print(done)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    workers = [subprocess.Popen([sys.executable, "-c", code], **pipes) for _ in range(2)]
+    for worker in workers:
+        worker.stdout.readline()
+    for worker in workers:
+        print(file=worker.stdin, flush=True)
+    assert sum(int(worker.communicate()[0]) for worker in workers) == 50
+    assert veilml.inspect("spent").guarantee.epsilon == 50
