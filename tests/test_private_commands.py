@@ -4,13 +4,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import veilml
 from veilml import LeakError, PrivateSVC
 from veilml.tables.declared import read_declared
 from veilml.tables.read import Dialect
-from veilml.tables.schema import Number, Schema
+from veilml.tables.schema import Category, Number, Schema
 
 TRAIN = "train patients.csv --schema schema.toml -o model.veil"
 
@@ -153,3 +154,37 @@ def test_processes_that_share_a_ledger_lose_no_charge(folder):
         print(file=worker.stdin, flush=True)
     assert sum(int(worker.communicate()[0]) for worker in workers) == 50
     assert veilml.inspect("spent").guarantee.epsilon == 50
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "spelled"),
+    [
+        (pd.Timestamp("2024-01-01"), pd.Timestamp("2024-01-01 09:00"), "2024-01-01"),
+        (pd.Timedelta("1D"), pd.Timedelta("25h"), "1 days 00:00:00"),
+        (b"ash", b"\xff", "ash"),
+        (3, None, "3"),
+        (True, None, "true"),
+    ],
+)
+def test_one_typed_cell_changes_only_its_own_row(folder, usual, odd, spelled):
+    schema = Schema("y", ("a", "b"), (Category("x", (spelled,)),), source="declared")
+    for first in (usual, odd):
+        pd.DataFrame({"x": [first] + [usual] * 5, "y": "a"}).to_parquet("t.parquet")
+        features = read_declared("t.parquet", Dialect(), schema).features
+        assert features[:, 0].tolist() == [first is usual] + [1] * 5
+
+
+@pytest.mark.parametrize("empty", [1, 25, 60])
+def test_without_a_header_no_row_passes_for_a_title(folder, empty):
+    Path("t.csv").write_text("a,,\n" * empty + "b,1,2\n" * (100 - empty))
+    schema = Schema("c1", ("a", "b"), (Number("c3", 0, 9, 1),), source="declared")
+    assert len(read_declared("t.csv", Dialect(header=False), schema).labels) == 100
+
+
+def test_a_blank_schema_does_not_tell_which_indices_the_rows_use(cli):
+    texts = set()
+    for last in (2, 5):
+        Path("t.svm").write_text(f"0 1:1\n1 {last}:1\n")
+        cli("schema t.svm --blank -o blank.toml")
+        texts.add(Path("blank.toml").read_text())
+    assert len(texts) == 1

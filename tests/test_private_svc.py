@@ -80,6 +80,7 @@ class DeclaredByPeeking(PrivateSVC):
     [DeclaredByPeeking(1000, degree=1, C=1)],
     expected_failed_checks=lambda _: {
         "check_classifiers_regression_target": "an error on the labels would depend on the rows",
+        "check_dtype_object": "so would one on a cell",
         "check_fit2d_1sample": "the subclass declares one class",
     },
 )
@@ -373,3 +374,24 @@ def test_refusals(rng, arguments, error, words):
 def test_warns_of_a_delta_that_allows_whole_rows(rng):
     with pytest.warns(LeakWarning, match="1/200"):
         fit(*blobs(rng, 200), delta=0.01)
+
+
+@pytest.mark.parametrize("cell", ["HIV+", "", pd.NA, 10**400, None], ids=lambda cell: str(cell)[:5])
+def test_a_cell_that_is_no_number_counts_as_missing(rng, cell):
+    X, y = blobs(rng, 40)
+    frame, X[0, 0] = pd.DataFrame(X, columns=list("abc")).astype(object), np.nan
+    frame.iloc[0, 0] = cell
+    assert np.array_equal(weights(fit(frame, y)), weights(fit(X, y)))
+
+
+def test_a_column_of_the_wrong_type_is_refused(rng):
+    X, y = blobs(rng, 40)
+    with pytest.raises(VeilError, match="y holds text"):
+        fit(X, pd.Series(y).astype(str))
+    with pytest.raises(VeilError, match="declared categories"):
+        fit(pd.DataFrame(X).astype(str), y)
+
+
+def test_a_huge_epsilon_works_with_delta(rng):
+    X, y = blobs(rng, 200)
+    assert PrivateSVC(1e9, 1e-6, **DECLARED).fit(X, y).score(X, y) > 0.9

@@ -44,6 +44,9 @@ def schema(
     label = roles.label_in(rows)
     if blank:
         names = feature_columns(rows, label, roles.unused_in(rows))
+        if rows.indexed is not None:  # Which indices it uses depends on its rows.
+            names = ["1"]
+            note("A LIBSVM file names no columns. Add a block for each index that it may have.")
         text, facts = blank_schema_text(label, names, roles.missing), {"columns": names}
     else:
         learned = roles.learn(labelled_rows(rows, label, roles.missing))

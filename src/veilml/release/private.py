@@ -184,12 +184,13 @@ def train_private(
 
 def _degree(given: Any, n_rows: int, n_features: int, epsilon: float) -> int:
     def affordable(degree: int) -> bool:
-        """Whether rows × epsilon pays for each weight. The first few come cheaper."""
+        """Whether rows × epsilon pays for each weight. Each degree adds less than the last."""
         width = count_monomials(n_features, degree)
-        return width <= _AUTOMATIC_FEATURES and n_rows * epsilon >= width * min(60, width)
+        price = min(width, 60 * (degree - 1) ** 2)
+        return width <= _AUTOMATIC_FEATURES and n_rows * epsilon >= width * price
 
     automatic = 1 + sum(map(affordable, range(2, _AUTOMATIC_DEGREE + 1)))
-    degree = automatic if given == "auto" else check_degree(given)
+    degree = automatic if given == "auto" else check_degree(given, MAX_DEGREE)
     mend = "Use a lower degree." if degree > 1 else "Use fewer columns or categories."
     check_limit(
         "features in a private model", count_monomials(n_features, degree), MAX_FEATURES, mend

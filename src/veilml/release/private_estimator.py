@@ -88,7 +88,7 @@ class PrivateSVC(ModelClassifier):
         classes = _classes(self.classes)
         with as_veil_error():
             X = validate_data(
-                self, X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
+                self, _numbers(X), accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
             )
             labels = _labels(y, classes)
             check_consistent_length(X, labels)
@@ -109,9 +109,29 @@ class PrivateSVC(ModelClassifier):
         return tags
 
 
+def _numbers(X: Any) -> Any:
+    """A column's type is public, and may be refused. A cell that is no number counts as NaN."""
+    X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+    if isinstance(X, np.ndarray) and X.dtype.kind in "OUS":
+        return np.vectorize(_number, [np.float64])(X)
+    if not isinstance(X, pd.DataFrame) or all(kind.kind in "biuf" for kind in X.dtypes):
+        return X
+    for name, kind in X.dtypes.items():
+        if kind.kind not in "biuf" and not pd.api.types.is_object_dtype(kind):
+            raise VeilError(f"Column {name!r} holds no numbers. Encode it by declared categories.")
+    return pd.DataFrame(_numbers(X.to_numpy(object)), columns=X.columns)
+
+
+def _number(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return np.nan
+
+
 def _classes(given: Any) -> NDArray[Any]:
     listed = list(given) if np.iterable(given) and not isinstance(given, str) else []
-    if len(listed) < 2 or len({isinstance(name, str) for name in listed}) > 1:
+    if len(listed) < 2 or len({(isinstance(c, str), c is None) for c in listed}) > 1:
         raise VeilError(f"classes must list two or more labels of one type, not {given!r}.")
     classes = np.unique(listed)
     if len(classes) < len(listed) or pd.isna(classes).any():
@@ -124,9 +144,15 @@ def _labels(y: Any, classes: NDArray[Any]) -> Ints:
         raise VeilError("PrivateSVC requires y to be passed, but the target y is None.")
     # In a list, one stray text would turn every other label into text too.
     y = np.array(y, dtype=object) if isinstance(y, list | tuple) else y
-    y = column_or_1d(y, warn=True)
-    if y.dtype != object and (y.dtype.kind in "US") != (classes.dtype.kind in "US"):
-        raise VeilError(f"y has the type {y.dtype.kind!r}, which no label in classes can match.")
+    kind = getattr(y, "dtype", np.dtype(object))
+    kind = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
+    is_text = isinstance(kind, pd.StringDtype) or kind.kind in "US"
+    if not pd.api.types.is_object_dtype(kind) and is_text != (classes.dtype.kind in "US"):
+        what = "text" if is_text else "numbers"
+        raise VeilError(f"y holds {what}, which no label in classes can match.")
+    y = column_or_1d(
+        y.to_numpy(object) if isinstance(y, pd.Series | pd.DataFrame) else y, warn=True
+    )
     codes, values = pd.factorize(y)
     places = {name: at for at, name in enumerate(classes)}
     return np.asarray(np.array([*(places.get(value, -1) for value in values), -1])[codes])

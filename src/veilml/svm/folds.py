@@ -1,7 +1,7 @@
 """Assigning rows to cross-validation folds, and costs to classes."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,8 @@ def class_costs(class_weight: Any, classes: Sequence[Any], labels: Ints) -> Floa
     # A fold may lack a weighted class, which is no mistake if all its own classes are named.
     if unknown and any(name not in class_weight for name in classes):
         raise VeilError(f"class_weight names {unknown[0]!r}, which is not one of {list(classes)}.")
-    costs = np.array([class_weight.get(name, 1.0) for name in classes], dtype=np.float64)
+    given = (class_weight.get(name, 1.0) for name in classes)
+    costs = np.array([cost if isinstance(cost, Real) else np.nan for cost in given], np.float64)
     if not (np.isfinite(costs) & (costs > 0)).all():
         raise VeilError("Class weights must be positive. To leave a class out, remove its rows.")
     return costs

@@ -38,11 +38,9 @@ _RUN_FEATURES = 1 << 19
 _SPARSE_PRICE = 100
 
 
-def check_degree(degree: Any) -> int:
-    if not isinstance(degree, Integral) or not 1 <= int(degree) <= MAX_DEGREE:
-        raise VeilError(
-            f"The degree must be a whole number from 1 to {MAX_DEGREE}, not {degree!r}."
-        )
+def check_degree(degree: Any, most: int = MAX_DEGREE) -> int:
+    if not isinstance(degree, Integral) or not 1 <= int(degree) <= most:
+        raise VeilError(f"The degree must be a whole number from 1 to {most}, not {degree!r}.")
     return int(degree)
 
 

@@ -1,7 +1,8 @@
 """Reading a table for differential privacy, under a schema that was declared.
 
-Each cell is read by itself, and no cell can cause a message. The usual reader would let one row
-decide the decimal mark of all, and would name a row that it cannot read.
+In a well-formed file, each cell is read by itself, and none can cause a message.
+The usual reader would let one row decide the decimal mark of all, and would
+name a row that it cannot read.
 """
 
 import warnings
@@ -34,16 +35,19 @@ def require_declared(schema: Schema | None) -> Schema:
         )
     if schema.source != "declared":
         raise LeakError(
-            'This schema is not marked source = "declared". One that was learned from the rows '
-            f"would give rows away. {_BLANK}, and pass that."
+            "This schema counts as learned from the rows, which would give rows away. "
+            f"{_BLANK}, and pass that."
         )
+    for column, _ in _number_places(schema):
+        if not column.low <= column.fill <= column.high:
+            raise VeilError(f"The fill of {quote(column.name)} must be from its low to its high.")
     return schema
 
 
 def read_declared(path: PathLike, dialect: Dialect, schema: Schema) -> Training:
     """A cell that is no number counts as missing, and a label that is no class is −1."""
     with warnings.catch_warnings(action="ignore"):
-        table = read_table(path, dialect, [schema.label, *schema.names])
+        table = read_table(path, replace(dialect, titles=False), [schema.label, *schema.names])
         # A workbook's mark is found from its cells.
         table = replace(table, decimal=dialect.decimal)
         numbers = [column for column in schema.columns if isinstance(column, Number)]
@@ -67,6 +71,8 @@ def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str,
     """For the owner's eyes: all that `read_declared` passes over in silence."""
     strict = read_training(path, dialect, Roles(), schema)
     silent = read_declared(path, dialect, schema)
+    if len(strict.labels) != np.sum(silent.labels >= 0):
+        raise VeilError("A private fit would take a title for a row. Remove it from the file.")
     labelled, clipped = silent.features[silent.labels >= 0], {}
     for column, at in _number_places(schema):
         values = dense(strict.features[:, [at]])

@@ -2,12 +2,12 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
 from veilml.core.errors import VeilError
-from veilml.tables.grid import Row, filled_rows, table_from_rows
+from veilml.tables.grid import Layout, Row, filled_rows, table_from_rows
 from veilml.tables.table import Table
 
 # On a tie the comma loses, since decimal commas can split the rows as evenly as the separator.
@@ -19,15 +19,14 @@ def read_delimited(
     head: list[str],
     rest: Iterable[str],
     separator: str | None,
-    header: bool,
-    expect: Sequence[str],
+    layout: Layout,
 ) -> Table:
     """`head` holds the first lines, from which the separator is found if it is not given."""
     if head and head[0].lower().startswith("sep=") and len(head[0].rstrip("\r\n")) == 5:
         separator, head = separator or head[0][4], ["\n", *head[1:]]  # Excel's own hint.
     separator = separator or max(_SEPARATORS, key=lambda mark: _evenness(head, mark))
     rows = _rows(name, chain(head, rest), separator)
-    return replace(table_from_rows(name, rows, "line", header, expect), semicolons=separator == ";")
+    return replace(table_from_rows(name, rows, "line", layout), semicolons=separator == ";")
 
 
 def _evenness(head: list[str], separator: str) -> tuple[int, bool]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -28,24 +28,29 @@ def filled_rows(rows: Iterable[Row], emptied: list[int] | None = None) -> Iterat
             emptied.append(place)
 
 
-def table_from_rows(
-    name: str, rows: Iterable[Row], place_word: str, header: bool, expect: Sequence[str]
-) -> Table:
-    """`expect` holds the names that the caller will ask for; they mark the header best."""
+class Layout(NamedTuple):
+    header: bool
+    titles: bool
+    # The names that the caller will ask for; they mark the header best.
+    expect: Sequence[str]
+
+
+def table_from_rows(name: str, rows: Iterable[Row], place_word: str, layout: Layout) -> Table:
     emptied: list[int] = []
     rest = filled_rows(rows, emptied)
     head = list(islice(rest, HEAD_ROWS))
     if not head:
         raise VeilError(f"{name} is empty.")
-    if header:
-        at = _header_by_names(head, expect)
+    if layout.header:
+        at = _header_by_names(head, layout.expect)
         if at is None:
             at = _first_full_row(head)
             _check_not_data(f"{name}, {place_word} {head[at][0]}", head[at][1])
         names, start = [cell.strip() for cell in head[at][1]], at + 1
     else:
-        at = start = _first_data_row(head)
-        names = [f"c{number}" for number in range(1, max(_reach(row) for _, row in head) + 1)]
+        at = start = _first_data_row(head) if layout.titles else 0
+        width = max(_reach(row) if layout.titles else len(row) for _, row in head)
+        names = [f"c{number}" for number in range(1, width + 1)]
     if at:
         warn(f"{name}: the table starts at {place_word} {head[at][0]}; the text above is left out.")
     names = names[: _reach(names)]

@@ -16,7 +16,7 @@ import python_calamine as calamine
 from veilml.core.errors import VeilError, check_limit, warn
 from veilml.core.files import PathLike, check_readable
 from veilml.tables.delimited import read_delimited
-from veilml.tables.grid import HEAD_ROWS, table_from_rows
+from veilml.tables.grid import HEAD_ROWS, Layout, table_from_rows
 from veilml.tables.libsvm import looks_like_libsvm, read_libsvm
 from veilml.tables.table import MAX_CELLS, Table, spell
 from veilml.tables.text import quote, quote_some
@@ -35,12 +35,17 @@ class Dialect:
     decimal: str | None = None
     header: bool = True
     sheet: str | None = None
+    # Whether, without a header, first rows that look like a title are left out.
+    titles: bool = True
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise VeilError(f"--decimal must be . or , and not {quote(self.decimal or '')}.")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise VeilError("--separator must be one character, or the word tab.")
+
+    def layout(self, expect: Sequence[str]) -> Layout:
+        return Layout(self.header, self.titles, expect)
 
 
 def read_table(path: PathLike, dialect: Dialect | None = None, expect: Sequence[str] = ()) -> Table:
@@ -63,7 +68,7 @@ def _read_text(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
             head = [line.removeprefix("\ufeff") for line in islice(lines, 2 * HEAD_ROWS)]
             if dialect.separator is None and looks_like_libsvm(head):
                 return read_libsvm(str(path), chain(head, lines))
-            return read_delimited(str(path), head, lines, dialect.separator, dialect.header, expect)
+            return read_delimited(str(path), head, lines, dialect.separator, dialect.layout(expect))
     except UnicodeError:
         raise VeilError(
             f"{path} is not {dialect.encoding} text. Pass --encoding with its encoding, "
@@ -82,7 +87,9 @@ def _read_parquet(path: Path) -> Table:
             check_limit(f"cells in {path}", cells, MAX_CELLS, "Use fewer rows.")
             # Integers with gaps would otherwise turn into floats, and long IDs lose digits.
             frame = file.read().to_pandas(integer_object_nulls=True)
-    except (pa.ArrowException, OSError):
+    except VeilError:
+        raise
+    except (pa.ArrowException, OSError, ValueError):
         raise VeilError(f"{path} is truncated or damaged, or is not a Parquet file.") from None
     if frame.empty:
         raise VeilError(f"{path} has no rows.")
@@ -117,4 +124,4 @@ def _read_excel(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
 
     first = (sheet.start or (0, 0))[0] + 1
     rows = enumerate((list(map(text, row)) for row in grid), first)
-    return replace(table_from_rows(str(path), rows, "row", dialect.header, expect), decimal=decimal)
+    return replace(table_from_rows(str(path), rows, "row", dialect.layout(expect)), decimal=decimal)

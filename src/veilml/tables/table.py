@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -128,6 +129,14 @@ def spell(value: object) -> str:
 def _cells(series: pd.Series) -> Cells:
     if series.dtype.kind in "iuf":
         cells = pa.array(series, from_pandas=True)
-    else:
-        cells = text_cells(series.astype("str"))
+    elif isinstance(series.dtype, pd.StringDtype):
+        cells = text_cells(series)
+    else:  # pandas would pick one format of date for the whole column.
+        cells = text_cells(series.astype(object).map(_text, na_action="ignore").astype("str"))
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
