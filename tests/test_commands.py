@@ -226,6 +226,9 @@ def test_demo_runs_the_real_commands(folder):
     test = pd.read_csv("demo/test.csv")
     accuracy = veilml.load("demo/model.veil").score(test, test.diagnosis)
     assert accuracy > 0.9 and re.search(rf"Accuracy: +{accuracy:.4g}\n", text)
+    verdicts = re.findall(r"^Verdict: (\w+)", text, re.MULTILINE)
+    assert len(verdicts) == len(list(folder.glob("demo/*-audit.html"))) == 3
+    assert verdicts[0] == "leaks"
 
 
 def test_new_data_may_spell_gaps_and_labels_its_own_way(cli, refused, patients):

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from veilml.audit.run import run_audit
     from veilml.core.container import inspect
     from veilml.core.errors import LeakError, LeakWarning, VeilError, VeilWarning
     from veilml.core.guarantee import Guarantee
@@ -33,6 +34,7 @@ __all__ = [
     "export_onnx",
     "inspect",
     "load",
+    "run_audit",
     "save",
 ]
 _HOMES = {
@@ -49,6 +51,7 @@ _HOMES = {
     "export_onnx": "models.store",
     "inspect": "core.container",
     "load": "models.store",
+    "run_audit": "audit.run",
     "save": "models.store",
 }
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import veilml
-from veilml.cli import demo, files, outsourcing, predicting, releasing, serving
+from veilml.cli import auditing, demo, files, outsourcing, predicting, releasing, serving
 from veilml.cli.command import as_command
 
 app = typer.Typer(
@@ -33,6 +33,7 @@ for function in (
     predicting.evaluate,
     files.export,
     files.inspect,
+    auditing.audit,
 ):
     app.command()(as_command(function))
 

@@ -1,5 +1,6 @@
 """demo: the real commands, shown as they run, on scikit-learn's breast cancer table."""
 
+import math
 import os
 import secrets
 import shlex
@@ -13,6 +14,7 @@ from typing import Annotated
 
 from typer import Option
 
+from veilml.cli.auditing import LEAK_EXIT_CODE
 from veilml.core.errors import VeilError
 
 _VEILML = (sys.executable, "-P", "-m", "veilml")
@@ -24,15 +26,17 @@ def demo(
         Path | None, Option(metavar="DIR", help="Keep the files in this new or empty folder.")
     ] = None,
 ) -> None:
-    """See the main job run, on a public table."""
+    """Outsource, release and audit a model, on a public table."""
     with _folder(out) as folder:
         _write_tables(folder)
         environment = os.environ | {"VEILML_TOKEN": secrets.token_urlsafe()}
 
         def run(comment: str, command: str) -> None:
+            allowed = (0, LEAK_EXIT_CODE) if command.startswith("audit") else (0,)
             _show(comment, command)
             arguments = [*_VEILML, *shlex.split(command)]
-            if subprocess.run(arguments, cwd=folder, env=environment, check=False).returncode:
+            done = subprocess.run(arguments, cwd=folder, env=environment, check=False)
+            if done.returncode not in allowed:
                 raise VeilError(f"The demo stopped, because `veilml {command}` failed.")
 
         with _provider(environment) as url:
@@ -52,7 +56,24 @@ def demo(
             "release model.veil --data test.csv -o released.veil",
         )
         run("The released model on the held-out rows:", "evaluate released.veil test.csv")
-    print(f"\nThe files are in {out}." if out else "\nPass --out DIR to keep the files.")
+        run(
+            "A model with a proof. Its schema has round bounds that stand in for a code book's.",
+            "train train.csv --schema declared.toml --epsilon 1 -o private.veil",
+        )
+        run(
+            "The audit shows what each file leaks. First, a job like the one that was sent.",
+            "mask train.csv --label diagnosis --key job.key -o job.veil",
+        )
+        audits = {
+            "job": "What the provider could recover:",
+            "released": "What whoever receives the released model could:",
+            "private": "And whoever receives the private one:",
+        }
+        for name, comment in audits.items():
+            tables = "--data train.csv --label diagnosis --holdout test.csv"
+            run(comment, f"audit {name}.veil {tables} --seconds 15 --html {name}-audit.html")
+    kept = f"The files are in {out}. Open the three *-audit.html reports in a browser."
+    print(f"\n{kept}" if out else "\nPass --out DIR to keep the files and the audit's reports.")
 
 
 @contextmanager
@@ -71,11 +92,19 @@ def _write_tables(folder: Path) -> None:
     from sklearn.datasets import load_breast_cancer
     from sklearn.model_selection import train_test_split
 
+    from veilml.tables.schema import Number, Schema
+    from veilml.tables.schema_file import schema_text
+
     data = load_breast_cancer(as_frame=True)
     table = data.data.assign(diagnosis=data.target_names[data.target])
     train, test = train_test_split(table, test_size=0.3, stratify=data.target, random_state=0)
     for name, part in zip(_TABLES, (train, test), strict=True):
         part.to_csv(folder / name, index=False)
+    # The table is public, so its bounds are too. Yours must not come from the rows.
+    highs = {name: 2.0 ** math.ceil(math.log2(most)) for name, most in data.data.max().items()}
+    columns = tuple(Number(name, 0.0, high, high / 2) for name, high in highs.items())
+    schema = Schema("diagnosis", ("benign", "malignant"), columns, source="declared")
+    (folder / "declared.toml").write_text(schema_text(schema), "utf-8")
     print("# The Wisconsin breast cancer table (Wolberg, Street and Mangasarian):")
     print(f"# {len(train)} patients in train.csv, and {len(test)} held out in test.csv.")
 

@@ -1,0 +1,142 @@
+"""The owner's table, as the features that the audited file was made from."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from veilml.audit.subjects import Subject
+from veilml.audit.truth import Labelled, Truth, match_rows
+from veilml.core import container
+from veilml.core.arrays import dense
+from veilml.core.errors import VeilError, check_limit
+from veilml.core.files import PathLike
+from veilml.masks.key import Key
+from veilml.models.interface import Interface
+from veilml.provider.messages import Job
+from veilml.tables.encode import encode_labels, labelled_rows
+from veilml.tables.schema_file import read_schema
+from veilml.tables.table import Table
+from veilml.tables.training import Roles
+
+MAX_VALUES, MAX_FEATURES, LEAST_ROWS = 50_000_000, 5000, 10
+_LABEL = "(label)"
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Rows in any form that the model takes, and a table that has their labels in `label`."""
+
+    rows: Any
+    labels: Table
+    label: str
+
+    @classmethod
+    def of_arrays(cls, X: Any, y: Any, name: str) -> "Data":
+        X = X if hasattr(X, "shape") else np.asarray(X)
+        if len(X.shape) != 2 or y is None or np.size(y) != X.shape[0]:
+            raise VeilError(f"{name} must be a table of rows, with one label for each.")
+        return cls(X, Table.from_frame(pd.DataFrame({_LABEL: np.ravel(y)}), name), _LABEL)
+
+    @classmethod
+    def of_table(cls, table: Table, roles: Roles) -> "Data":
+        label = roles.label_in(table)
+        table = labelled_rows(table, label, roles.missing)
+        return cls(table.without(label), table, label)
+
+    @property
+    def table(self) -> Table:
+        if isinstance(self.rows, Table):
+            return self.rows
+        return Table.from_frame(
+            pd.DataFrame(dense(self.rows) if scipy.sparse.issparse(self.rows) else self.rows)
+        )
+
+
+def open_key(subject: Subject, path: PathLike | None) -> Key | None:
+    if path is None:
+        return None
+    key = container.read(Key, path)
+    if subject.job is None:
+        raise VeilError("A key serves only to score the audit of a masked job. Leave it out.")
+    if key.job_id != subject.job.id:
+        raise VeilError("This is the wrong key: it belongs to another job.")
+    return key
+
+
+def known_interface(subject: Subject, key: Key | None, schema: PathLike | None) -> Interface | None:
+    """None for a job whose schema must be learned again."""
+    if schema and (key or subject.interface):
+        raise VeilError("The model or key has its own columns, so the schema is not needed.")
+    return (
+        Interface.of_schema(read_schema(schema))
+        if schema
+        else key.interface
+        if key
+        else subject.interface
+    )
+
+
+def read_truth(
+    subject: Subject,
+    interface: Interface | None,
+    data: Data,
+    holdout: Data | None,
+    key: Key | None,
+    roles: Roles,
+) -> Truth:
+    if interface is None:  # As `veilml mask` learned it.
+        both = replace(
+            data.table, columns=data.table.columns | {data.label: data.labels.columns[data.label]}
+        )
+        interface = Interface.of_schema(replace(roles, label=data.label).learn(both))
+    table = _encode(subject, interface, data)
+    control = _encode(subject, interface, holdout) if holdout else None
+    if len(table) < LEAST_ROWS:
+        raise VeilError(f"The audit needs a table of {LEAST_ROWS} rows or more.")
+    if control:  # LIBSVM files end at the last index that they use.
+        width = max(table.rows.shape[1], control.rows.shape[1])
+        table, control = (
+            replace(side, rows=np.pad(side.rows, ((0, 0), (0, width - side.rows.shape[1]))))
+            for side in (table, control)
+        )
+    order = _job_order(subject.job, table, key) if subject.job else None
+    titles = replace(interface, n_features=table.rows.shape[1]).feature_titles
+    return Truth(table, control, titles, interface.schema, order)
+
+
+def _encode(subject: Subject, interface: Interface, data: Data) -> Labelled:
+    rows = subject.prepare(data.rows)
+    schema = interface.schema
+    if (
+        subject.job
+        and schema
+        and not isinstance(rows, Table | pd.DataFrame)
+        and rows.shape[1] == len(schema.names)
+    ):
+        rows = pd.DataFrame(
+            dense(rows) if scipy.sparse.issparse(rows) else rows, columns=schema.names
+        )
+    features = interface.features(rows)
+    check_limit("features in an audit", features.shape[1], MAX_FEATURES, "Select columns first.")
+    check_limit(
+        "feature values in an audit", int(np.prod(features.shape)), MAX_VALUES, "Audit a sample."
+    )
+    return Labelled(dense(features), encode_labels(data.labels, data.label, interface.class_names))
+
+
+def _job_order(job: Job, table: Labelled, key: Key | None) -> Any:
+    width = job.rows.shape[1] - job.kernel.lifted_width(0)
+    if table.rows.shape != (len(job.rows), width):
+        raise VeilError(
+            f"The job has {len(job.rows):,} rows of {width:,} features, but the table gives "
+            f"{len(table):,} of {table.rows.shape[1]:,}. Pass the table that was masked, with the "
+            "job's key (--key) or the options that `veilml mask` got."
+        )
+    # Matching also serves a table whose rows were sorted anew since.
+    matched = match_rows(Labelled(job.rows, job.labels), table, job.kernel.name == "rbf")
+    if matched is None and key and (table.labels[key.order] == job.labels).all():
+        return key.order
+    return matched

@@ -1,0 +1,24 @@
+"""Goal: the distances between all rows. Knows: the job."""
+
+from veilml.audit.clock import Clock
+from veilml.audit.recovery import Given, Knows, Recovery, Shape
+from veilml.audit.solvers.unfold import unfold
+from veilml.audit.views import JobView
+
+
+def recover(view: JobView, given: Given, clock: Clock) -> Shape:
+    unfolded = unfold(view, clock)
+    # Where unfolding fails, as with dot-product kernels, the Mahalanobis distances are still exact.
+    return Shape(unfolded.points, rigid=unfolded.is_exact)
+
+
+RECOVERY = Recovery(
+    "distances",
+    "Distances between all rows",
+    JobView,
+    Knows.NOTHING,
+    recover,
+    "The provider needs the distances for its work, so no mask hides them. Only noise on the rows "
+    "(--noise) blurs them. Use a provider whom you would trust with the table's shape.",
+    effort=2,
+)

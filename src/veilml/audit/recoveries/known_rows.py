@@ -1,0 +1,29 @@
+"""Goal: the whole table. Knows: the job and some rows, but not where in the job they are."""
+
+import numpy as np
+
+from veilml.audit.clock import Clock
+from veilml.audit.recovery import DoesNotApply, Given, Knows, Recovery, Rows
+from veilml.audit.solvers.align import align, locate
+from veilml.audit.solvers.unfold import unfold
+from veilml.audit.views import JobView
+
+
+def recover(view: JobView, given: Given, clock: Clock) -> Rows:
+    if not np.isin(given.labels, view.labels).all():
+        raise DoesNotApply("The table has a class that the job lacks.")
+    unfolded = unfold(view, clock)
+    places = locate(unfolded.points, view.labels, given.rows, given.labels, clock)
+    return Rows(align(unfolded, places, given.rows, view.codebook), in_job_order=True)
+
+
+RECOVERY = Recovery(
+    "known_rows",
+    "The table, from some known rows",
+    JobView,
+    Knows.SOME_ROWS,
+    recover,
+    "If the provider could know or plant this many rows, train on your own machine, or add noise "
+    "to the rows (--noise) and audit again.",
+    effort=5,
+)

@@ -1,0 +1,23 @@
+"""Goal: rows. Knows: the file. It opens the file and reads."""
+
+import numpy as np
+
+from veilml.audit.clock import Clock
+from veilml.audit.recovery import Given, Knows, Recovery, Rows
+from veilml.audit.views import ModelView
+
+
+def recover(view: ModelView, given: Given, clock: Clock) -> Rows:
+    return Rows(np.unique(view.stored, axis=0))
+
+
+RECOVERY = Recovery(
+    "stored_rows",
+    "Rows stored in the file",
+    ModelView,
+    Knows.NOTHING,
+    recover,
+    "Do not hand this file out. Convert an SVM with veilml release, or train a model that "
+    "stores no rows with veilml train.",
+    is_attack=False,
+)

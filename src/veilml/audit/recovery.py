@@ -1,0 +1,86 @@
+"""What a recovery is given, and what it may answer. It is never told whether it was right."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, TypeAlias
+
+from veilml.audit.clock import Clock
+from veilml.core.arrays import Bools, Floats, Ints
+
+
+class DoesNotApply(Exception):
+    """The message says why."""
+
+
+class Knows(Enum):
+    NOTHING = auto()
+    THE_ROW_IN_QUESTION = auto()
+    SOME_ROWS = auto()
+    SOME_ROWS_AND_THEIR_PLACES = auto()
+    ALL_OTHER_ROWS = auto()
+    A_LIST = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """Rows with their classes. Candidates come mixed with rows that were not in the table."""
+
+    rows: Floats
+    labels: Ints
+    # Where they are in the job.
+    places: Ints | None = None
+    # People like those in the table, who were not in it.
+    outsiders: "Given | None" = None
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Guesses at rows, with NaN for a feature that the file says nothing of."""
+
+    values: Floats
+    # Whether guess i is meant for the job's row i.
+    in_job_order: bool = False
+    finished: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """The job's rows, up to a rigid motion; or else up to any linear map."""
+
+    values: Floats
+    rigid: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Yes/no columns over the job's rows, without names, and perhaps flipped."""
+
+    values: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Suspicions:
+    """For each candidate, one or more scores that are higher for a row of the table."""
+
+    values: Floats
+
+
+Answer: TypeAlias = Rows | Shape | Columns | Suspicions
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """A module in `recoveries` joins the audit by naming one of these RECOVERY."""
+
+    name: str
+    title: str
+    view: type
+    knows: Knows
+    run: Callable[[Any, Given, Clock], Answer]
+    # What to do if it leaks.
+    advice: str
+    # Its share of the time, beside the others'. The greatest runs last, and gets all that is left.
+    effort: float = 1.0
+    # Whether its failure says anything for the file, as more than a look inside does.
+    is_attack: bool = True

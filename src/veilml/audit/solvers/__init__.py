@@ -1,0 +1,1 @@
+"""The mathematics that several recoveries share. Arrays in, arrays out."""

@@ -1,0 +1,79 @@
+"""The owner's side: the true table. Only trials and scoring may import this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from veilml.audit.views import Codebook
+from veilml.core.arrays import Floats, Ints
+from veilml.tables.schema import Number, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    rows: Floats
+    labels: Ints
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    table: Labelled
+    holdout: Labelled | None
+    titles: list[str]
+    schema: Schema | None = None
+    # Row i of a job is row order[i] of the table; None if that is not known.
+    order: Ints | None = None
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        rows = self.table.rows
+        low, high = rows.min(axis=0), rows.max(axis=0)
+        return Codebook(low, high, ((rows == low) | (rows == high)).all(axis=0) & (low < high))
+
+    @property
+    def columns(self) -> list[str]:
+        return self.schema.names if self.schema else self.titles
+
+    def spell(self, row: Floats) -> tuple[str, ...]:
+        """A row of features as the table's cells."""
+        if self.schema is None:
+            return tuple(f"{value:.5g}" for value in row)
+        cells, at = [], 0
+        for column in self.schema.columns:
+            part, at = row[at : at + len(column.features)], at + len(column.features)
+            if isinstance(column, Number):
+                cells.append(f"{column.middle + part[0] / (column.scale or np.inf):.5g}")
+            else:
+                name = column.features[int(np.nan_to_num(part).argmax())]
+                cells.append(name.removeprefix(f"{column.name}="))
+        return tuple(cells)
+
+
+def match_rows(masked: Labelled, table: Labelled, is_gaussian: bool) -> Ints | None:
+    """A job's order without its key. None if the job has noise, or is of another table.
+
+    The masked columns span the true ones, so each row keeps its leverage in that span.
+    """
+    rows = table.rows - table.rows.mean(axis=0)
+    lifted = np.column_stack([rows, np.vecdot(rows, rows)]) if is_gaussian else rows
+    if len(masked) != len(table):
+        return None
+    ranks, bases = [], []
+    for values, labels in ((masked.rows, masked.labels), (lifted, table.labels)):
+        basis, sizes, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
+        basis = basis[:, sizes > 1e-9 * sizes[0]]
+        leverage = np.vecdot(basis, basis)
+        marks = leverage + basis @ (basis.T @ (np.sqrt(leverage) + np.pi * labels))
+        ranks.append(np.lexsort([marks, labels]))
+        bases.append(basis)
+    order = ranks[1][np.argsort(ranks[0])]
+    ours, theirs = bases[1][order], bases[0]
+    # With as many columns as rows, any order would fit.
+    fits = np.linalg.norm(ours - theirs @ (theirs.T @ ours)) < 1e-5 and theirs.shape[1] + 2 < len(
+        table
+    )
+    return order if fits and (masked.labels == table.labels[order]).all() else None
