@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, minmax_scale
 from threadpoolctl import threadpool_info
 
 # Table 2.1 of the dissertation.
@@ -36,7 +36,7 @@ def parser(description):
 
 
 def load(data, name):
-    """A table's complete rows, or one of the made-up non-linear tables."""
+    """A table's complete rows with categories one-hot, or one of the made-up non-linear tables."""
     if name.startswith("clusters"):
         width = int(name.removeprefix("clusters"))
         shape = {"n_informative": width, "n_redundant": 0, "n_clusters_per_class": 8}
@@ -44,8 +44,22 @@ def load(data, name):
     if name == "checkerboard":
         X = np.random.default_rng(0).uniform(0, 3, (1500, 3))
         return X, np.floor(X).sum(axis=1).astype(int) % 2
-    frame = pd.read_csv(data / "tables" / f"{name}.csv").dropna()
-    return frame.drop(columns="label").to_numpy(float), pd.factorize(frame.label, sort=True)[0]
+    if name == "adult":
+        style = {"header": None, "skipinitialspace": True, "na_values": "?", "comment": "|"}
+        files = [data / "adult" / f"adult.{part}.gz" for part in ("data", "test")]
+        frame = pd.concat(pd.read_csv(file, **style) for file in files).dropna()
+        labels = frame.pop(14).str.startswith(">")
+    else:
+        frame = pd.read_csv(data / "tables" / f"{name}.csv").dropna()
+        labels = frame.pop("label")
+    return pd.get_dummies(frame).to_numpy(float), pd.factorize(labels, sort=True)[0]
+
+
+def load_scaled(data, name, most=None):
+    """Scaled to [-1, 1] by the columns' ranges; a sample, if there are more than `most` rows."""
+    X, y = load(data, name)
+    rows = np.random.default_rng(0).permutation(len(y))[:most] if most else slice(None)
+    return minmax_scale(X[rows], (-1, 1)), y[rows]
 
 
 def split(X, y, seed):

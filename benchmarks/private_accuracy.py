@@ -6,11 +6,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from common import load, parser, print_row, timed
+from common import load_scaled, parser, print_row, timed
 from matplotlib.figure import Figure
 from sklearn.model_selection import StratifiedShuffleSplit
-from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC
 
 from veilml import PrivateSVC
@@ -20,19 +18,6 @@ EPSILONS = [0.1, 0.25, 0.5, 1, 2, 4, 8]
 # diffprivlib does not import with a later scikit-learn.
 PEER = ["uv", "run", "-q", "--isolated", "--no-project", "--with", "diffprivlib==0.6.6"]
 PEER += ["--with", "scikit-learn==1.6.*", "python", Path(__file__).with_name("private_peer.py")]
-
-
-def read(data, name):
-    """The columns' ranges are taken as public, and scaled to [-1, 1]."""
-    if name == "adult":
-        style = {"header": None, "skipinitialspace": True, "na_values": "?", "comment": "|"}
-        files = [data / "adult" / f"adult.{part}.gz" for part in ("data", "test")]
-        frame = pd.concat(pd.read_csv(file, **style) for file in files).dropna()
-        y = frame.pop(14).str.startswith(">").to_numpy(int)
-        X = pd.get_dummies(frame).to_numpy(float)
-    else:
-        X, y = load(data, name)
-    return minmax_scale(X, (-1, 1)), y
 
 
 def accuracy(model, X, y, splits):
@@ -71,7 +56,7 @@ def main():
     epsilons = EPSILONS if options.plot else [1]
     print_row("table", "PrivateSVC", "delta 1e-6", "diffprivlib", "SVC", "degree", "all rows, s")
     for name in options.tables:
-        X, y = read(options.data, name)
+        X, y = load_scaled(options.data, name)
         splitter = StratifiedShuffleSplit(options.seeds, test_size=0.3, random_state=0)
         splits, declared = list(splitter.split(X, y)), ((-1, 1), np.unique(y))
         ours = [accuracy(PrivateSVC(epsilon, 0, *declared), X, y, splits) for epsilon in epsilons]
