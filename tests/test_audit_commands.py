@@ -41,10 +41,16 @@ def test_a_job_gives_away_its_table(audit_job, flags):
     people(0).sample(frac=1, random_state=0).to_csv("sorted.csv", index=False)
     found = audit_job(flags, "--data sorted.csv")
     assert found["distances", 0]["rows_exact"] == 200
-    assert ("a rotation" in found["distances", 0]["note"]) == (not flags)
+    assert ("a rotation" in found["distances", 0]["note"]) == ("--kernel" not in flags)
     assert found["binary_columns", 0]["attack"]["hits"] == 4
     assert found["located_rows", 18]["rows_exact"] == found["known_rows", 18]["rows_exact"] == 182
     assert found["known_rows", 4]["rows_exact"] == 0
+
+
+def test_both_ways_to_unfold_give_the_distances(audit_job, monkeypatch):
+    monkeypatch.setattr("veilml.audit.solvers.unfold.rows_by_cone", lambda view: None)
+    found = audit_job()["distances", 0]
+    assert found["rows_exact"] == 200 and "a rotation" in found["note"]
 
 
 def test_noise_blurs_numbers_but_not_categories(audit_job):

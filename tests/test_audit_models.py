@@ -116,6 +116,14 @@ def test_degree_two_leaks_only_to_stronger_adversaries(converted):
     assert run_audit(model, X, y, known_rows=199).verdict == "leaks"
 
 
+def test_an_attack_that_was_left_out_in_part_clears_nothing(monkeypatch):
+    monkeypatch.setattr("veilml.audit.recoveries.all_other_rows._MOST_RETRAINED", 100)
+    X, y = table(0, 200, 10)
+    report = run_audit(convert_svc(SVC(gamma="auto").fit(X, y), 2), X, y, known_rows=199)
+    last = finding(report, "all_other_rows")
+    assert report.verdict == last.verdict == "inconclusive" and "too large" in last.note
+
+
 @pytest.mark.parametrize(("degree", "lone"), [(2, [1, 0]), (3, [1, 1]), (2, [0, 0])])
 def test_finds_a_row_that_is_alone_in_a_category_a_pair_or_a_dropped_level(rng, degree, lone):
     X, y = table(0, 900, 3, noise=50)

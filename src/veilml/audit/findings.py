@@ -70,7 +70,7 @@ class Finding:
             and self.control
             and not self.guessing.hits + self.control.hits
         ):
-            note = "Rows came back exactly, but the table is too small to rule out luck."
+            note = f"{self.note} Rows came back exactly, but too few to rule out luck.".lstrip()
             return replace(found, rows_recovered=self.rows_recovered, cut_short=True, note=note)
         is_complete = self.p_value is not None and not self.cut_short
         return replace(found, verdict="not_found" if is_complete else "inconclusive")

@@ -17,7 +17,7 @@ from veilml.audit.views import Codebook, JobView, ModelView, Weights
 from veilml.core import container
 from veilml.core.arrays import Bools, Floats, Ints, Matrix, dense
 from veilml.core.errors import VeilError
-from veilml.core.files import check_readable
+from veilml.core.files import check_readable, refuse_pickle
 from veilml.core.guarantee import Guarantee
 from veilml.models.interface import Interface, as_veil_error
 from veilml.models.landmark import LandmarkScorer
@@ -56,11 +56,7 @@ def open_subject(source: Any) -> Subject:
         return _of_model(source, "a model") if isinstance(source, Model) else _of_estimator(source)
     path = Path(source)
     check_readable(path)
-    if path.suffix.lower() in (".pkl", ".pickle", ".joblib"):
-        raise VeilError(
-            f"{path} is a pickle, and opening one runs code. If you trust it, load it in Python "
-            "and pass the estimator to veilml.run_audit."
-        )
+    refuse_pickle(path, "run_audit")
     if is_libsvm_model(path):
         return _of_libsvm(read_libsvm_model(path), path.name)
     kind = container.inspect(path).kind

@@ -212,6 +212,7 @@ class _Trial:
         margins = weights[0].margins(table.rows, table.labels) if weights else np.zeros(len(table))
         pool = np.argsort(margins)[: max(_LEAST_TARGETS, int(np.sum(margins < 1)))]
         targets, guesses = self.scorer.rng.permutation(pool)[:_TARGETS], list[Floats]()
+        finished = True
         for target in targets:
             try:
                 answer = self._ask(_given(table, np.delete(np.arange(len(table)), target)))
@@ -221,11 +222,12 @@ class _Trial:
                 break
             assert isinstance(answer, Rows)
             guesses.append(answer.values[0])
+            finished &= answer.finished
         finding = self.scorer.aimed_rows(np.array(guesses), targets[: len(guesses)])
         note = f"Tried on {len(guesses)} of the {len(pool):,} rows that shape the model most."
-        return replace(
-            finding, note=note, cut_short=len(guesses) < min(_LEAST_TARGETS, len(targets))
-        )
+        note += " The table is too large for the full attack." * (not finished)
+        too_few = len(guesses) < min(_LEAST_TARGETS, len(targets))
+        return replace(finding, note=note, cut_short=too_few or not finished)
 
 
 def _given(source: Labelled, picks: Ints) -> Given:

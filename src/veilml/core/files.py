@@ -19,6 +19,14 @@ def check_readable(path: Path) -> None:
         )
 
 
+def refuse_pickle(path: Path, function: str) -> None:
+    if path.suffix.lower() in (".pkl", ".pickle", ".joblib"):
+        raise VeilError(
+            f"{path} is a pickle, and opening one runs code. If you trust it, load it in Python "
+            f"and pass the estimator to veilml.{function}."
+        )
+
+
 def check_writable(path: Path, *, secret: bool = False) -> None:
     """Refuse early, so that long work is not lost to a mistyped output path."""
     if path.is_dir():

@@ -8,7 +8,7 @@ import numpy as np
 
 from veilml.core.arrays import Matrix, dense
 from veilml.core.errors import LeakError, LeakWarning, VeilError, warn
-from veilml.core.files import PathLike, check_readable
+from veilml.core.files import PathLike, check_readable, refuse_pickle
 from veilml.models.model import Model
 from veilml.models.scaling import Scaling
 from veilml.models.store import load
@@ -37,11 +37,7 @@ class Conversion:
 def file_source(path: PathLike) -> Source:
     path = Path(path)
     check_readable(path)
-    if path.suffix.lower() in (".pkl", ".pickle", ".joblib"):
-        raise VeilError(
-            f"{path} is a pickle, and opening one runs code. If you trust it, load it in Python "
-            "and pass the estimator to veilml.convert_svc."
-        )
+    refuse_pickle(path, "convert_svc")
     if is_libsvm_model(path):
         return read_libsvm_model(path)
     try:

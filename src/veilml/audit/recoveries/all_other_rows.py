@@ -38,7 +38,8 @@ def recover(view: ModelView, given: Given, clock: Clock) -> Rows:
         best, least = (point, miss) if miss < least else (best, least)
         if least < _EXACT:
             break
-    return Rows(view.codebook.snap(weights.rows(best[None] / weights.stretch)))
+    rows = view.codebook.snap(weights.rows(best[None] / weights.stretch))
+    return Rows(rows, finished=least < _EXACT or known.full.unit or known.can_retrain)
 
 
 class _Known:
@@ -47,6 +48,7 @@ class _Known:
         used, self.n = np.isfinite(margins), len(weights.columns)
         self.points, self.margins = weights.points(given.rows[used]), margins[used]
         self.signs = weights.signs[given.labels[used]]
+        self.can_retrain = len(self.points) <= _MOST_RETRAINED
         # Class weights give each class a factor of its own.
         self.by_class = (given.labels[used] == np.unique(given.labels[used])[:, None]) * self.signs
         fitting = (
@@ -67,7 +69,7 @@ class _Known:
         # With the hinge, cᵢ is 0 outside the margin, C inside it, and unknown on it.
         sample = self.expansion.features(self.points[: 2 * _MOST_DOUBTFUL])
         room = min(np.linalg.matrix_rank(sample) - self.n - len(self.by_class) - 3, _MOST_DOUBTFUL)
-        if room < 4 or len(self.points) > _MOST_RETRAINED or len(set(self.signs)) < 2:
+        if room < 4 or not self.can_retrain or len(set(self.signs)) < 2:
             return
         margins = self._exact_margins(self._retrained(room // 2))
         for count in (room // 2, 3 * room // 4, 7 * room // 8, room // 4):

@@ -5,6 +5,8 @@ are spread as the rows are, so an even split of the product is close. With the G
 mean squared distance of each point to the other set then settles A (Schönemann 1970):
 
     minimise Σᵢ (‖xᵢ‖² − meanⱼ Dᵢⱼ)² + Σⱼ (‖rⱼ‖² − meanᵢ Dᵢⱼ)², up to terms that are affine.
+
+That is the way for a table too wide for its landmarks to fix their cone.
 """
 
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from veilml.audit.clock import Clock
+from veilml.audit.solvers.cone import rows_by_cone
 from veilml.audit.views import JobView
 from veilml.core.arrays import Floats
 
@@ -33,14 +36,18 @@ _done: WeakKeyDictionary[JobView, Unfolded] = WeakKeyDictionary()
 def unfold(view: JobView, clock: Clock) -> Unfolded:
     """Several recoveries need it, so it is kept for as long as the view is."""
     if view not in _done:
-        U, V = split_product(view)
-        n = U.shape[1]
-        unknowns = n * (n + 1) // 2
-        solvable = 0 < unknowns <= min(_MOST_UNKNOWNS, len(U) + len(V) - 2 * n - 3)
-        _done[view] = (
-            _settle(view, U, V, clock) if view.is_gaussian and solvable else Unfolded(U, False)
-        )
+        _done[view] = _unfold(view, clock)
     return _done[view]
+
+
+def _unfold(view: JobView, clock: Clock) -> Unfolded:
+    U, V = split_product(view)
+    n = U.shape[1]
+    solvable = 0 < n * (n + 1) // 2 <= min(_MOST_UNKNOWNS, len(U) + len(V) - 2 * n - 3)
+    if not (view.is_gaussian and solvable):
+        return Unfolded(U, False)
+    points = rows_by_cone(view)
+    return _settle(view, U, V, clock) if points is None else Unfolded(points, True)
 
 
 def split_product(view: JobView) -> tuple[Floats, Floats]:
