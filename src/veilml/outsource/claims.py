@@ -20,15 +20,15 @@ def job_guarantee(kernel: Kernel, n_features: int, noise: float) -> Guarantee:
     recovery = (
         f"The table itself, exactly, to a provider who knows about {n_features + 1} true rows "
         "(the number of features plus one). In trials with the Gaussian kernel that many gave "
-        "back 82 to 100% of the rows, and twice as many gave all."
+        "back 85 to 100% of the rows, and twice as many gave nearly all."
     )
     if noise:
         recovery = (
             f"The table itself, but for noise of {noise:g} on each feature, to a provider who "
             f"knows about {n_features + 1} true rows. Rounding takes the noise off categories, and "
             "off any column whose values are far apart beside it: those come back exactly. On "
-            "continuous features from -1 to 1, noise of 0.1 left 19 to 37% of the error of "
-            "guessing in trials, and 0.2 left 38 to 76%. This is not differential privacy."
+            "continuous features from -1 to 1, noise of 0.1 left 14 to 45% of the error of "
+            "guessing in trials, and 0.2 left 28 to 90%. This is not differential privacy."
         )
     return Guarantee(
         kind="obfuscation",

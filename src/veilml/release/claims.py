@@ -24,7 +24,7 @@ def release_guarantee(
 ) -> Guarantee:
     reveals = [
         "A whole support vector, to someone who knows all the other training rows. In trials at "
-        "degree 2, 95 to 100% came back exactly.",
+        "degree 2, 45 to 100% came back exactly.",
         "Who was in the table, and in which class, to someone with a list of candidates.",
     ]
     broken = broken_rule(supports, degree)
@@ -42,7 +42,7 @@ def release_guarantee(
     reveals[:0] = filter(None, [broken, rare_pairs(supports, degree)])
     rule = (
         f"No weight vector has more than {MAX_RATIO} weights for each unknown value. In trials, "
-        "decomposing such weights gave back up to 2% of the support vectors."
+        "decomposing such weights gave back up to 3% of the support vectors, roughly."
     )
     return Guarantee(
         kind="none" if broken and degree > 2 else "obfuscation",

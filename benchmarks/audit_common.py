@@ -1,0 +1,47 @@
+"""One recovery at a time, with the audit's own trials and scoring."""
+
+import warnings
+from importlib import import_module
+
+import numpy as np
+
+from veilml.audit.clock import Clock
+from veilml.audit.inputs import Data, read_truth
+from veilml.audit.subjects import open_subject
+from veilml.audit.trials import Trials
+from veilml.core.threads import serial_blas
+from veilml.models.interface import Interface
+from veilml.outsource.owner import mask
+from veilml.outsource.settings import Settings
+from veilml.tables.training import Roles
+
+warnings.simplefilter("ignore")
+
+
+def model_trials(model, X, y, seed=0):
+    subject = open_subject(model)
+    truth = read_truth(subject, subject.interface, Data.of_arrays(X, y, "X"), None, None, Roles())
+    return Trials(subject.view(truth.codebook), truth, 0, np.random.default_rng(seed))
+
+
+def masked(X, y, **settings):
+    """A job and its key."""
+    return mask(X, y, Interface.of_arrays(np.unique(y), X.shape[1], None), Settings(**settings))
+
+
+def job_trials(path, key, X, y, seed=0):
+    subject = open_subject(path)
+    truth = read_truth(subject, key.interface, Data.of_arrays(X, y, "X"), None, key, Roles())
+    return Trials(subject.view(truth.codebook), truth, 0, np.random.default_rng(seed))
+
+
+def findings(trials, name, seconds=30):
+    """By the number of known rows."""
+    recovery = import_module(f"veilml.audit.recoveries.{name}").RECOVERY
+    with serial_blas():
+        return {each.known_rows: each for each in trials.findings(recovery, Clock.of(seconds))}
+
+
+def only(trials, name, seconds=30):
+    (finding,) = findings(trials, name, seconds).values()
+    return finding
