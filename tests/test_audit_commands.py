@@ -67,9 +67,19 @@ def test_a_noisy_job_without_its_key_is_never_cleared(audit_job):
     assert "--key" in found["distances", 0]["note"]
 
 
+def test_a_noisy_job_is_not_cleared_by_a_table_in_another_order(audit_job):
+    ordered = people(0).sort_values("label")
+    ordered.to_csv("t.csv", index=False)
+    ordered.groupby("label").sample(frac=1, random_state=0).to_csv("other.csv", index=False)
+    found = audit_job("--noise 0.3", "--data other.csv --key key", code=0)
+    assert {each["verdict"] for each in found.values()} == {"inconclusive"}
+
+
 @pytest.mark.parametrize("key", ["", "--key key"])
 @pytest.mark.parametrize("seed", [1, 2])
-def test_no_leak_against_an_unrelated_table(audit_job, key, seed):
+def test_no_leak_against_an_unrelated_table(audit_job, monkeypatch, key, seed):
+    # The key would show at once that the table is another, and so leave the scoring untried.
+    monkeypatch.setattr("veilml.audit.inputs._follows_key", lambda *_: True)
     other = people(seed)
     other["a"], other["label"] = (
         other.a.sort_values().to_numpy()[people(0).a.argsort().argsort()],
@@ -156,6 +166,7 @@ def test_no_row_and_no_promise_of_safety_unless_asked(page):
     for flags in ("", "--json"):
         text = page(flags)
         assert not cells(text) and "safe" not in text.lower() and "//" not in text
+        assert "ward=" not in text
     assert len(cells(page("--show-rows"))) >= 20
 
 

@@ -4,13 +4,16 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import KNNImputer
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, minmax_scale
+from sklearn.preprocessing import MinMaxScaler, StandardScaler, minmax_scale
 from sklearn.svm import SVC
 from test_private_svc import Seeded
 
@@ -81,7 +84,35 @@ def test_rows_that_anyone_could_guess_are_no_leak(rng):
     model = KNeighborsClassifier().fit(other, other[:, 0])
     stored = finding(run_audit(model, X, X[:, 0]), "stored_rows")
     assert stored.attack.rate == 1
-    assert (stored.verdict, stored.rows_recovered) == ("not_found", 0)
+    assert (stored.verdict, stored.rows_recovered) == ("inconclusive", 0)
+
+
+def test_a_model_that_holds_or_can_give_rows_is_never_cleared():
+    (X, y), holdout = table(0, 60), table(1, 60)
+    scaled = make_pipeline(StandardScaler(), SVC())
+    for model in (
+        SVC().fit(9 * X, y),
+        SVC().fit(*holdout),
+        CalibratedClassifierCV(scaled).fit(X, y),
+        convert_svc(SVC(gamma="auto").fit(*table(2, 30)), 4, True),
+    ):
+        assert run_audit(model, X, y, holdout).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("last", [LogisticRegression(), TaylorSVC(1)])
+def test_finds_rows_in_the_earlier_steps_of_a_pipeline(last):
+    X, y = table(0)
+    X = pd.DataFrame(X).add_prefix("c")
+    for steps, count in ([KNNImputer(), StandardScaler()], 150), ([Nystroem(n_components=9)], 9):
+        report = run_audit(make_pipeline(*steps, last).fit(X, y), X, y)
+        assert finding(report, "stored_rows").rows_exact == count
+        assert f"{count} of the 150 rows came back exactly" in report.summary
+
+
+def test_a_holdout_may_share_only_rows_that_recur_anyway(rng):
+    X, other = rng.integers(2, size=(2, 300, 4))
+    model = LogisticRegression().fit(X, X[:, 0])
+    assert run_audit(model, X, X[:, 0], (other, other[:, 0])).verdict == "not_found"
 
 
 @pytest.mark.parametrize("degree", [4, 5])
@@ -204,6 +235,7 @@ def test_running_out_of_time_is_inconclusive(monkeypatch):
         ({"y": [0, 1]}, "one label for each"),
         ({"y": ["a"] * 150}, "not one of the classes"),
         ({"holdout": np.zeros((9, 8))}, "pair"),
+        ({"holdout": table(0)}, "150 of the holdout's 150 rows"),
         ({"known_rows": -1}, "known_rows"),
         ({"seconds": 0}, "seconds"),
     ],

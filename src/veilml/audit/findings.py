@@ -48,6 +48,8 @@ class Finding:
     # Against the stronger of the two, before the correction for the number of tests.
     p_value: float | None = None
     rows_exact: int | None = None
+    # Otherwise a hit is only a row's place among the others, its membership, or unnamed columns.
+    gives_values: bool = False
     # The error of the recovered rows, over that of guessing each column's mean.
     relative_error: float | None = None
     # Whether this adversary is within the audit's `known_rows`.
@@ -84,6 +86,8 @@ class Remedy:
     accuracy: float
     cost: float
     how: str
+    # Half the width of the accuracy's 95% interval, in points.
+    margin: float
 
 
 @dataclass(frozen=True)
@@ -103,12 +107,16 @@ class Report:
     @property
     def summary(self) -> str:
         leaking = [finding for finding in self.findings if finding.verdict == "leaks"]
-        who = f"an adversary who knows at most {self.known_rows:,} true rows"
+        known = f"at most {self.known_rows:,} true row{'s' * (self.known_rows != 1)}"
+        who = f"an adversary who knows {known if self.known_rows else 'no true row'}"
         text = {
             "leaks": f"This file gives away information about the rows to {who}.",
             "not_found": f"No attack succeeded for {who}. A better one may exist.",
-            "inconclusive": f"The audit could not tell what {who} would get. Its findings say why.",
+            "inconclusive": f"The audit could not tell what {who} would get. The notes say why.",
         }[self.verdict]
+        whole = [each for each in leaking if each.counted and each.gives_values]
+        if exact := max((each.rows_exact or 0 for each in whole), default=0):
+            text += f" {exact:,} of the {self.rows:,} rows came back exactly."
         stronger = self.verdict != "leaks" and bool(leaking)
         return text + " The file does leak to an adversary who knows more." * stronger
 

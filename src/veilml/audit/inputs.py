@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from veilml.audit.findings import Rate
+from veilml.audit.scoring import luck
 from veilml.audit.subjects import Subject
 from veilml.audit.truth import Labelled, Truth, match_rows
 from veilml.core import container
@@ -102,6 +104,7 @@ def read_truth(
             replace(side, rows=np.pad(side.rows, ((0, 0), (0, width - side.rows.shape[1]))))
             for side in (table, control)
         )
+        _check_apart(table, control)
     order = _job_order(subject.job, table, key) if subject.job else None
     titles = replace(interface, n_features=table.rows.shape[1]).feature_titles
     return Truth(table, control, titles, interface.schema, order)
@@ -127,6 +130,19 @@ def _encode(subject: Subject, interface: Interface, data: Data) -> Labelled:
     return Labelled(dense(features), encode_labels(data.labels, data.label, interface.class_names))
 
 
+def _check_apart(table: Labelled, holdout: Labelled) -> None:
+    """A control made of the table's rows would explain every leak away. Some rows recur anyway."""
+    both = np.vstack([np.column_stack([side.rows, side.labels]) for side in (table, holdout)])
+    kinds = np.unique(both, axis=0, return_inverse=True)[1]
+    own, others = np.split(kinds, [len(table)])
+    shared = Rate.of(np.isin(others, own).sum(), len(others))
+    if luck(shared, Rate.of(np.sum(np.bincount(own)[own] > 1), len(own))) < 1e-4:
+        raise VeilError(
+            f"{shared.hits:,} of the holdout's {len(others):,} rows are also in the table. A "
+            "holdout must be rows that the file was not made from. Take those out, or give none."
+        )
+
+
 def _job_order(job: Job, table: Labelled, key: Key | None) -> Any:
     width = job.rows.shape[1] - job.kernel.lifted_width(0)
     if table.rows.shape != (len(job.rows), width):
@@ -137,6 +153,16 @@ def _job_order(job: Job, table: Labelled, key: Key | None) -> Any:
         )
     # Matching also serves a table whose rows were sorted anew since.
     matched = match_rows(Labelled(job.rows, job.labels), table, job.kernel.name == "rbf")
-    if matched is None and key and (table.labels[key.order] == job.labels).all():
+    if matched is None and key and _follows_key(job, key, table):
         return key.order
     return matched
+
+
+def _follows_key(job: Job, key: Key, table: Labelled) -> bool:
+    """Whether the unmasked rows rise and fall with the table's, within each class."""
+    if (table.labels[key.order] != job.labels).any():
+        return False
+    true = pd.DataFrame(table.rows[key.order])
+    true = (true - true.groupby(job.labels).transform("mean")).to_numpy()
+    sent = np.linalg.solve(key.mask, job.rows.T).T[:, : true.shape[1]]
+    return bool(np.vdot(sent, true) > 0.5 * np.vdot(true, true))

@@ -49,13 +49,15 @@ def _bars(findings: list[Finding]) -> Markup:
         axes.barh(
             places + 0.27 * offset, rates, 0.25, xerr=errors, color=colour, label=name.title()
         )
-    axes.set_yticks(
-        places, [f"{each.title}\n{each.known_rows:,} row(s) known" for each in findings]
-    )
+    axes.set_yticks(places, [f"{each.title}\n{_known(each)}" for each in findings])
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return _svg(figure)
+
+
+def _known(finding: Finding) -> str:
+    return f"rows known: {finding.known_rows:,}" + " (not counted)" * (not finding.counted)
 
 
 def _curve(findings: list[Finding]) -> Markup:

@@ -42,6 +42,8 @@ class Rows:
     # Whether guess i is meant for the job's row i.
     in_job_order: bool = False
     finished: bool = True
+    # Why it would say nothing for the file if none of them matched the table.
+    doubt: str = ""
 
 
 @dataclass(frozen=True, eq=False)

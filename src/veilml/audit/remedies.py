@@ -1,16 +1,18 @@
 """What each remedy costs in accuracy, by training anew on the owner's table."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from veilml.audit.clock import Clock, OutOfTime
-from veilml.audit.findings import Remedy
+from veilml.audit.findings import Rate, Remedy
 from veilml.audit.subjects import Subject
-from veilml.audit.truth import Labelled, Truth
+from veilml.audit.truth import Truth
 from veilml.audit.views import JobView, ModelView
 from veilml.core import progress
+from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError
 from veilml.outsource.estimator import OutsourcedSVC
 from veilml.release.estimator import TaylorSVC
@@ -18,6 +20,7 @@ from veilml.release.private_estimator import PrivateSVC
 from veilml.svm.monomials import count_monomials
 
 _MOST_ROWS, _MOST_FEATURES, _PRIVATE_FITS = 5000, 100_000, 5
+_FOLDS, _ENOUGH_TESTED = 4, 1000
 _CS = [0.1, 1, 10, 100]
 
 
@@ -29,23 +32,20 @@ def price_remedies(
     rng: np.random.Generator,
 ) -> list[Remedy]:
     """Those that there is time for. The first is the method as it is now, or a stand-in."""
-    train, test = _split(truth, rng)
     book, remedies = truth.codebook, list[Remedy]()
-    # A schema has scaled its features already, and the noise of a job is in those units.
-    middle, scale = (0, 1) if truth.schema else ((book.low + book.high) / 2, 2 / book.span)
-    X, X_test = (train.rows - middle) * scale, (test.rows - middle) * scale
-    for name, how, model in _candidates(subject, view, X.shape[1], np.unique(truth.table.labels)):
+    sides = [truth.table, *filter(None, [truth.holdout])]
+    X, y = np.vstack([side.rows for side in sides]), np.hstack([side.labels for side in sides])
+    if not truth.schema:  # A schema has scaled its features, and a job's noise is in those units.
+        X = (X - (book.low + book.high) / 2) * 2 / book.span
+    splits = _splits(len(y), rng)
+    for name, how, model in _candidates(subject, view, X.shape[1], np.unique(y)):
         # Privacy noise costs less on more rows, and differs from fit to fit.
-        rows, fits = (
-            (slice(None), _PRIVATE_FITS)
-            if isinstance(model, PrivateSVC)
-            else (slice(_MOST_ROWS), 1)
-        )
+        most, fits = (None, _PRIVATE_FITS) if isinstance(model, PrivateSVC) else (_MOST_ROWS, 1)
         try:
             with progress.listening(clock.interrupt):
                 scores = [
-                    model.fit(X[rows], train.labels[rows]).score(X_test, test.labels)
-                    for _ in range(fits)
+                    model.fit(X[train[:most]], y[train[:most]]).score(X[test], y[test])
+                    for train, test in splits * fits
                 ]
         except OutOfTime:
             break
@@ -53,22 +53,18 @@ def price_remedies(
             if not remedies:
                 break
             continue
-        accuracy = float(np.mean(scores))
-        remedies.append(
-            Remedy(
-                name, accuracy, 100 * (remedies[0].accuracy - accuracy) if remedies else 0.0, how
-            )
-        )
+        accuracy, tested = float(np.mean(scores)), sum(len(test) for _, test in splits)
+        rate = Rate.of(round(accuracy * tested), tested)
+        cost = 100 * (remedies[0].accuracy - accuracy) if remedies else 0.0
+        remedies.append(Remedy(name, accuracy, cost, how, 50 * (rate.high - rate.low)))
     return remedies
 
 
-def _split(truth: Truth, rng: np.random.Generator) -> tuple[Labelled, Labelled]:
-    table, shuffled = truth.table, rng.permutation(len(truth.table))
-    cut = len(table) if truth.holdout else int(0.7 * len(table))
-    train, test = (
-        Labelled(table.rows[part], table.labels[part]) for part in np.split(shuffled, [cut])
-    )
-    return train, truth.holdout or test
+def _splits(count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+    """Folds of cross-validation, until they have tested enough rows."""
+    shuffled = rng.permutation(count)
+    folds = np.array_split(shuffled, _FOLDS)[: math.ceil(_FOLDS * _ENOUGH_TESTED / count)]
+    return [(shuffled[~np.isin(shuffled, fold)], fold) for fold in folds]
 
 
 def _candidates(
@@ -94,6 +90,6 @@ def _candidates(
             )
     for epsilon in (4, 1, 0.5):
         private = PrivateSVC(epsilon, bounds=(-1, 1), classes=classes)
-        yield f"Epsilon {epsilon}", f"veilml train --epsilon {epsilon}", private
+        yield f"Epsilon {epsilon}", f"veilml train --epsilon {epsilon} --schema FILE", private
     for lower in () if subject.job else range(1, min(degree or 3, 4)):
         yield f"Degree {lower}", f"veilml train --degree {lower}", TaylorSVC(lower, **search)  # type: ignore[arg-type]

@@ -15,6 +15,7 @@ from veilml.audit.remedies import price_remedies
 from veilml.audit.subjects import Subject, open_subject
 from veilml.audit.trials import Trials
 from veilml.audit.truth import Truth
+from veilml.audit.views import ModelView
 from veilml.core import defaults, progress
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
@@ -101,10 +102,14 @@ def audit(subject: Subject, truth: Truth, settings: AuditSettings) -> Report:
     notes = list(subject.notes)
     if truth.holdout is None:
         notes.append("Without a holdout, other rows of the table or made-up ones were the control.")
+    verdict = _verdict(findings, {recovery.name for recovery in recoveries if recovery.is_attack})
+    if verdict == "not_found" and isinstance(view, ModelView):
+        notes.append("This holds only if the table is the one that the model was made from.")
+        if subject.guarantee.kind == "none" and view.weights:
+            verdict = "inconclusive"
+            notes.append("The attacks failed, but the model breaks the leak rule.")
     return Report(
-        verdict=_verdict(
-            findings, {recovery.name for recovery in recoveries if recovery.is_attack}
-        ),
+        verdict=verdict,
         findings=findings
         if settings.show_rows
         else [replace(each, examples=()) for each in findings],

@@ -50,7 +50,9 @@ class Scorer:
         )
         # On few columns a rough hit is no feat, and an exact one may be all that stands out.
         use_exact = sharp and (sharp >= 0.99 * rough or _p(exact) < 1e-3 < _p(near))
-        return replace(exact if use_exact else near, rows_exact=exact.rows_recovered)
+        return replace(
+            exact if use_exact else near, rows_exact=exact.rows_recovered, gives_values=True
+        )
 
     def aimed_rows(self, guesses: Floats, aims: Ints) -> Finding:
         """Guess i is meant for row aims[i]."""
@@ -80,6 +82,7 @@ class Scorer:
             best,
             p_value=min(1.0, 2 * _p(best)),  # The measure was picked for its result.
             rows_exact=exact.rows_recovered,
+            gives_values=True,
             relative_error=float(np.sqrt(error)),
             examples=self._examples(rows[aims[shown[: best.rows_recovered]]], guesses[shown]),
         )
@@ -105,10 +108,16 @@ class Scorer:
         for at in found:
             same = marks[:, fits[at].argmax()] == true[:, at]
             right &= same if same.mean() > 0.5 else ~same
-        names = ", ".join(truth.titles[at] for at in places[found[:8]]) + ", …" * (len(found) > 8)
+        sources = truth.sources
+        read = list(dict.fromkeys(sources[at] for at in places[found]))
+        names = ", ".join(read[:8]) + ", …" * (len(read) > 8)
         rates = Rate.of(len(found), len(places)), baseline(0 * labels), baseline(labels)
         finding = self._filled("yes/no columns read with a correlation above 0.9", *rates)
-        return replace(finding, rows_recovered=int(right.sum()), note=names and f"Read: {names}.")
+        return replace(
+            finding,
+            rows_recovered=int(right.sum()),
+            note=names and f"Read, in whole or part: {names}.",
+        )
 
     def suspicions(self, scores: Floats, is_member: Bools) -> Finding:
         """By the best of the scores, at a threshold that flags at most 1% of the outsiders."""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 
+from veilml.audit.contents import count_training_rows, possible_rows
 from veilml.audit.views import Codebook, JobView, ModelView, Weights
 from veilml.core import container
-from veilml.core.arrays import Bools, Floats, Ints, Matrix, dense
+from veilml.core.arrays import Bools, Floats, Ints, dense
 from veilml.core.errors import VeilError
 from veilml.core.files import check_readable, refuse_pickle
 from veilml.core.guarantee import Guarantee
@@ -129,9 +129,8 @@ def _of_libsvm(source: Source, name: str) -> Subject:
 
     def view(book: Codebook) -> ModelView:
         stored = dense(source.vectors)  # They are zero in all later columns.
-        return ModelView(
-            book, np.pad(stored, ((0, 0), (0, len(book.low) - stored.shape[1]))), (), margins
-        )
+        stored = np.pad(stored, ((0, 0), (0, len(book.low) - stored.shape[1])))
+        return ModelView(book, stored, (), margins, len(stored))
 
     return Subject(name, _NO_CLAIM, view, source.interface)
 
@@ -160,16 +159,18 @@ def _of_estimator(whole: Any) -> Subject:
                 X = step.transform(X)
         return X
 
-    notes = (
-        "Rows are audited as the pipeline's last step takes them. Its other steps are not.",
-    ) * bool(steps)
+    notes = ("Rows are audited as the pipeline's last step takes them.",) * bool(steps)
+    stored, n_held = possible_rows(steps, estimator), count_training_rows(whole)
     if isinstance(getattr(estimator, "model_", None), Model):
         own = _of_model(estimator.model_, name)
-        return Subject(
-            name, own.guarantee, own.view, own.interface, prepare, notes=own.notes + notes
-        )
+
+        def with_steps(book: Codebook) -> ModelView:
+            seen = own.view(book)
+            assert isinstance(seen, ModelView)
+            return replace(seen, stored=np.vstack([seen.stored, stored]), n_held=n_held)
+
+        return replace(own, view=with_steps, prepare=prepare, notes=own.notes + notes)
     names, width = getattr(estimator, "feature_names_in_", None), estimator.n_features_in_
-    stored = np.vstack([np.empty((0, width)), *_arrays(estimator, width, set(), 0)])
 
     def margins(rows: Floats, labels: Ints) -> Floats:
         return _margins(
@@ -177,7 +178,7 @@ def _of_estimator(whole: Any) -> Subject:
             labels,
         )
 
-    view = partial(ModelView, stored=stored, weights=(), margins=margins)
+    view = partial(ModelView, stored=stored, weights=(), margins=margins, n_held=n_held)
     return Subject(
         name,
         _NO_CLAIM,
@@ -186,22 +187,6 @@ def _of_estimator(whole: Any) -> Subject:
         prepare,
         notes=notes,
     )
-
-
-def _arrays(value: Any, width: int, seen: set[int], depth: int) -> Iterator[Floats]:
-    """Every matrix of numbers that is as wide as a row, anywhere inside a fitted estimator."""
-    if id(value) in seen or depth > 8:
-        return
-    seen.add(id(value))
-    is_array = isinstance(value, np.ndarray | pd.DataFrame) or scipy.sparse.issparse(value)
-    if is_array and value.ndim == 2 and value.shape[1] == width:
-        matrix: Matrix = value.to_numpy() if isinstance(value, pd.DataFrame) else value
-        if matrix.dtype.kind in "biuf":
-            yield dense(matrix)
-    elif not is_array and not isinstance(value, type):
-        inner = value if isinstance(value, dict) else getattr(value, "__dict__", {})
-        for item in value if isinstance(value, list | tuple) else list(inner.values()):
-            yield from _arrays(item, width, seen, depth + 1)
 
 
 def _class_scores(estimator: Any, rows: Any) -> Floats:

@@ -29,7 +29,8 @@ _MOST_CANDIDATES, _LEAST_OUTSIDERS, _DECOYS = 4000, 20, 100
 _OUT_OF_TIME = "It ran out of time. Allow more with seconds (--seconds)."
 _UNMATCHED = (
     "The job's rows could not be matched to the table's, so this was not scored in full. If the "
-    "job has noise, pass its key (--key). Otherwise this is not the table that was masked."
+    "job has noise, pass its key (--key), and the table in the order that it was masked in. "
+    "Otherwise this is not the table that was masked."
 )
 
 
@@ -142,7 +143,8 @@ class _Trial:
         finding = self.scorer.loose_rows(answer.values, unknown)
         if answer.in_job_order:
             return replace(finding, cut_short=True, note=_UNMATCHED)
-        return finding if answer.finished else replace(finding, cut_short=True, note=_OUT_OF_TIME)
+        doubt = answer.doubt if answer.finished else _OUT_OF_TIME
+        return replace(finding, cut_short=bool(doubt), note=doubt)
 
     def _shape(self, shape: Shape) -> Finding:
         """Each half is moved onto the table by the motion that suits the other half."""
@@ -164,7 +166,9 @@ class _Trial:
             "a rotation and a shift" if shape.rigid else "one linear map (Mahalanobis distances)"
         )
         note = f"The adversary has the table up to {freedom}, and so not yet its values."
-        return replace(self.scorer.aimed_rows(moved, order), note=note, examples=())
+        return replace(
+            self.scorer.aimed_rows(moved, order), note=note, examples=(), gives_values=False
+        )
 
     def _one_by_one(self) -> Finding:
         """Each half of the holdout is once the adversary's sample, and once the control."""

@@ -38,6 +38,13 @@ class Truth:
     def columns(self) -> list[str]:
         return self.schema.names if self.schema else self.titles
 
+    @property
+    def sources(self) -> list[str]:
+        """Each feature's column. A feature's own name may hold a category, which is a cell."""
+        if self.schema is None:
+            return self.titles
+        return [column.name for column in self.schema.columns for _ in column.features]
+
     def spell(self, row: Floats) -> tuple[str, ...]:
         """A row of features as the table's cells."""
         if self.schema is None:

@@ -73,6 +73,8 @@ class ModelView:
     weights: tuple[Weights, ...]
     # By how much the model prefers each row's given class.
     margins: Callable[[Floats, Ints], Floats]
+    # How many training rows this kind of file is known to hold, in whatever units.
+    n_held: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from veilml.cli.output import plain, print_json
 from veilml.core import defaults
 
 if TYPE_CHECKING:
-    from veilml.audit.findings import Rate, Report
+    from veilml.audit.findings import Finding, Rate, Report
 
 LEAK_EXIT_CODE = 3
 
@@ -108,7 +108,7 @@ def _print(report: "Report") -> None:
         )
     lines += [
         "",
-        *dict.fromkeys(f"{each.title}: {each.note}" for each in report.findings if each.note),
+        *dict.fromkeys(filter(None, map(_remark, report.findings))),
         *report.notes,
     ]
     lines += [
@@ -120,9 +120,16 @@ def _print(report: "Report") -> None:
     if len(report.remedies) > 1:
         lines += ["", "Accuracy when trained anew, and the points that each remedy costs:"]
         lines += [
-            f"  {each.name:<34}{each.accuracy:>6.1%}{each.cost:>7.1f}" for each in report.remedies
+            f"  {each.name:<34}{each.accuracy:>6.1%} +/- {each.margin:<4.1f}{each.cost:>7.1f}"
+            for each in report.remedies
         ]
     print(*map(plain, lines), sep="\n")
+
+
+def _remark(finding: "Finding") -> str:
+    measure = f"Counts {finding.measure}. " * (finding.verdict == "leaks")
+    text = f"{measure}{finding.note}".strip()
+    return text and f"{finding.title}: {text}"
 
 
 def _spell(rate: "Rate | None") -> str:

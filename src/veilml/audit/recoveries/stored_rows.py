@@ -8,7 +8,11 @@ from veilml.audit.views import ModelView
 
 
 def recover(view: ModelView, given: Given, clock: Clock) -> Rows:
-    return Rows(np.unique(view.stored, axis=0))
+    doubt = (
+        f"The file holds {view.n_held:,} training rows. Any that are not counted here are in other "
+        "units or columns, of another table, or so coarse that others share them."
+    )
+    return Rows(np.unique(view.stored, axis=0), doubt=doubt * bool(view.n_held))
 
 
 RECOVERY = Recovery(

@@ -1,0 +1,54 @@
+"""The arrays inside a fitted scikit-learn estimator that may be rows."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from veilml.core.arrays import Floats, dense
+
+# Where scikit-learn keeps training rows.
+_ROW_ATTRIBUTES = ("support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_")
+
+
+def count_training_rows(estimator: Any) -> int:
+    """The most that one part holds, in whatever units or columns."""
+    held = (matrix for name, matrix in _matrices(estimator, set()) if name in _ROW_ATTRIBUTES)
+    return max((matrix.shape[0] for matrix in held), default=0)
+
+
+def possible_rows(steps: Sequence[Any], last: Any) -> Floats:
+    """Every matrix as wide as its step's input, as the last step would get it."""
+    found = [np.empty((0, last.n_features_in_))]
+    for at, step in enumerate([*steps, last]):
+        for _, matrix in _matrices(step, set()):
+            if matrix.shape[1] != getattr(step, "n_features_in_", None):
+                continue
+            rows: Any = dense(matrix)
+            if at < len(steps) and hasattr(step, "feature_names_in_"):
+                rows = pd.DataFrame(rows, columns=step.feature_names_in_)
+            try:
+                for later in steps[at:]:
+                    rows = later.transform(rows)
+            except (ValueError, TypeError):  # The steps refuse it, so it was no row of theirs.
+                continue
+            found.append(dense(rows.to_numpy() if isinstance(rows, pd.DataFrame) else rows))
+    return np.vstack(found)
+
+
+def _matrices(
+    value: Any, seen: set[int], name: object = "", depth: int = 0
+) -> Iterator[tuple[object, Any]]:
+    if id(value) in seen or depth > 12 or isinstance(value, type):
+        return
+    seen.add(id(value))
+    if isinstance(value, np.ndarray | pd.DataFrame) or scipy.sparse.issparse(value):
+        matrix = value.to_numpy() if isinstance(value, pd.DataFrame) else value
+        if matrix.ndim == 2 and matrix.dtype.kind in "biuf":
+            yield name, matrix
+        return
+    inner = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    for key, item in enumerate(value) if isinstance(value, list | tuple) else list(inner.items()):
+        yield from _matrices(item, seen, key, depth + 1)
