@@ -89,7 +89,8 @@ def _prices(report: Report) -> Markup:
     figure = Figure(figsize=(8, 0.8 + 0.3 * len(names)), layout="constrained")
     axes = figure.add_subplot(xlabel="Accuracy")
     axes.axvline(accuracies[0], color=_SERIES["guessing"], linestyle="--")
-    axes.plot(accuracies, names, "o", color=_SERIES["control"])
+    margins = [each.margin / 100 for each in report.remedies]
+    axes.errorbar(accuracies, names, xerr=margins, fmt="o", color=_SERIES["control"])
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     return _svg(figure)

@@ -129,7 +129,8 @@ def _print(report: "Report") -> None:
 def _remark(finding: "Finding") -> str:
     measure = f"Counts {finding.measure}. " * (finding.verdict == "leaks")
     text = f"{measure}{finding.note}".strip()
-    return text and f"{finding.title}: {text}"
+    known = f" ({finding.known_rows:,} known)" * bool(measure and finding.known_rows)
+    return text and f"{finding.title}{known}: {text}"
 
 
 def _spell(rate: "Rate | None") -> str:
