@@ -48,13 +48,14 @@ class Data:
         table = labelled_rows(table, label, roles.missing)
         return cls(table.without(label), table, label)
 
-    @property
-    def table(self) -> Table:
-        if isinstance(self.rows, Table):
-            return self.rows
-        return Table.from_frame(
-            pd.DataFrame(dense(self.rows) if scipy.sparse.issparse(self.rows) else self.rows)
-        )
+    def as_table(self) -> Table:
+        """The rows with their label column."""
+        rows = self.rows if isinstance(self.rows, Table) else Table.from_frame(_frame(self.rows))
+        return replace(rows, columns=rows.columns | {self.label: self.labels.columns[self.label]})
+
+
+def _frame(rows: Any, names: list[str] | None = None) -> pd.DataFrame:
+    return pd.DataFrame(dense(rows) if scipy.sparse.issparse(rows) else rows, columns=names)
 
 
 def open_key(subject: Subject, path: PathLike | None) -> Key | None:
@@ -72,13 +73,9 @@ def known_interface(subject: Subject, key: Key | None, schema: PathLike | None) 
     """None for a job whose schema must be learned again."""
     if schema and (key or subject.interface):
         raise VeilError("The model or key has its own columns, so the schema is not needed.")
-    return (
-        Interface.of_schema(read_schema(schema))
-        if schema
-        else key.interface
-        if key
-        else subject.interface
-    )
+    if schema:
+        return Interface.of_schema(read_schema(schema))
+    return key.interface if key else subject.interface
 
 
 def read_truth(
@@ -90,10 +87,7 @@ def read_truth(
     roles: Roles,
 ) -> Truth:
     if interface is None:  # As `veilml mask` learned it.
-        both = replace(
-            data.table, columns=data.table.columns | {data.label: data.labels.columns[data.label]}
-        )
-        interface = Interface.of_schema(replace(roles, label=data.label).learn(both))
+        interface = Interface.of_schema(replace(roles, label=data.label).learn(data.as_table()))
     table = _encode(subject, interface, data)
     control = _encode(subject, interface, holdout) if holdout else None
     if len(table) < LEAST_ROWS:
@@ -119,9 +113,7 @@ def _encode(subject: Subject, interface: Interface, data: Data) -> Labelled:
         and not isinstance(rows, Table | pd.DataFrame)
         and rows.shape[1] == len(schema.names)
     ):
-        rows = pd.DataFrame(
-            dense(rows) if scipy.sparse.issparse(rows) else rows, columns=schema.names
-        )
+        rows = _frame(rows, schema.names)
     features = interface.features(rows)
     check_limit("features in an audit", features.shape[1], MAX_FEATURES, "Select columns first.")
     check_limit(

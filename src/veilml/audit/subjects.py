@@ -1,7 +1,7 @@
 """Opening what is audited: a model file, a LIBSVM model, a fitted estimator, or a job."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +23,7 @@ from veilml.models.interface import Interface, as_veil_error
 from veilml.models.landmark import LandmarkScorer
 from veilml.models.local import LocalScorer
 from veilml.models.model import Model
+from veilml.models.scaling import Scaling
 from veilml.models.taylor import TaylorScorer
 from veilml.provider.messages import Job
 from veilml.release.libsvm_model import is_libsvm_model, read_libsvm_model
@@ -69,7 +70,8 @@ def open_subject(source: Any) -> Subject:
     return _of_model(container.read(Model, path), path.name)
 
 
-def _of_model(model: Model, name: str) -> Subject:
+def _of_model(model: Model, name: str, around: Sequence[Floats] = (), n_held: int = 0) -> Subject:
+    """`around` and `n_held` are what an estimator or pipeline holds beside the model."""
     scorer, width, notes = model.scorer, model.interface.n_features, tuple[str, ...]()
     stored = np.empty((0, width))
     if isinstance(scorer, LandmarkScorer):
@@ -84,7 +86,8 @@ def _of_model(model: Model, name: str) -> Subject:
         return _margins(model.class_scores(model.scores(rows)), labels)
 
     weights = tuple(_weights(model, stored))
-    view = partial(ModelView, stored=stored, weights=weights, margins=margins)
+    stored = np.vstack([stored, *around])
+    view = partial(ModelView, stored=stored, weights=weights, margins=margins, n_held=n_held)
     return Subject(name, model.guarantee, view, model.interface, notes=notes)
 
 
@@ -92,10 +95,10 @@ def _weights(model: Model, centres: Floats) -> Iterator[Weights]:
     scorer, width, classes = model.scorer, model.interface.n_features, np.eye(len(model.classes_))
     if not isinstance(scorer, TaylorScorer | LocalScorer):
         return
-    signs = [2 * classes[at] - 1 for at in positive_classes(len(classes))]
-    signs = (
-        [first - second for first, second in combinations(classes, 2)] if model.voting else signs
-    )
+    if model.voting:
+        signs = [first - second for first, second in combinations(classes, 2)]
+    else:
+        signs = [2 * classes[at] - 1 for at in positive_classes(len(classes))]
     columns = np.arange(width) if scorer.columns is None else scorer.columns
     if isinstance(scorer, TaylorScorer):
         place = Expansion(scorer.degree, scorer.gamma, scorer.unit), columns, scorer.scaling
@@ -108,16 +111,13 @@ def _weights(model: Model, centres: Floats) -> Iterator[Weights]:
         return np.asarray(nearest(rows[:, columns], cells.centres, cells.scaling.apply) == cell)
 
     for cell, by_class in enumerate(cells.cell_weights()):
-        used, moved = (
-            cells.varying[cell].nonzero()[0],
-            cells.scaling.then(1.0, -cells.centres[cell]),
-        )
-        place = expansion, columns[used], type(moved)(moved.scale[used], moved.shift[used])
+        used = cells.varying[cell].nonzero()[0]
+        if not len(used):
+            continue
+        moved = cells.scaling.then(1.0, -cells.centres[cell])
+        place = expansion, columns[used], Scaling(moved.scale[used], moved.shift[used])
         for values, bias, own in zip(by_class, cells.biases[cell], signs, strict=True):
-            if len(used):
-                yield Weights(
-                    values, float(bias), *place, centres[cell], own, partial(covers, cell)
-                )
+            yield Weights(values, float(bias), *place, centres[cell], own, partial(covers, cell))
 
 
 def _of_libsvm(source: Source, name: str) -> Subject:
@@ -162,14 +162,8 @@ def _of_estimator(whole: Any) -> Subject:
     notes = ("Rows are audited as the pipeline's last step takes them.",) * bool(steps)
     stored, n_held = possible_rows(steps, estimator), count_training_rows(whole)
     if isinstance(getattr(estimator, "model_", None), Model):
-        own = _of_model(estimator.model_, name)
-
-        def with_steps(book: Codebook) -> ModelView:
-            seen = own.view(book)
-            assert isinstance(seen, ModelView)
-            return replace(seen, stored=np.vstack([seen.stored, stored]), n_held=n_held)
-
-        return replace(own, view=with_steps, prepare=prepare, notes=own.notes + notes)
+        own = _of_model(estimator.model_, name, [stored], n_held)
+        return replace(own, prepare=prepare, notes=own.notes + notes)
     names, width = getattr(estimator, "feature_names_in_", None), estimator.n_features_in_
 
     def margins(rows: Floats, labels: Ints) -> Floats:

@@ -99,6 +99,7 @@ def _least(values: Floats, count: int) -> Ints:
 
 
 def _distances(a: Floats, b: Floats) -> Floats:
+    """In one buffer, since this is the search's inner loop."""
     squares = a @ (-2 * b.T)
     squares += np.vecdot(a, a)[:, None]
     squares += np.vecdot(b, b)
