@@ -42,7 +42,7 @@ def release_guarantee(
     reveals[:0] = filter(None, [broken, rare_pairs(supports, degree)])
     rule = (
         f"No weight vector has more than {MAX_RATIO} weights for each unknown value. In trials, "
-        "decomposing such weights gave back up to 3% of the support vectors, roughly."
+        "decomposing such weights gave back rough copies of up to 3% of the support vectors."
     )
     return Guarantee(
         kind="none" if broken and degree > 2 else "obfuscation",
