@@ -1,12 +1,10 @@
-import os
-import subprocess
-import sys
-from contextlib import contextmanager
+from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from processes import TOKEN, Server
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import minmax_scale
@@ -85,20 +83,27 @@ def refused(cli, folder):
     return run
 
 
+@pytest.fixture
+def start_provider(tmp_path, monkeypatch):
+    """Starts `veilml serve` on the test's own data folder, as often as asked."""
+    monkeypatch.setenv("VEILML_TOKEN", TOKEN)
+    with ExitStack() as stack:
+        yield lambda *flags, **more: stack.enter_context(Server(tmp_path / "data", *flags, **more))
+
+
 @pytest.fixture(scope="session")
-def serving():
-    """Starts `veilml serve` as a process of its own, and gives its URL."""
+def _shared_provider(tmp_path_factory):
+    limits = "--memory-mb 300 --max-upload-mb 5 --max-grid-cells 120 --max-landmarks 3000"
+    with Server(tmp_path_factory.mktemp("shared") / "data", *limits.split()) as server:
+        yield server
 
-    @contextmanager
-    def start(token, *flags):
-        command = [sys.executable, "-m", "veilml", "serve", "--port", "0", *flags]
-        environment = os.environ | {"VEILML_TOKEN": token}
-        with subprocess.Popen(
-            command, env=environment, stdout=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                yield server.stdout.readline().split()[-1]
-            finally:
-                server.terminate()
 
-    return start
+@pytest.fixture
+def provider(_shared_provider, monkeypatch):
+    """A running provider with no jobs, and its token and URL in the environment."""
+    server = _shared_provider
+    monkeypatch.setenv("VEILML_TOKEN", TOKEN)
+    monkeypatch.setenv("VEILML_PROVIDER", server.url)
+    yield server
+    for job in server.http.get("/v1/jobs").json():
+        server.http.delete(f"/v1/jobs/{job['id']}")

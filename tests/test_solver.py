@@ -19,7 +19,7 @@ from veilml.svm.folds import assign_folds
 from veilml.svm.kernels import Kernel
 from veilml.svm.losses import SquaredHinge
 from veilml.svm.newton import Newton
-from veilml.svm.reduced import ReducedSearch
+from veilml.svm.reduced import Reduced, ReducedSearch
 from veilml.svm.scoring import decide, fold_scores
 from veilml.svm.search import Task, cross_validate
 
@@ -116,14 +116,16 @@ def test_memory_cap_bounds_the_search_and_keeps_its_result(rng):
     for memory_mb in (2000, 10):
         tracemalloc.start()
         with threadpool_limits(1):
-            outcome = ReducedSearch(*arrays, kernel, task, memory_mb).run([0.01], [1.0], 300)
+            outcome = ReducedSearch(Reduced(*arrays, kernel, task, memory_mb), task, 300).run(
+                [0.01], [1.0], 300
+            )
         peaks.append(tracemalloc.get_traced_memory()[1] >> 20)
         tracemalloc.stop()
         weights.append(outcome.weights)
     assert peaks[0] > 130 and peaks[1] < 60
     np.testing.assert_allclose(*weights, atol=1e-6)
-    with pytest.raises(VeilError, match="memory cap of 5 MB or more"):
-        ReducedSearch(*arrays, kernel, task, 1).run([1.0], [1.0], 300)
+    with pytest.raises(VeilError, match="memory cap that is 4 MB higher"):
+        ReducedSearch(Reduced(*arrays, kernel, task, 1), task, 300).run([1.0], [1.0], 300)
 
 
 @pytest.mark.parametrize("name", ["rbf", "linear", "poly", "sigmoid"])

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from veilml.core.errors import LeakError, LeakWarning, VeilError, VeilWarning
     from veilml.core.guarantee import Guarantee
     from veilml.models.store import export_onnx, load, save
+    from veilml.net.address import Provider
     from veilml.outsource.estimator import OutsourcedSVC
+    from veilml.outsource.prediction import predict_remotely
     from veilml.release.converted import convert_svc
     from veilml.release.estimator import TaylorSVC
     from veilml.release.features import TaylorFeatures
@@ -26,6 +28,7 @@ __all__ = [
     "LeakWarning",
     "OutsourcedSVC",
     "PrivateSVC",
+    "Provider",
     "TaylorFeatures",
     "TaylorSVC",
     "VeilError",
@@ -34,6 +37,7 @@ __all__ = [
     "export_onnx",
     "inspect",
     "load",
+    "predict_remotely",
     "run_audit",
     "save",
 ]
@@ -43,6 +47,7 @@ _HOMES = {
     "LeakWarning": "core.errors",
     "OutsourcedSVC": "outsource.estimator",
     "PrivateSVC": "release.private_estimator",
+    "Provider": "net.address",
     "TaylorFeatures": "release.features",
     "TaylorSVC": "release.estimator",
     "VeilError": "core.errors",
@@ -51,6 +56,7 @@ _HOMES = {
     "export_onnx": "models.store",
     "inspect": "core.container",
     "load": "models.store",
+    "predict_remotely": "outsource.prediction",
     "run_audit": "audit.run",
     "save": "models.store",
 }

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import veilml
-from veilml.cli import auditing, demo, files, outsourcing, predicting, releasing, serving
+from veilml.cli import auditing, demo, files, jobs, outsourcing, predicting, releasing, serving
 from veilml.cli.command import as_command
 
 app = typer.Typer(
@@ -36,6 +36,15 @@ for function in (
     auditing.audit,
 ):
     app.command()(as_command(function))
+
+for name, summary, commands in (
+    ("jobs", "Follow, fetch and change your jobs at a provider.", jobs.COMMANDS),
+    ("tokens", "Manage a provider's users, on its own machine.", serving.TOKEN_COMMANDS),
+):
+    group = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
+    for verb, function in commands.items():
+        group.command(verb)(as_command(function))
+    app.add_typer(group, name=name)
 
 
 def _show_version(wanted: bool) -> None:

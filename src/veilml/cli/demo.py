@@ -113,7 +113,12 @@ def _write_tables(folder: Path) -> None:
 def _provider(environment: dict[str, str]) -> Iterator[str]:
     _show("A provider starts in another process. Both sides have VEILML_TOKEN.", "serve --port 0 &")
     arguments = [*_VEILML, "serve", "--port", "0"]
-    with subprocess.Popen(arguments, env=environment, stdout=subprocess.PIPE, text=True) as server:
+    with (
+        tempfile.TemporaryDirectory() as home,  # Its data folder goes there.
+        subprocess.Popen(
+            arguments, cwd=home, env=environment, stdout=subprocess.PIPE, text=True
+        ) as server,
+    ):
         try:
             line = server.stdout.readline() if server.stdout else ""
             if not line:

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from veilml.core import defaults
 from veilml.core.errors import VeilError
 
 if TYPE_CHECKING:
     from veilml.models.interface import Interface
+    from veilml.net.address import Provider
     from veilml.tables.read import Dialect
     from veilml.tables.training import Roles, Training
 
@@ -24,6 +26,9 @@ SchemaPath = Annotated[
     Path | None, Option("--schema", help="Use this schema file, instead of learning one.")
 ]
 MemoryMb = Annotated[int, Option(min=1, help="Cap on the solver's memory, in MB.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+]
 Missing = Annotated[
     list[str] | None, Option(metavar="WORD", help="A word that means no value. Repeatable.")
 ]
@@ -50,6 +55,30 @@ class Reading:
 
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
         return Dialect(self.encoding, separator, self.decimal, not self.no_header, self.sheet)
+
+
+@dataclass(frozen=True)
+class Connecting:
+    ca: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Trust this certificate authority only. Or set VEILML_CA."),
+    ] = None
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="How long to wait for the provider's next bytes.")
+    ] = defaults.TIMEOUT_SECONDS
+    retry_for: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="How long to retry a provider that is down or busy. If not given, 10 until it "
+            "has answered once, then 300.",
+        ),
+    ] = None
+
+    def to(self, url: str) -> "Provider":
+        from veilml.net.address import Provider
+
+        return Provider(url, self.ca, self.timeout, self.retry_for)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,6 +46,13 @@ def report(facts: Mapping[str, Any], guarantee: Guarantee | None, as_json: bool)
             print(plain(f"{title + ':':<23}{_spell(value)}"))
     if guarantee:
         print("", *map(plain, str(guarantee).splitlines()), sep="\n")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [[plain(str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 def finish(record: "Record", output: Path, as_json: bool, **more: Any) -> None:

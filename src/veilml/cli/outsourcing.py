@@ -1,23 +1,26 @@
 """outsource, and its three steps: mask, solve and unmask."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from veilml.cli.options import (
     AsJson,
     Columns,
+    Connecting,
     MemoryMb,
     Output,
     Reading,
+    Scheduler,
     SchemaPath,
     Searching,
     TablePath,
     check_outputs,
 )
-from veilml.cli.output import finish, report
+from veilml.cli.output import finish, note, report
 from veilml.core import defaults
 
 if TYPE_CHECKING:
@@ -71,31 +74,71 @@ class Masking:
 def outsource(
     *,
     table: TablePath,
-    output: Output,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The model to write. Not with --detach.")
+    ] = None,
     provider: Annotated[
         str | None, Option(metavar="URL", help="Where to train. On this machine if not given.")
     ] = None,
+    detach: Annotated[
+        bool, Option("--detach", help="End after the upload; `veilml jobs fetch` gets the model.")
+    ] = False,
+    key: Annotated[
+        Path | None, Option(help="Write the key here, and leave the job with the provider.")
+    ] = None,
+    connecting: Connecting,
     columns: Columns,
     schema: SchemaPath = None,
     masking: Masking,
     searching: Searching,
     reading: Reading,
     memory_mb: MemoryMb = defaults.MEMORY_MB,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Train an SVM on a provider, from masked rows.
 
     The provider's token comes from VEILML_TOKEN.
     """
-    from veilml.outsource import owner
-    from veilml.provider.client import run_job
+    from veilml.core.files import check_writable
+    from veilml.outsource import owner, remote
+    from veilml.provider import trainer
+    from veilml.provider.client import connect
 
-    check_outputs([output], [table, schema])
-    job, key = masking.mask(columns.read(table, reading, schema), searching)
-    if provider:
+    mistakes = {
+        "Pass -o with the model's file.": output is None and not detach,
+        "--detach needs --key FILE, to unmask the result later.": detach and not key,
+        "--detach and --key need --provider. For files, use `veilml mask`.": key and not provider,
+        "Pass --provider or --scheduler: a provider has its own cluster.": provider and scheduler,
+    }
+    for mistake in filter(mistakes.get, mistakes):
+        raise BadParameter(mistake)
+    server = None if provider is None else connecting.to(provider)
+    if key:
+        check_writable(key, secret=True)
+    check_outputs([output, key], [table, schema])
+    job, secret = masking.mask(columns.read(table, reading, schema), searching)
+    if provider or scheduler:
         owner.warn_of_weak_seed(searching.seed)
-    result = run_job(job, provider, memory_mb)
-    finish(owner.unmask(result, key), output, as_json)
+    kept: dict[str, str] = {}
+    if server is None:
+        result = trainer.solve(job, memory_mb, scheduler)
+    elif key is None:
+        with connect(server) as there:
+            result = remote.solve_once(there, job)
+    else:
+        with connect(server) as there:
+            status = remote.hand_over(there, job, secret, key)
+            kept = {"id": status.id, "key": str(key)}
+            if detach:
+                report(kept | {"state": status.state}, job.guarantee, as_json)
+                fetch = ["veilml", "jobs", "fetch", status.id, "--provider", server.url]
+                fetch += ["--key", str(key), "-o", str(output or "model.veil")]
+                note(f"To get the model: {shlex.join(fetch)}")
+                return
+            result = remote.collect(there, status.id, job)
+    assert output is not None
+    finish(owner.unmask(result, secret), output, as_json, **kept)
 
 
 def mask(
@@ -112,16 +155,18 @@ def mask(
 ) -> None:
     """Mask a table into a job file and a key."""
     from veilml.core import container
-    from veilml.core.files import check_writable
-    from veilml.outsource.owner import warn_of_weak_seed
+    from veilml.core.files import atomic_write, check_writable
+    from veilml.outsource.owner import warn_of_weak_seed, write_key
 
     check_writable(key, secret=True)
     check_outputs([output, key], [table, schema])
     job, secret = masking.mask(columns.read(table, reading, schema), searching)
     warn_of_weak_seed(searching.seed)
-    container.write(secret, key)
+    job_file = container.encode(job)
+    write_key(secret, job_file, key)
     try:
-        container.write(job, output)
+        with atomic_write(output) as stream:
+            stream.write(job_file)
     except BaseException:
         key.unlink()
         raise
@@ -132,6 +177,7 @@ def solve(
     job: Annotated[Path, Argument(metavar="JOB", help="A job file, from `veilml mask`.")],
     output: Output,
     memory_mb: MemoryMb = defaults.MEMORY_MB,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Solve a job file: the provider's step. Takes no key."""
@@ -140,20 +186,26 @@ def solve(
     from veilml.provider.messages import Job
 
     check_outputs([output], [job])
-    finish(trainer.solve(container.read(Job, job), memory_mb), output, as_json)
+    finish(trainer.solve(container.read(Job, job), memory_mb, scheduler), output, as_json)
 
 
 def unmask(
     result: Annotated[Path, Argument(metavar="RESULT", help="A result, from `veilml solve`.")],
     key: Annotated[Path, Option(help="The key that was written with the job.")],
     output: Output,
+    job: Annotated[
+        Path | None, Option(help="The job file, to check that the result solves it.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Turn a result and its key into a model."""
     from veilml.core import container
     from veilml.masks.key import Key
-    from veilml.outsource import owner
+    from veilml.outsource import owner, remote, verify
     from veilml.provider.messages import Result
 
-    check_outputs([output], [result, key])
-    finish(owner.unmask(container.read(Result, result), container.read(Key, key)), output, as_json)
+    check_outputs([output], [result, key, job])
+    solved, secret = container.read(Result, result), container.read(Key, key)
+    if job:
+        verify.check_result(remote.read_own_job(job, secret, str(job)), solved)
+    finish(owner.unmask(solved, secret), output, as_json)

@@ -9,6 +9,7 @@ from typer import Option
 
 from veilml.cli.options import (
     AsJson,
+    Connecting,
     Missing,
     ModelPath,
     Reading,
@@ -16,7 +17,7 @@ from veilml.cli.options import (
     Threshold,
     check_outputs,
 )
-from veilml.cli.output import plain, print_json, report
+from veilml.cli.output import note, plain, print_json, report
 
 if TYPE_CHECKING:
     from veilml.models.model import Model
@@ -34,6 +35,10 @@ def predict(
     ] = False,
     threshold: Threshold = None,
     missing: Missing = None,
+    provider: Annotated[
+        str | None, Option(metavar="URL", help="Have this provider score masked rows.")
+    ] = None,
+    connecting: Connecting,
     reading: Reading,
     as_json: AsJson = False,
 ) -> None:
@@ -47,7 +52,17 @@ def predict(
     check_outputs([output], [model, table])
     fitted = _load(model, threshold, missing)
     rows = read_table(table, reading.dialect(), fitted.interface.columns)
-    scores, names = fitted.scores(fitted.interface.features(rows)), fitted.interface.class_names
+    features, names = fitted.interface.features(rows), fitted.interface.class_names
+    if provider is None:
+        scores = fitted.scores(features)
+    else:
+        from veilml.outsource.prediction import remote_scores
+
+        scores = remote_scores(fitted, features, connecting.to(provider))
+        note(
+            "Masking is obfuscation. The provider has learned the rows' scores and their "
+            "geometry, and can recover the rows if it knows a few, or a few of the training rows."
+        )
     columns = {"prediction": np.array(names, dtype=object)[fitted.decide(scores)]}
     if proba:
         shares = fitted.probabilities(scores).round(6).T

@@ -11,17 +11,20 @@ from veilml.cli.options import (
     Columns,
     Output,
     Reading,
+    Scheduler,
     SchemaPath,
     Searching,
     TablePath,
     check_outputs,
 )
-from veilml.cli.output import finish
+from veilml.cli.output import finish, note
 from veilml.cli.privacy import Privacy
 from veilml.core import defaults
+from veilml.core.errors import VeilError
 
 if TYPE_CHECKING:
     from veilml.models.interface import Interface
+    from veilml.models.model import Model
     from veilml.release.training import Settings
 
 
@@ -77,12 +80,15 @@ def train(
     privacy: Privacy,
     searching: Searching,
     reading: Reading,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Train an SVM that stores no rows, on Taylor features.
 
     Without --search or lists of values, C is 1 and gamma is 1/n for n features.
     With --epsilon and a declared --schema, the model is differentially private.
+    With --scheduler, TABLE is a Parquet file or folder of any size, which the workers read
+    in the clear.
     """
     from veilml.models.interface import Interface
     from veilml.release import training
@@ -91,6 +97,17 @@ def train(
     check_outputs([output], [table, schema, privacy.ledger])
     if searching.gamma == "auto":
         searching = replace(searching, gamma=None)
+    if scheduler is not None:
+        local = {
+            "--epsilon": privacy != Privacy(),
+            "--cells": expanding.cells is not None,
+            "--max-columns": expanding.max_columns is not None,
+        }
+        for flag in filter(local.get, local):
+            raise VeilError(f"{flag} does not work on a cluster. Leave it out, or --scheduler.")
+        model = _train_on(scheduler, table, schema, columns, expanding, searching, reading)
+        finish(model, output, as_json)
+        return
     if privacy != Privacy():
         model = privacy.train(table, schema, columns, expanding, searching, reading)
         finish(model, output, as_json)
@@ -101,6 +118,31 @@ def train(
     settings = expanding.settings(searching, interface)
     model, _ = training.train(data.features, data.labels, interface, settings, data.groups)
     finish(model, output, as_json)
+
+
+def _train_on(
+    scheduler: str,
+    table: Path,
+    schema: Path | None,
+    columns: Columns,
+    expanding: Expanding,
+    searching: Searching,
+    reading: Reading,
+) -> "Model":
+    from veilml.cluster.connection import Cluster
+    from veilml.models.interface import Interface
+    from veilml.release.cluster_table import open_table
+    from veilml.release.cluster_training import train_on_cluster
+    from veilml.tables.parquet import find_files
+    from veilml.tables.schema_file import read_schema
+
+    files, given = find_files(table), read_schema(schema) if schema else None
+    with Cluster(scheduler) as cluster:
+        data = open_table(cluster, table, files, columns.roles(), given, reading.dialect().decimal)
+        interface = Interface.of_schema(data.sample.schema)
+        model = train_on_cluster(data, interface, expanding.settings(searching, interface))
+    note("The cluster's workers have read the rows in the clear. No guarantee covers them.")
+    return model
 
 
 def release(

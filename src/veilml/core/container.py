@@ -20,7 +20,16 @@ from veilml.core.guarantee import Guarantee
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 KEY_KIND, LEDGER_KIND = "key", "ledger"
 # The newest format version of each kind that this release reads, and the one it writes.
-VERSIONS = {"model": 1, "job": 1, "result": 1, KEY_KIND: 1, LEDGER_KIND: 1}
+VERSIONS = {
+    "model": 1,
+    "job": 1,
+    "supplement": 1,
+    "result": 1,
+    "query": 1,
+    "reply": 1,
+    KEY_KIND: 1,
+    LEDGER_KIND: 1,
+}
 
 
 class Record(Protocol):

@@ -1,6 +1,11 @@
 """The errors and warnings that veilml raises on purpose."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class VeilError(ValueError):
@@ -9,6 +14,10 @@ class VeilError(ValueError):
 
 class LeakError(VeilError):
     """The request was refused because it would give away rows."""
+
+
+class LimitError(VeilError):
+    """The request is sound, but larger than a stated limit."""
 
 
 class VeilWarning(UserWarning):
@@ -20,9 +29,23 @@ class LeakWarning(VeilWarning):
 
 
 def warn(message: str, category: type[VeilWarning] = VeilWarning) -> None:
-    warnings.warn(message, category, stacklevel=3)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, category, stacklevel=3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Keep this thread's warnings, on a machine where the user would not see them."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def check_limit(what: str, count: int, limit: int, mend: str) -> None:
     if count > limit:
-        raise VeilError(f"{count:,} {what} is over the limit of {limit:,}. {mend}")
+        raise LimitError(f"{count:,} {what} is over the limit of {limit:,}. {mend}")

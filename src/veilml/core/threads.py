@@ -56,6 +56,17 @@ def serial_blas() -> Iterator[None]:
                 _limit.restore_original_limits()
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For a caller that is itself one of several threads at work."""
+    before, _worker.share = getattr(_worker, "share", 0), 1
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _worker.share = before
+
+
 def map_threads(work: Callable[[T], U], items: Iterable[T], at_most: int | None = None) -> list[U]:
     """Apply `work` to each item, in order. Nested calls divide their worker's share of threads."""
     items = list(items)

@@ -30,7 +30,7 @@ class Secret:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Key(Secret):
-    """All that the owner needs to turn the job's result into a model."""
+    """All that the owner needs to add rows to the job, and to turn its result into a model."""
 
     KIND: ClassVar[str] = "key"
 
@@ -47,6 +47,11 @@ class Key(Secret):
     threshold: float | None
     job_guarantee: Guarantee
     guarantee: Guarantee = KEY_GUARANTEE
+    # Added rows get the same noise, and a place in the same folds.
+    noise: float = 0.0
+    n_folds: int = 2
+    # The SHA-256 of the job's file, by which a copy from the provider is known to be true.
+    job_digest: str | None = None
 
     def describe(self) -> dict[str, Any]:
         return {"job_id": self.job_id, "rows": len(self.order)}

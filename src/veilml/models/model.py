@@ -100,9 +100,11 @@ class Model:
         return float(np.mean(predicted == truth[codes]))
 
     def scores(self, features: Matrix) -> Floats:
-        """The scorer's output, which the next four methods take."""
+        """The scorer's output, which `decisions`, `decide` and their like take."""
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = self.scorer.scores(features)
+            return self.checked(self.scorer.scores(features))
+
+    def checked(self, scores: Floats) -> Floats:
         for row in np.flatnonzero(~np.isfinite(scores).all(axis=1))[:1]:
             raise VeilError(f"The values in data row {row + 1} are too large to score.")
         # Far from all that it was fitted on, a Gaussian model has only its bias left.

@@ -12,7 +12,7 @@ from veilml.models.model import Model
 
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted veilml estimator, or a loaded model, to a file that holds no code."""
-    container.write(_plain(model, "save"), path)
+    container.write(plain_model(model, "save"), path)
 
 
 def load(path: PathLike) -> Model:
@@ -22,7 +22,7 @@ def load(path: PathLike) -> Model:
 
 def export_onnx(model: Any, path: PathLike) -> None:
     """Write a fitted veilml estimator, or a loaded model, as ONNX with its preprocessing."""
-    plain = _plain(model, "export_onnx")
+    plain = plain_model(model, "export_onnx")
     require("onnx", "onnx")
     from veilml.models.onnx.export import to_onnx
 
@@ -31,7 +31,7 @@ def export_onnx(model: Any, path: PathLike) -> None:
         stream.write(to_onnx(plain).SerializeToString())
 
 
-def _plain(model: Any, caller: str) -> Model:
+def plain_model(model: Any, caller: str) -> Model:
     plain = getattr(model, "model_", model)
     if not isinstance(plain, Model):
         raise VeilError(

@@ -1,7 +1,9 @@
 """Tokens, and telling this machine from others."""
 
+import hashlib
 import ipaddress
 import os
+import secrets
 
 from veilml.core.errors import VeilError
 
@@ -15,6 +17,15 @@ def token_from_environment() -> str | None:
             f"{TOKEN_VARIABLE} must be printable ASCII, since it goes in an HTTP header."
         )
     return token or None
+
+
+def new_token() -> str:
+    return f"veilml_{secrets.token_hex(32)}"
+
+
+def token_digest(token: str) -> str:
+    """A fast hash is enough for `new_token`'s 256 bits, but not for a token that someone chose."""
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def is_loopback(host: str) -> bool:

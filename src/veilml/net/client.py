@@ -1,19 +1,49 @@
-"""An HTTP client whose failures are one-line errors."""
+"""An HTTP client that rides out a server's restart, and whose failures are one-line errors.
 
-from typing import Self, TypeVar
+Every request may be repeated, so every route must give the same result when it is.
+"""
+
+import io
+import ssl
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, Self, TypeVar
 
 import httpx
-from pydantic import BaseModel, ValidationError
+import tenacity
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from veilml.core import progress
 from veilml.core.errors import VeilError, warn
+from veilml.core.files import check_readable
 from veilml.net.access import TOKEN_VARIABLE, is_loopback, token_from_environment
+from veilml.net.address import CA_VARIABLE, Provider
 
-Answer = TypeVar("Answer", bound=BaseModel)
-_TIMEOUT = httpx.Timeout(120, connect=10)
+T = TypeVar("T")
+# A server that has never answered is more often a typing error than a restart.
+_FIRST_PATIENCE, _PATIENCE = 10.0, 300.0
+_BUSY_STATUSES = (408, 429, 502, 503, 504)
+_CHUNK = 1 << 20
 
 
-class _Refusal(BaseModel):
+class Refusal(BaseModel):
+    """The body of every error."""
+
     detail: str
+
+
+class Refused(VeilError):
+    """The server answered, and did not do it."""
+
+    status = 0
+
+
+class _Passing(VeilError):
+    """Trying again may help."""
+
+
+class _Busy(Refused, _Passing):
+    pass
 
 
 def printable(text: str) -> str:
@@ -21,28 +51,20 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text[:300])
 
 
-def parse_url(url: str) -> httpx.URL:
-    try:
-        parsed = httpx.URL(url)
-    except (httpx.InvalidURL, TypeError):
-        parsed = httpx.URL()
-    if parsed.userinfo:
-        raise VeilError(f"Take the password out of the URL. The token goes in {TOKEN_VARIABLE}.")
-    if parsed.scheme not in ("http", "https") or not parsed.host or (parsed.port or 0) > 65535:
-        raise VeilError(f"{url!r} is not a URL such as http://127.0.0.1:8750.")
-    return parsed
-
-
 class Client:
-    def __init__(self, url: str) -> None:
-        self._url, token = parse_url(url), token_from_environment()
-        local = is_loopback(self._url.host)
+    def __init__(self, server: Provider, token: str | None = None) -> None:
+        self._url, self._retry_for, self._answered = httpx.URL(server.url), server.retry_for, False
+        token, local = token or token_from_environment(), is_loopback(self._url.host)
         if self._url.scheme == "http" and not local:
-            warn(f"{url} is plain HTTP, so the network can read the token and the job. Use https.")
+            warn(
+                f"{self._url} is plain HTTP, so the network can read the token and all that is "
+                "sent. Use https."
+            )
         self._http = httpx.Client(
             base_url=self._url,
             headers={"Authorization": f"Bearer {token}"} if token else None,
-            timeout=_TIMEOUT,
+            timeout=httpx.Timeout(server.timeout, connect=min(10, server.timeout)),
+            verify=_trusting(Path(server.authorities)) if server.authorities else True,
             trust_env=not local,  # A proxy cannot reach this machine's loopback.
         )
 
@@ -52,28 +74,90 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def request(self, method: str, route: str, body: bytes | None = None) -> bytes:
+    def ask(self, answer: type[T], method: str, route: str, body: bytes | None = None) -> T:
+        received = io.BytesIO()
+        self.request(method, route, body, received)
         try:
-            response = self._http.request(method, route, content=body)
-        except httpx.HTTPError as error:
-            reason = printable(str(error)).rstrip(".") or type(error).__name__
-            raise VeilError(f"Cannot reach {self._url}: {reason}. Is the server running?") from None
-        if response.status_code == httpx.codes.UNAUTHORIZED:
-            raise VeilError(
-                f"{self._url} refused the token. Set {TOKEN_VARIABLE} to one that it accepts."
-            )
-        if not response.is_success:
-            try:
-                reason = _Refusal.model_validate_json(response.content).detail
-            except ValidationError:
-                reason = f"{response.reason_phrase}. Check the URL."
-            raise VeilError(f"{self._url} answered {response.status_code}: {printable(reason)}")
-        return response.content
-
-    def ask(
-        self, answer: type[Answer], method: str, route: str, body: bytes | None = None
-    ) -> Answer:
-        try:
-            return answer.model_validate_json(self.request(method, route, body))
+            return TypeAdapter(answer).validate_json(received.getvalue())
         except ValidationError:
             raise VeilError(f"{self._url} does not answer as veilml does. Check the URL.") from None
+
+    def download(self, path: Path, method: str, route: str, body: bytes | None = None) -> Path:
+        with path.open("wb") as file:
+            self.request(method, route, body, file)
+        return path
+
+    def request(
+        self,
+        method: str,
+        route: str,
+        body: bytes | None = None,
+        into: BinaryIO | None = None,
+        retry_for: float | None = None,
+    ) -> None:
+        choices = retry_for, self._retry_for, _PATIENCE if self._answered else _FIRST_PATIENCE
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_Passing),
+            wait=tenacity.wait_random_exponential(0.1, max=5),
+            stop=tenacity.stop_after_delay(next(s for s in choices if s is not None)),
+            before_sleep=lambda _: progress.report("The provider is down or busy; retrying", 0, 0),
+            reraise=True,
+        )
+        retrying(self._attempt, method, route, body, into or io.BytesIO())
+
+    def _attempt(self, method: str, route: str, body: bytes | None, into: BinaryIO) -> None:
+        into.seek(0)
+        into.truncate()
+        headers = {}
+        if body is not None:
+            headers = {"Content-Type": "application/octet-stream", "Content-Length": str(len(body))}
+        content = None if body is None else _chunks(body)
+        try:
+            with self._http.stream(method, route, content=content, headers=headers) as response:
+                if not response.is_success:
+                    raise self._refusal(response)
+                self._answered = True
+                into.writelines(response.iter_bytes())
+        except httpx.HTTPError as error:
+            raise self._failure(error) from None
+
+    def _refusal(self, response: httpx.Response) -> Refused:
+        status = response.status_code
+        try:
+            reason = Refusal.model_validate_json(response.read()).detail
+        except ValidationError:
+            reason = f"{response.reason_phrase}. Check the URL."
+        message = f"{self._url} answered {status}: {printable(reason)}"
+        if status == httpx.codes.UNAUTHORIZED:
+            message = f"{self._url} refused the token. Set {TOKEN_VARIABLE} to one that it accepts."
+        refused = _Busy(message) if status in _BUSY_STATUSES else Refused(message)
+        refused.status = status
+        return refused
+
+    def _failure(self, error: httpx.HTTPError) -> VeilError:
+        reason = printable(str(error)).rstrip(".") or type(error).__name__
+        if "CERTIFICATE_VERIFY_FAILED" in reason:
+            return VeilError(
+                f"The certificate of {self._url} is not trusted: {reason}. For a private "
+                f"authority, pass its file as --ca or in {CA_VARIABLE}."
+            )
+        if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
+            return _Passing(f"{self._url} timed out. Try again, or raise --timeout.")
+        return _Passing(
+            f"Cannot reach {self._url}: {reason}. Is the server running, and on {self._url.scheme}?"
+        )
+
+
+def _chunks(body: bytes) -> Iterator[bytes]:
+    for start in range(0, len(body), _CHUNK):
+        yield body[start : start + _CHUNK]
+        if len(body) > _CHUNK:
+            progress.report("Uploading", min(start + _CHUNK, len(body)), len(body))
+
+
+def _trusting(authorities: Path) -> ssl.SSLContext:
+    check_readable(authorities)
+    try:
+        return ssl.create_default_context(cafile=authorities)
+    except ssl.SSLError:
+        raise VeilError(f"{authorities} holds no certificate in the PEM format.") from None

@@ -1,69 +1,84 @@
-"""Serving an app: the socket, the token check and bounded uploads."""
+"""Serving an app: where it may listen, and TLS."""
 
-import secrets
 import socket
-from collections.abc import Awaitable, Callable
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 import uvicorn
-from fastapi import Depends, FastAPI, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from starlette.requests import ClientDisconnect
+from fastapi import FastAPI
 
 from veilml.core.errors import VeilError
+from veilml.core.files import check_readable
 from veilml.net.access import is_loopback
 
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    behind_proxy: bool = False
 
-def guard(token: str | None) -> Callable[..., Awaitable[None]]:
-    """A dependency that admits the token's bearer or, with no token, local programs."""
-
-    async def check(request: Request, given: _Bearer) -> None:
-        if token is None:
-            # A page in a local browser is not a local program.
-            admitted = "origin" not in request.headers and is_loopback(request.url.hostname or "")
-        else:
-            sent = given.credentials if given else ""
-            admitted = secrets.compare_digest(sent.encode(), token.encode())
-        if not admitted:
-            raise HTTPException(
-                401, "The token is missing or wrong.", {"WWW-Authenticate": "Bearer"}
+    def __post_init__(self) -> None:
+        if self.tls_key and not self.tls_cert:
+            raise VeilError("--tls-key needs --tls-cert.")
+        if self.tls_cert:
+            _check_certificate(self.tls_cert, self.tls_key)
+        elif not (is_loopback(self.host) or self.behind_proxy):
+            raise VeilError(
+                f"{self.host or 'The empty host'} is not a loopback address, so tokens and rows "
+                "would cross the network in the clear. Pass --tls-cert and --tls-key, or "
+                "--behind-proxy if a proxy in front of this server does the TLS."
             )
 
-    return check
+    @property
+    def is_local(self) -> bool:
+        """Whether only this machine's programs can reach it."""
+        return is_loopback(self.host) and not self.behind_proxy
 
+    @contextmanager
+    def listen(self) -> Iterator[socket.socket]:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            listener = socket.create_server((self.host, self.port), family=family)
+        except OSError as error:
+            raise VeilError(
+                f"Cannot listen on {self.host}, port {self.port}: {error.strerror}. "
+                "Check --host, or pass another --port."
+            ) from None
+        with listener:
+            # asyncio does not set this on a socket that it was handed, and answers wait 40 ms.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            yield listener
 
-async def receive(request: Request, path: Path, limit: int) -> None:
-    """Stream a request's body to a file."""
-    too_large = HTTPException(413, f"The upload is over the limit of {limit:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    try:
-        with path.open("wb") as file:
-            async for chunk in request.stream():
-                if file.tell() + len(chunk) > limit:
-                    raise too_large
-                file.write(chunk)
-    except ClientDisconnect:
-        raise HTTPException(400, "The upload broke off.") from None
+    def url(self, listener: socket.socket) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{'https' if self.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
 
-
-def serve(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the URL, whose port is a free one if `port` is 0."""
-    if not is_loopback(host):
-        raise VeilError(
-            f"{host} is not a loopback address, and this server has no TLS. "
-            "Serve on 127.0.0.1, behind a TLS proxy or an SSH tunnel."
+    def serve(self, app: FastAPI, listener: socket.socket) -> None:
+        """Until interrupted."""
+        config = uvicorn.Config(
+            app,
+            log_level="warning",  # The access log would repeat whatever a sender puts in a URL.
+            ssl_certfile=self.tls_cert,
+            ssl_keyfile=self.tls_key,
+            server_header=False,
+            timeout_graceful_shutdown=5,
         )
-    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+        uvicorn.Server(config).run([listener])
+
+
+def _check_certificate(cert: Path, key: Path | None) -> None:
+    check_readable(cert)
+    check_readable(key or cert)
     try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert, key, password="")
+    except ssl.SSLError:
         raise VeilError(
-            f"Cannot listen on {shown}:{port}: {error.strerror}. Pass another --port."
+            "--tls-cert and --tls-key must be a certificate and its own private key, as PEM "
+            "files without a password."
         ) from None
-    with listener:
-        announce(f"http://{shown}:{listener.getsockname()[1]}")
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -52,6 +52,30 @@ def job_guarantee(kernel: Kernel, n_features: int, noise: float) -> Guarantee:
     )
 
 
+def supplement_guarantee(job: Guarantee) -> Guarantee:
+    return job.revealing(
+        "Added rows, as far as the job's own: their copies of the landmarks map them back to the "
+        "job's mask. Also which rows were added together, and when."
+    )
+
+
+def query_guarantee(kernel: Kernel, n_features: int) -> Guarantee:
+    job = job_guarantee(kernel, n_features, 0.0)
+    geometry, recovery, columns, *_ = job.reveals
+    return replace(
+        job,
+        adversary="the provider, who sees the masked rows and model",
+        reveals=(
+            geometry,
+            recovery,
+            columns,
+            "The numbers of rows and features, the model's weights, and each row's score.",
+            "To a provider that saw the model's job or another query: these rows under that mask, "
+            "through the landmarks that they share. True rows known from one unmask them all.",
+        ),
+    )
+
+
 def model_guarantee(job: Guarantee, schema: Schema | None) -> Guarantee:
     holder = (
         f"{TO_HOLDER}its landmarks, random points that show the rows' mean and "

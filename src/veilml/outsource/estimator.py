@@ -10,9 +10,12 @@ from veilml.core import defaults
 from veilml.core.errors import VeilError
 from veilml.core.randomness import Seed
 from veilml.models.classifier import ModelClassifier, search_results
+from veilml.net.address import Provider
 from veilml.outsource.owner import mask, unmask, warn_of_weak_seed
+from veilml.outsource.remote import solve_once
 from veilml.outsource.settings import Settings
-from veilml.provider.client import run_job
+from veilml.provider.client import connect
+from veilml.provider.trainer import solve
 
 
 class OutsourcedSVC(ModelClassifier):
@@ -29,7 +32,7 @@ class OutsourcedSVC(ModelClassifier):
     landmarks : "normal" (the rows' mean and covariance) or "uniform" (their ranges)
     noise : the standard deviation of Gaussian noise added to each feature before masking
     cv : a number of folds, or a splitter that holds out each row once
-    provider : a URL, or None for the embedded provider. The token comes from VEILML_TOKEN.
+    provider : a URL or a `veilml.Provider`; None for the embedded one. The token is VEILML_TOKEN.
     random_state : steers folds and landmarks, never the mask or the noise. Keep it secret.
     degree, coef0 : as in SVC, except that coef0 defaults to 1 for "poly"
     class_weight : None, "balanced", or a dict from class to weight
@@ -38,6 +41,7 @@ class OutsourcedSVC(ModelClassifier):
     threshold : with two classes, the probability from which `classes_[1]` is predicted
     releasable : keep gamma at most 1 / n_features, where `convert_svc` is accurate
     memory_mb : the embedded provider's cap on kernel values and Newton matrices
+    scheduler : the address of a Dask scheduler, for the embedded provider to work on
 
     Attributes
     ----------
@@ -56,7 +60,7 @@ class OutsourcedSVC(ModelClassifier):
         landmarks: str = "normal",
         noise: float = 0.0,
         cv: Any = 5,
-        provider: str | None = None,
+        provider: str | Provider | None = None,
         random_state: Seed = None,
         *,
         degree: int = 3,
@@ -67,6 +71,7 @@ class OutsourcedSVC(ModelClassifier):
         threshold: float | None = None,
         releasable: bool = False,
         memory_mb: int = defaults.MEMORY_MB,
+        scheduler: str | None = None,
     ) -> None:
         self.kernel = kernel
         self.C = C
@@ -85,6 +90,7 @@ class OutsourcedSVC(ModelClassifier):
         self.threshold = threshold
         self.releasable = releasable
         self.memory_mb = memory_mb
+        self.scheduler = scheduler
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as one person's, share a fold."""
@@ -92,11 +98,17 @@ class OutsourcedSVC(ModelClassifier):
         memory_mb: object = self.memory_mb
         if not isinstance(memory_mb, Integral):
             raise VeilError(f"memory_mb must be a whole number, not {memory_mb!r}.")
+        if self.provider is not None and self.scheduler is not None:
+            raise VeilError("Pass provider or scheduler, not both: a provider has its own cluster.")
         rows, labels, interface = self._training_data(X, y)
         job, key = mask(rows, labels, interface, settings, groups)
-        if self.provider is not None:
+        if self.provider is not None or self.scheduler is not None:
             warn_of_weak_seed(self.random_state)
-        result = run_job(job, self.provider, int(memory_mb))
+        if self.provider is None:
+            result = solve(job, int(memory_mb), self.scheduler)
+        else:
+            with connect(Provider.of(self.provider)) as remote:
+                result = solve_once(remote, job)
         # The key is not kept: an estimator gets pickled, and the model has no use for the mask.
         self.model_ = unmask(result, key)
         cells = result.outcome.cells

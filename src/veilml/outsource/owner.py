@@ -1,13 +1,17 @@
 """The owner's two steps: mask a table into a job, and unmask the result into a model."""
 
+import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from veilml.core import container
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import LeakWarning, VeilError, warn
+from veilml.core.files import PathLike
 from veilml.core.randomness import Entropy, generator
 from veilml.core.threads import map_threads
 from veilml.masks.key import Key
@@ -16,7 +20,7 @@ from veilml.masks.linear import draw_mask, mask_rows
 from veilml.models.interface import Interface
 from veilml.models.landmark import LandmarkScorer
 from veilml.models.model import Model, Selection, check_threshold
-from veilml.outsource.claims import job_guarantee, model_guarantee
+from veilml.outsource.claims import job_guarantee, model_guarantee, supplement_guarantee
 from veilml.outsource.settings import Settings
 from veilml.provider.messages import Job, Result, check_size
 from veilml.svm.calibration import calibrate
@@ -78,8 +82,14 @@ def mask(
         scoring=job.scoring,
         threshold=None if settings.threshold is None else float(settings.threshold),
         job_guarantee=job.guarantee,
+        noise=float(settings.noise),
+        n_folds=job.task.n_folds,
     )
     return job, key
+
+
+def write_key(key: Key, job_file: bytes, path: PathLike) -> None:
+    container.write(replace(key, job_digest=hashlib.sha256(job_file).hexdigest()), path)
 
 
 def warn_of_weak_seed(seed: object) -> None:
@@ -100,24 +110,28 @@ def unmask(result: Result, key: Key) -> Model:
             "Use the key that was written with that job."
         )
     outcome, n_scores = result.outcome, len(positive_classes(len(key.interface.classes)))
-    best = outcome.cells[outcome.best]
+    # Added rows come after the job's own, and the key does not have their classes.
+    best, own = outcome.cells[outcome.best], outcome.held_out[: len(key.labels)]
     if not (
         1 <= best.n_landmarks <= len(key.landmarks)
         and outcome.weights.shape == (n_scores, best.n_landmarks + 1)
-        and outcome.held_out.shape == (len(key.labels), n_scores)
+        and own.shape == (len(key.labels), n_scores)
     ):
         raise VeilError("The result does not fit its job. Have the job solved again.")
     if not outcome.converged:
         warn(NOT_CONVERGED)
     landmarks, weights = key.landmarks[: best.n_landmarks].copy(), outcome.weights
     gamma = None if key.kernel.name == "linear" else best.gamma
+    sent = key.job_guarantee
+    if len(outcome.held_out) > len(own):
+        sent = supplement_guarantee(sent)
     return Model(
-        guarantee=model_guarantee(key.job_guarantee, key.interface.schema),
+        guarantee=model_guarantee(sent, key.interface.schema),
         interface=key.interface,
         scorer=LandmarkScorer(
             key.kernel, best.gamma, key.centre, landmarks, weights[:, :-1], weights[:, -1]
         ),
         selection=Selection(best.C, gamma, key.scoring, float(np.mean(best.scores))),
-        calibration=calibrate(outcome.held_out, key.labels),
+        calibration=calibrate(own, key.labels),
         threshold=key.threshold,
     )

@@ -1,47 +1,103 @@
-"""Getting a job solved, by the embedded provider or by one at a URL."""
+"""The provider's routes, as its users call them."""
 
+import math
+import re
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from veilml.core import container, progress
-from veilml.core.errors import VeilError
-from veilml.net.client import Client, printable
-from veilml.provider.messages import Job, Result
-from veilml.provider.status import Status
-from veilml.provider.trainer import solve
+from veilml.core.errors import VeilError, check_limit
+from veilml.net.address import Provider
+from veilml.net.client import Client, Refused, printable
+from veilml.provider.limits import Limits
+from veilml.provider.messages import Result
+from veilml.provider.queries import Query, Reply
+from veilml.provider.status import ID_PATTERN, Status
 
 
-def run_job(job: Job, provider: str | None, memory_mb: int) -> Result:
-    """`memory_mb` binds the embedded provider; one at a URL has its own cap."""
-    if provider is None:
-        return solve(job, memory_mb)
-    with Client(provider) as client:
-        client.request("GET", "/v1/jobs")  # A bad token shows before a long upload, not after.
-        status = client.ask(Status, "POST", "/v1/jobs", container.encode(job))
-        route = f"/v1/jobs/{status.id}"
+class Remote:
+    def __init__(self, client: Client, scratch: Path) -> None:
+        self._client, self._scratch = client, scratch
+
+    @cached_property
+    def limits(self) -> Limits:
+        return self._client.ask(Limits, "GET", "/v1/limits")
+
+    def check_job_size(self, job: bytes) -> None:
+        self._check_size(job, "Use fewer rows or columns.")
+
+    def submit(self, job: bytes) -> Status:
+        self.check_job_size(job)
+        return self._client.ask(Status, "POST", "/v1/jobs", job)
+
+    def append(self, job_id: str, supplement: bytes) -> Status:
+        self._check_size(supplement, "Add fewer rows at a time, or send a new job.")
+        return self._client.ask(Status, "POST", f"{_route(job_id)}/uploads", supplement)
+
+    def jobs(self) -> list[Status]:
+        return self._client.ask(list[Status], "GET", "/v1/jobs")
+
+    def status(self, job_id: str) -> Status:
+        return self._client.ask(Status, "GET", _route(job_id))
+
+    def cancel(self, job_id: str) -> Status:
+        return self._client.ask(Status, "POST", f"{_route(job_id)}/cancel")
+
+    def delete(self, job_id: str, retry_for: float | None = None) -> None:
         try:
-            _wait(client, route)
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "result")
-                path.write_bytes(client.request("GET", f"{route}/result"))
-                return container.read(Result, path, "The provider's answer")
-        finally:
-            with suppress(VeilError):  # The masked rows should not outlive their use.
-                client.request("DELETE", route)
+            self._client.request("DELETE", _route(job_id), retry_for=retry_for)
+        except Refused as error:
+            if error.status != 404:  # It is gone, perhaps by an attempt whose answer was lost.
+                raise
+
+    def wait(self, job_id: str) -> Status:
+        """Until the job is done. Any other end is an error."""
+        pause = 0.01
+        while not (status := self.status(job_id)).has_ended:
+            stage = printable(status.stage) or "Waiting for the provider"
+            progress.report(stage, status.done, status.total)
+            time.sleep(pause)
+            pause = min(1.3 * pause, 0.5)
+        progress.report("Done", 1, 1)
+        if status.state != "done":
+            cause = f": {printable(status.error)}" if status.error else "."
+            raise VeilError(f"The provider's job ended as {status.state}{cause}")
+        return status
+
+    def result(self, job_id: str) -> Result:
+        path = self._client.download(self._scratch, "GET", f"{_route(job_id)}/result")
+        return container.read(Result, path, "The provider's answer")
+
+    def upload(self, job_id: str, number: int) -> Path:
+        """A copy of a file that was sent. The next download replaces it."""
+        return self._client.download(self._scratch, "GET", f"{_route(job_id)}/uploads/{number}")
+
+    def answer(self, query: Query) -> Reply:
+        body = container.encode(query)
+        self._check_size(body, "Predict on this machine.")
+        path = self._client.download(self._scratch, "POST", "/v1/predictions", body)
+        return container.read(Reply, path, "The provider's answer")
+
+    def _check_size(self, body: bytes, mend: str) -> None:
+        """Asking for the limits also shows a bad token before a long upload, not after it."""
+        size = math.ceil(len(body) / 2**20)
+        check_limit("MB in one upload to this provider", size, self.limits.upload_mb, mend)
 
 
-def _wait(client: Client, route: str) -> None:
-    pause = 0.01
-    while (status := client.ask(Status, "GET", route)).state in ("queued", "running"):
-        progress.report(
-            printable(status.stage) or "Waiting for the provider", status.done, status.total
-        )
-        time.sleep(pause)
-        pause = min(1.3 * pause, 0.5)
-    progress.report("Done", 1, 1)
-    if status.state != "done":
+@contextmanager
+def connect(provider: Provider, token: str | None = None) -> Iterator[Remote]:
+    with Client(provider, token) as client, tempfile.TemporaryDirectory() as folder:
+        yield Remote(client, Path(folder, "download"))
+
+
+def _route(job_id: str) -> str:
+    if not re.fullmatch(ID_PATTERN, job_id.strip().lower()):
         raise VeilError(
-            f"The provider's job ended as {status.state}: {printable(status.error or '')}"
+            f"{printable(job_id)!r} is not a job's id, which is 32 digits and letters from a to f. "
+            "`veilml jobs list` shows them."
         )
+    return f"/v1/jobs/{job_id.strip().lower()}"

@@ -1,4 +1,4 @@
-"""All that passes between owner and provider: a job one way, its result the other."""
+"""What passes between owner and provider to train: a job one way, its result the other."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -6,18 +6,18 @@ from typing import Any, ClassVar
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints
+from veilml.core.defaults import MAX_LANDMARKS
 from veilml.core.errors import VeilError, check_limit
 from veilml.core.guarantee import Guarantee
 from veilml.svm.folds import MAX_FOLDS
 from veilml.svm.kernels import Kernel
 from veilml.svm.reduced import Outcome
 from veilml.svm.scoring import Scoring
-from veilml.svm.search import grid_values
+from veilml.svm.search import Task, grid_values
 from veilml.tables.learn import MAX_CLASSES
 from veilml.tables.table import MAX_CELLS
 
 MAX_FEATURES = 10_000
-MAX_LANDMARKS = 5_000
 
 
 def check_size(n_rows: int, n_features: int, n_landmarks: int, n_classes: int) -> None:
@@ -25,6 +25,12 @@ def check_size(n_rows: int, n_features: int, n_landmarks: int, n_classes: int) -
     check_limit("feature values", n_rows * n_features, MAX_CELLS, "Use fewer rows or columns.")
     check_limit("landmarks", n_landmarks, MAX_LANDMARKS, "Use fewer.")
     check_limit("classes", n_classes, MAX_CLASSES, "Merge classes.")
+
+
+def check_rules(kind: str, rules: dict[str, bool]) -> None:
+    for rule, holds in rules.items():
+        if not holds:
+            raise VeilError(f"In a {kind}, {rule}.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,9 +72,11 @@ class Job:
             "C must rise": self.Cs == grid_values("C", self.Cs, ()),
             "gamma must rise": self.gammas == grid_values("gamma", self.gammas, ()),
         }
-        for rule, holds in rules.items():
-            if not holds:
-                raise VeilError(f"In a job, {rule}.")
+        check_rules(self.KIND, rules)
+
+    @property
+    def task(self) -> Task:
+        return Task(self.labels, self.folds, self.class_costs, self.scoring)
 
     def describe(self) -> dict[str, Any]:
         return {

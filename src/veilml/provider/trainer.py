@@ -1,12 +1,19 @@
 """The provider's work on one job."""
 
+from veilml.cluster.connection import Cluster
 from veilml.core import defaults
+from veilml.provider.cluster_search import engine_for
 from veilml.provider.messages import Job, Result
-from veilml.svm.reduced import ReducedSearch
-from veilml.svm.search import Task
+from veilml.svm.reduced import Engine, Reduced, ReducedSearch
 
 
-def solve(job: Job, memory_mb: int = defaults.MEMORY_MB) -> Result:
-    task = Task(job.labels, job.folds, job.class_costs, job.scoring)
-    search = ReducedSearch(job.rows, job.landmarks, job.kernel, task, memory_mb)
+def solve(job: Job, memory_mb: int = defaults.MEMORY_MB, scheduler: str | None = None) -> Result:
+    if scheduler is None:
+        return _search(job, Reduced(job.rows, job.landmarks, job.kernel, job.task, memory_mb))
+    with Cluster(scheduler) as cluster:
+        return _search(job, engine_for(job, cluster, memory_mb))
+
+
+def _search(job: Job, engine: Engine) -> Result:
+    search = ReducedSearch(engine, job.task, len(job.landmarks))
     return Result(job.guarantee, job.id, search.run(job.Cs, job.gammas, job.first_landmarks))

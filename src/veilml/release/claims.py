@@ -13,6 +13,10 @@ SCALERS = (
     "The exact statistics of the pipeline's scalers. A minimum or maximum is one row's own value."
 )
 SELECTION = "Which columns separate the classes best."
+PAIRS_ON_CLUSTER = (
+    "Perhaps more than is listed here: on a cluster, pairs of categories are checked only if the "
+    "support vectors have under a million values in all."
+)
 CELLS = (
     "Each cell's centre, which is a mean of rows, and the exact value of every column in which "
     "all of a cell's rows agree."

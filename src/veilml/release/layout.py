@@ -68,19 +68,19 @@ class Whole:
 
     def piece(self, at: int, gamma: float) -> Piece:
         n_rows, width = self._X.shape
-        return Piece(np.arange(n_rows), np.arange(width), self._scaling(gamma).apply(self._X))
+        return Piece(np.arange(n_rows), np.arange(width), self.scaling(gamma).apply(self._X))
 
     def scorer(
         self, expansion: Expansion, solutions: list[Solution], n_features: int, kept: Ints | None
     ) -> TaylorScorer:
         (only,), degree, gamma = solutions, expansion.degree, expansion.gamma
-        scaling = self._scaling(gamma)
+        scaling = self.scaling(gamma)
         return TaylorScorer(n_features, scaling, degree, gamma, only.weights, only.biases, kept)
 
     def reveals(self, gamma: float) -> list[str]:
-        return [claims.CENTRE] if self._scaling(gamma).shift.any() else []
+        return [claims.CENTRE] if self.scaling(gamma).shift.any() else []
 
-    def _scaling(self, gamma: float) -> Scaling:
+    def scaling(self, gamma: float) -> Scaling:
         far = gamma * self._centre @ self._centre > 1
         return Scaling.none(len(self._centre)).then(1.0, -self._centre if far else 0.0)
 

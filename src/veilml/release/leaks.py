@@ -38,7 +38,7 @@ class Support:
 
 def measure(X: Matrix, chosen: Bools, degree: int, columns: Ints | None = None) -> list[Support]:
     """For each row of `chosen`, which marks support vectors. `columns` are X's in the model."""
-    prints = _fingerprints(X)
+    prints = _fingerprints(X) if X.shape[0] else np.empty(0)
     supports = []
     for marked in chosen:
         rows = marked.nonzero()[0]
@@ -52,6 +52,19 @@ def measure(X: Matrix, chosen: Bools, degree: int, columns: Ints | None = None) 
         pairs = categories.rare_pairs() if degree > 2 else 0
         supports.append(Support(len(rows), X.shape[1], named, pairs))
     return supports
+
+
+def witnesses(X: Floats, most: int) -> Floats:
+    """`most` of the distinct rows, and the three at each end of each column.
+
+    A value that only one or two rows have is then just as rare among these, and no other value is.
+    Witnesses of witnesses are witnesses of the whole.
+    """
+    X = X[np.unique(_fingerprints(X), return_index=True)[1]] if len(X) else X
+    if len(X) <= max(most, 6):
+        return X
+    order = np.argpartition(X, [2, -3], axis=0)
+    return X[np.union1d(np.arange(most), [order[:3], order[-3:]])]
 
 
 def worst(supports: Sequence[Support], degree: int) -> Support:

@@ -34,7 +34,7 @@ from veilml.svm.taylor import MAX_WEIGHTS, Expansion, check_degree, check_size
 from veilml.svm.taylor_solver import Solution, held_out_scores, solve
 
 # The length of a row's features, which is 1 at the centre, under which the row hardly counts.
-_FADED = 0.003
+FADED = 0.003
 _SELECT = "Or keep fewer columns, with max_columns (--max-columns)."
 
 
@@ -94,13 +94,13 @@ def train(
         folds = assign_folds(settings.cv, labels, groups, rng)
     costs = class_costs(settings.class_weight, interface.classes, labels)
     with serial_blas():
-        return _Trainer(X, Task(labels, folds, costs, settings.scoring), settings, rng).run(
+        return Trainer(X, Task(labels, folds, costs, settings.scoring), settings, rng).run(
             interface
         )
 
 
 @dataclass(frozen=True, eq=False)
-class _Trainer:
+class Trainer:
     X: Matrix
     task: Task
     settings: Settings
@@ -112,14 +112,14 @@ class _Trainer:
         Cs, gammas = self.settings.grid(layout.automatic_gamma)
         C, gamma, trials, selection, calibration = Cs[0], gammas[0], [], None, None
         if self.settings.cross_validates:
-            trials = self._search(layout if kept is None else None, Cs, gammas)
+            trials = self.search(layout if kept is None else None, Cs, gammas)
             best = max(trials, key=lambda trial: trial.ranking.merit)
             C, gamma = best.Cs[best.ranking.best], best.gamma
             score = float(best.ranking.scores[best.ranking.best].mean())
             selection = Selection(C, gamma, self.task.scoring, score)
             calibration = calibrate(best.ranking.held_out, self.task.labels)
         expansion = Expansion(int(self.settings.degree), gamma)
-        solutions, supports = self._fit(layout, expansion, C, kept)
+        solutions, supports = self.fit(layout, expansion, C, kept)
         _warn(solutions, supports, expansion.degree, interface)
         more = layout.reveals(gamma) + [claims.SELECTION] * (kept is not None)
         model = Model(
@@ -149,7 +149,7 @@ class _Trainer:
         check_limit("weights in all cells", count * len(self.task.positives), MAX_WEIGHTS, mend)
         return cells
 
-    def _search(
+    def search(
         self, shared: Layout | None, Cs: Sequence[float], gammas: Sequence[float]
     ) -> list[Trial]:
         """Without a shared layout each fold selects its own columns, blind to its held-out rows."""
@@ -179,7 +179,7 @@ class _Trainer:
         # Each gamma under way holds a copy of the rows, so a large table takes them in turn.
         return map_threads(try_gamma, gammas[::-1], 1 if self.X.size > 5e6 else None)[::-1]
 
-    def _fit(
+    def fit(
         self, layout: Layout, expansion: Expansion, C: float, kept: Ints | None
     ) -> tuple[list[Solution], list[leaks.Support]]:
         advance = progress.stage("Fitting", layout.n_pieces * len(self.task.positives))
@@ -191,20 +191,24 @@ class _Trainer:
             # A row whose features have faded adds nothing to the weights, and so hides no other.
             lengths = expansion.lengths(piece.X)
             shaping = solution.supports * lengths
-            shaping = shaping > _FADED * shaping.max(axis=1, keepdims=True)
+            shaping = shaping > FADED * shaping.max(axis=1, keepdims=True)
             supports = leaks.measure(piece.X, shaping, expansion.degree, columns)
-            return solution, supports, int(np.sum(lengths < _FADED))
+            return solution, supports, int(np.sum(lengths < FADED))
 
         solutions, supports, faded = zip(
             *map_threads(fit_piece, range(layout.n_pieces)), strict=True
         )
-        if 2 * sum(faded) > self.X.shape[0]:
-            warn(
-                f"At gamma {expansion.gamma:.3g}, the features of most rows have faded to almost "
-                "nothing, so the model may predict one class. Scale the features to [-1, 1], "
-                "lower gamma, or use cells (--cells)."
-            )
+        warn_if_faded(sum(faded), self.X.shape[0], expansion.gamma)
         return list(solutions), [one for some in supports for one in some]
+
+
+def warn_if_faded(faded: int, n_rows: int, gamma: float) -> None:
+    if 2 * faded > n_rows:
+        warn(
+            f"At gamma {gamma:.3g}, the features of most rows have faded to almost nothing, so "
+            "the model may predict one class. Scale the features to [-1, 1], lower gamma, or use "
+            "cells (--cells)."
+        )
 
 
 def _warn(

@@ -21,8 +21,7 @@ def assign_folds(cv: Any, labels: Ints, groups: Any, rng: np.random.Generator) -
         return _from_splits(list(cv.split(np.zeros((len(labels), 1)), labels, groups)), len(labels))
     if isinstance(cv, list | tuple):
         return _from_splits(cv, len(labels))
-    if not isinstance(cv, Integral) or not 2 <= int(cv) <= MAX_FOLDS:
-        raise VeilError(f"cv must be a number of folds from 2 to {MAX_FOLDS}, not {cv!r}.")
+    check_fold_count(cv)
     units = np.arange(len(labels)) if groups is None else pd.factorize(np.asarray(groups))[0]
     if units.min() < 0:
         raise VeilError("A row has no group. Give every row one.")
@@ -37,6 +36,11 @@ def assign_folds(cv: Any, labels: Ints, groups: Any, rng: np.random.Generator) -
             "folds, so the cross-validated score is unreliable. Lower cv, or merge classes."
         )
     return folds
+
+
+def check_fold_count(cv: object) -> None:
+    if not isinstance(cv, Integral) or not 2 <= int(cv) <= MAX_FOLDS:
+        raise VeilError(f"cv must be a number of folds from 2 to {MAX_FOLDS}, not {cv!r}.")
 
 
 def _deal(units: Ints, labels: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -68,10 +72,14 @@ def _from_splits(splits: Sequence[Any], n_rows: int) -> Ints:
 
 def class_costs(class_weight: Any, classes: Sequence[Any], labels: Ints) -> Floats:
     """Each class's factor on C: all 1, "balanced", or a mapping from class to weight."""
+    return costs_of_counts(class_weight, classes, np.bincount(labels, minlength=len(classes)))
+
+
+def costs_of_counts(class_weight: Any, classes: Sequence[Any], counts: Ints) -> Floats:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return len(labels) / (len(classes) * np.bincount(labels, minlength=len(classes)))
+        return np.asarray(counts.sum() / (len(classes) * counts))
     if not isinstance(class_weight, Mapping):
         raise VeilError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
     unknown = [name for name in class_weight if name not in classes]

@@ -52,7 +52,13 @@ class HuberHinge:
 
 
 def line_search(
-    loss: Loss, costs: Floats, weights: Floats, margins: Floats, step: Floats, shift: Floats
+    loss: Loss,
+    costs: Floats,
+    weights: Floats,
+    margins: Floats,
+    step: Floats,
+    shift: Floats,
+    precision: float = 1e-3,
 ) -> float:
     """The minimum of ½‖w‖² + Σ costᵢ·loss along a step that overshot it.
 
@@ -67,7 +73,7 @@ def line_search(
         slope = float(start + length * square + pushed @ (bends * moved - loss.pull.take(pieces)))
         low, high = (length, high) if slope < 0 else (low, length)
         guess = length - slope / float(square + pushed @ (bends * shift)) if slope else length
-        if abs(guess - length) <= 1e-3 * length:
+        if abs(guess - length) <= precision * length:
             return float(guess)
         length = guess if low < guess < high else (low + high) / 2
     return length

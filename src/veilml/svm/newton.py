@@ -17,24 +17,40 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from veilml.core.arrays import Bools, Floats, Ints
-from veilml.core.threads import map_threads
-from veilml.svm.blas import solve_positive
-from veilml.svm.design import WIDE, Features, Rows
+from veilml.core.arrays import Floats, Ints
+from veilml.svm.design import Features
 from veilml.svm.losses import Loss, line_search
-
-# Adding and subtracting rows leaves rounding in G. This share of its largest diagonal so far
-# keeps it positive definite; it pulls toward the last weights, so it does not move the minimum.
-_DAMPING = 1e-12
+from veilml.svm.quadratic import Quadratics
 
 
-class _Moves(NamedTuple):
+class Moves(NamedTuple):
     """The rows that are on another piece than G and r assume, and what each problem must add."""
 
     pieces: NDArray[np.int8]
     rows: Ints
     squares: Floats
     linears: Floats
+
+    def add_to(self, gram: Floats, pull: Floats, design: Features, signs: Floats) -> None:
+        design.accumulate(self.rows, self.squares, self.linears * signs.take(self.rows), gram, pull)
+
+    def surprise(self, margins: Floats) -> Floats:
+        """For each problem, about how much loss the quadratic got wrong at these margins."""
+        slopes = self.squares * margins.take(self.rows, axis=1) - self.linears
+        missed: Floats = np.vecdot(slopes, slopes / (2 * np.abs(self.squares) + 1e-100))
+        return missed
+
+
+def find_moves(
+    loss: Loss, costs: Floats, assumed: NDArray[np.int8], pieces: NDArray[np.int8]
+) -> Moves | None:
+    rows = np.bitwise_or.reduce(pieces ^ assumed).nonzero()[0]
+    if not len(rows):
+        return None
+    now, before = pieces.take(rows, axis=1), assumed.take(rows, axis=1)
+    costs, curvature, pull = costs.take(rows, axis=1), loss.curvature, loss.pull
+    squares = costs * (curvature.take(now) - curvature.take(before))
+    return Moves(pieces, rows, squares, costs * (pull.take(now) - pull.take(before)))
 
 
 class Newton:
@@ -57,16 +73,15 @@ class Newton:
         self.margins = np.zeros(costs.shape) if start is None else signs * design.scores(start)
         self._losses = np.vecdot(costs, loss.value(self.margins))
         self._counted = (costs > 0).view(np.int8)
-        self._damping = np.zeros((batch, width))
         if grams is None:
             self._pieces = np.zeros(costs.shape, dtype=np.int8)
-            self._gram, self._pull = np.zeros((batch, width, width)), np.zeros((batch, width))
+            grams, pull = np.zeros((batch, width, width)), np.zeros((batch, width))
         else:
             piece = loss.piece(np.zeros(1))[0]
             self._pieces = piece * self._counted
-            self._gram = grams
-            self._gram *= loss.curvature[piece]
-            self._pull = loss.pull[piece] * design.combine(costs * signs)
+            grams *= loss.curvature[piece]
+            pull = loss.pull[piece] * design.combine(costs * signs)
+        self._quadratics = Quadratics(grams, pull, prior)
         self._moves = self._find_moves(self.margins)
 
     def solve(
@@ -82,14 +97,14 @@ class Newton:
         value = self._ridge(self.weights) + C * self._losses
         for _ in range(max_steps):
             self._apply_moves()
-            weights = self._quadratic_minimum(C, live, leading or self.design.width)
+            weights = self._quadratics.minima(C, self.weights, live, leading or self.design.width)
             margins = self.design.scores(weights)
             margins *= self.signs
             losses = np.vecdot(self.costs, self.loss.value(margins))
             new_value = self._ridge(weights) + C * losses
             self._moves = self._find_moves(margins)
             if self._moves is not None:
-                live &= C * _surprise(self._moves, margins) > tolerance * new_value
+                live &= C * self._moves.surprise(margins) > tolerance * new_value
             if self._moves is None or not np.count_nonzero(live):
                 self.weights, self.margins, self._losses = weights, margins, losses
                 return True
@@ -97,11 +112,15 @@ class Newton:
             for b in overshot:
                 step, shift = weights[b] - self.weights[b], margins[b] - self.margins[b]
                 at = self._from_prior(self.weights[b]), self.margins[b]
-                length = line_search(self.loss, C * self.costs[b], *at, step, shift)
-                weights[b] = self.weights[b] + length * step
-                margins[b] = self.margins[b] + length * shift
-                losses[b] = self.costs[b] @ self.loss.value(margins[b])
-                new_value[b] = self._ridge(weights[b]) + C * losses[b]
+                # On separable rows at a large C, the loss is a wall just past the minimum.
+                for precision in (1e-3, 1e-14):
+                    length = line_search(self.loss, C * self.costs[b], *at, step, shift, precision)
+                    weights[b] = self.weights[b] + length * step
+                    margins[b] = self.margins[b] + length * shift
+                    losses[b] = self.costs[b] @ self.loss.value(margins[b])
+                    new_value[b] = self._ridge(weights[b]) + C * losses[b]
+                    if new_value[b] < value[b]:
+                        break
                 live[b] = new_value[b] < value[b]  # Otherwise only rounding is left.
             if len(overshot):
                 self._moves = self._find_moves(margins)
@@ -115,60 +134,17 @@ class Newton:
         apart = self._from_prior(weights)
         return 0.5 * np.vecdot(apart, apart)  # type: ignore[no-any-return]
 
-    def _find_moves(self, margins: Floats) -> _Moves | None:
+    def _find_moves(self, margins: Floats) -> Moves | None:
         pieces = self.loss.piece(margins) * self._counted
-        rows = np.bitwise_or.reduce(pieces ^ self._pieces).nonzero()[0]
-        if not len(rows):
-            return None
-        now, before = pieces.take(rows, axis=1), self._pieces.take(rows, axis=1)
-        costs, curvature, pull = self.costs.take(rows, axis=1), self.loss.curvature, self.loss.pull
-        squares = costs * (curvature.take(now) - curvature.take(before))
-        return _Moves(pieces, rows, squares, costs * (pull.take(now) - pull.take(before)))
+        return find_moves(self.loss, self.costs, self._pieces, pieces)
 
     def _apply_moves(self) -> None:
-        moves = self._moves
+        moves, gram, pull = self._moves, self._quadratics.gram, self._quadratics.pull
         if moves and np.count_nonzero(moves.linears) > np.count_nonzero(moves.pieces):
             # Fewer rows stay than move, so building G again is less work, and sheds rounding.
-            for state in (self._gram, self._pull, self._pieces):
+            for state in (gram, pull, self._pieces):
                 state.fill(0)
             moves = self._find_moves(self.margins)
         if moves:
-            linears = moves.linears * self.signs.take(moves.rows)
-            self.design.accumulate(moves.rows, moves.squares, linears, self._gram, self._pull)
+            moves.add_to(gram, pull, self.design, self.signs)
             self._pieces = moves.pieces
-
-    def _quadratic_minimum(self, C: float, live: Bools, width: int) -> Floats:
-        diagonals = self._gram.diagonal(axis1=1, axis2=2)
-        np.maximum(self._damping, _DAMPING * diagonals, out=self._damping)
-        weights, chosen = self.weights.copy(), live.nonzero()[0]
-        # Small matrices go together, to save calls; large ones singly, to save memory.
-        if width >= WIDE:
-            map_threads(lambda one: self._solve_into(weights, C, one, width), chosen[:, None])
-        elif len(chosen):
-            self._solve_into(weights, C, slice(None) if len(chosen) == len(live) else chosen, width)
-        return weights
-
-    def _solve_into(self, weights: Floats, C: float, problems: Rows, width: int) -> None:
-        chosen = problems, slice(width)
-        matrices = self._gram[problems, :width, :width]
-        matrices = matrices.copy() if isinstance(problems, slice) else matrices
-        matrices.reshape(len(matrices), -1)[:, :: width + 1] += self._damping[chosen] + 1 / C
-        targets = self._pull[chosen] + self._damping[chosen] * self.weights[chosen]
-        if self._prior is not None:
-            targets += self._prior[:width] / C
-        try:
-            solve_positive(matrices, targets)
-        except np.linalg.LinAlgError:  # Badly scaled features: rounding has swamped the ridge.
-            self._damping[problems] = (
-                10 * self._damping[problems] + 1e-4 * self._damping.max() + 1 / C
-            )
-            self._solve_into(weights, C, problems, width)
-        else:
-            weights[chosen] = targets
-
-
-def _surprise(moves: _Moves, margins: Floats) -> Floats:
-    """For each problem, about how much loss the quadratic got wrong at these margins."""
-    slopes = moves.squares * margins.take(moves.rows, axis=1) - moves.linears
-    missed: Floats = np.vecdot(slopes, slopes / (2 * np.abs(moves.squares) + 1e-100))
-    return missed

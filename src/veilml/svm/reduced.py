@@ -5,6 +5,7 @@ Only inner products of rows and landmarks are used, so masked vectors serve as w
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads, serial_blas, thread_count
 from veilml.svm.design import WIDE, Design, Rows
 from veilml.svm.kernels import Kernel
+from veilml.svm.scoring import positive_classes
 from veilml.svm.search import Path, Task, cross_validate, fit
 
 # More landmarks are tried while the last ones cut the held-out loss by this share, and by more
@@ -55,13 +57,90 @@ class _Trial:
         ]
 
 
-@dataclass(frozen=True, eq=False)
-class ReducedSearch:
+def matrix_bytes(n_landmarks: int, n_folds: int) -> int:
+    """The folds' Newton matrices."""
+    return 8 * (n_landmarks + 1) ** 2 * (2 * n_folds + 2)
+
+
+def row_bytes(width: int, n_classes: int, n_folds: int, n_Cs: int, n_gammas: int) -> int:
+    """About what a search holds for each row beside its features: itself, margins and scores."""
+    n_scores = len(positive_classes(n_classes))
+    return 8 * (width + 2 + 8 * n_folds + n_scores * (3 * n_Cs + n_gammas + 8))
+
+
+def kernel_features(rows: Floats, landmarks: Floats, kernel: Kernel, gamma: float) -> Floats:
+    """A value for each landmark, and last the constant 1."""
+    # A repeated landmark makes room for the constant, which saves a copy of the result.
+    with np.errstate(over="ignore", invalid="ignore"):
+        features = kernel.apply(rows @ np.vstack([landmarks, landmarks[:1]]).T, gamma)
+    features[:, -1] = 1
+    if kernel.name != "rbf" and not np.abs(features).max(initial=0) < 1e100:
+        raise VeilError("The kernel's values overflow. Scale the features, or lower gamma.")
+    return features
+
+
+class Engine(Protocol):
+    """Where the arithmetic is done. Each call uses the first `count` landmarks."""
+
+    def room(self, count: int) -> int:
+        """The bytes that the memory cap leaves for features; negative if it is too low."""
+
+    def validate(
+        self, Cs: Sequence[float], gammas: Sequence[float], count: int, advance: Callable[[], None]
+    ) -> list[Path]:
+        """Cross-validate each gamma. `advance` counts gammas × Cs × positive classes."""
+
+    def fit(
+        self, gamma: float, count: int, C: float, start: Floats, advance: Callable[[], None]
+    ) -> tuple[Floats, bool]:
+        """As `search.fit`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reduced:
+    """A problem, and the engine that solves it on this machine."""
+
     rows: Floats
     landmarks: Floats
     kernel: Kernel
     task: Task
     memory_mb: int = defaults.MEMORY_MB
+
+    def room(self, count: int, workers: int = 1) -> int:
+        return (self.memory_mb << 20) // workers - matrix_bytes(count, self.task.n_folds)
+
+    def validate(
+        self, Cs: Sequence[float], gammas: Sequence[float], count: int, advance: Callable[[], None]
+    ) -> list[Path]:
+        n_rows, width = len(self.rows), count + 1
+        # As many gammas at a time as can each hold all their features.
+        workers = min(thread_count(), len(gammas)) if width >= WIDE or n_rows > 2000 else 1
+        while workers > 1 and self.room(count, workers) < 8 * n_rows * width:
+            workers -= 1
+
+        def work(gamma: float) -> Path:
+            return cross_validate(self.design(gamma, count, workers), self.task, Cs, advance)
+
+        # Large gammas take longest, so they go first.
+        return map_threads(work, gammas[::-1], workers)[::-1]
+
+    def fit(
+        self, gamma: float, count: int, C: float, start: Floats, advance: Callable[[], None]
+    ) -> tuple[Floats, bool]:
+        return fit(self.design(gamma, count), self.task, C, start, advance)
+
+    def design(self, gamma: float, count: int, workers: int = 1) -> Design:
+        def make(rows: Rows) -> Floats:
+            return kernel_features(self.rows[rows], self.landmarks[:count], self.kernel, gamma)
+
+        return Design(make, len(self.rows), count + 1, self.room(count, workers))
+
+
+@dataclass(frozen=True, eq=False)
+class ReducedSearch:
+    engine: Engine
+    task: Task
+    n_landmarks: int
 
     def run(self, Cs: Sequence[float], gammas: Sequence[float], first: int) -> Outcome:
         """Search the grid on the `first` landmarks, add spare ones while they help, and fit."""
@@ -69,13 +148,9 @@ class ReducedSearch:
             trials = self._try("Searching C and gamma", Cs, gammas, first)
             trials += self._try_spares(_best(trials), Cs, gammas)
             best = _best(trials)
-            make = self._features(best.gamma, best.n_landmarks)
-            design = Design(
-                make, len(self.rows), best.n_landmarks + 1, self._room(best.n_landmarks)
-            )
             advance = progress.stage("Fitting the best cell", len(self.task.positives))
-            weights, converged = fit(
-                design, self.task, best.Cs[best.path.best], best.path.weights, advance
+            weights, converged = self.engine.fit(
+                best.gamma, best.n_landmarks, best.Cs[best.path.best], best.path.weights, advance
             )
         cells = tuple(cell for trial in trials for cell in trial.cells())
         index = sum(len(trial.Cs) for trial in trials[: trials.index(best)]) + best.path.best
@@ -87,16 +162,16 @@ class ReducedSearch:
         """Quadruple the landmarks around the best cell, as long as the last increase paid."""
         count, trials = best.n_landmarks, list[_Trial]()
         # If half the landmarks already repeat the others, so would more.
-        if count == len(self.landmarks) or 2 * best.path.useful_width <= count:
+        if count == self.n_landmarks or 2 * best.path.useful_width <= count:
             return trials
         # Halving them is a cheap way to see whether their number is what holds the model back.
         fewer = self._try(
             "Checking the landmarks", _up_to(best, Cs), [best.gamma], max(1, count // 2)
         )
         before, now = fewer[0].path.least_loss, best.path.least_loss
-        while count < len(self.landmarks) and self._paid(before, now):
-            count = min(4 * count, len(self.landmarks))
-            if self._room(count) < 0:
+        while count < self.n_landmarks and self._paid(before, now):
+            count = min(4 * count, self.n_landmarks)
+            if self.engine.room(count) < 0:
                 break
             at = gammas.index(best.gamma)
             near = gammas[max(0, at - 1) : at + 2]
@@ -112,45 +187,14 @@ class ReducedSearch:
     def _try(
         self, name: str, Cs: Sequence[float], gammas: Sequence[float], count: int
     ) -> list[_Trial]:
-        if self._room(count) < 0:
-            needed = self.memory_mb - (self._room(count) >> 20)
+        if (room := self.engine.room(count)) < 0:
             raise VeilError(
-                f"{count:,} landmarks need a memory cap of {needed:,} MB or more, and it is "
-                f"{self.memory_mb:,}. Use fewer landmarks, or raise the cap."
+                f"{count:,} landmarks need a memory cap that is {-(room >> 20):,} MB higher. "
+                "Use fewer landmarks, or raise the cap."
             )
         advance = progress.stage(name, len(gammas) * len(Cs) * len(self.task.positives))
-        n_rows, width = len(self.rows), count + 1
-        # As many gammas at a time as can each hold all their features.
-        workers = min(thread_count(), len(gammas)) if width >= WIDE or n_rows > 2000 else 1
-        while workers > 1 and self._room(count, workers) < 8 * n_rows * width:
-            workers -= 1
-
-        def work(gamma: float) -> _Trial:
-            design = Design(self._features(gamma, count), n_rows, width, self._room(count, workers))
-            return _Trial(gamma, count, Cs, cross_validate(design, self.task, Cs, advance))
-
-        # Large gammas take longest, so they go first.
-        return map_threads(work, gammas[::-1], workers)[::-1]
-
-    def _room(self, count: int, workers: int = 1) -> int:
-        """The bytes that a worker has left for features, after the folds' Newton matrices."""
-        return (self.memory_mb << 20) // workers - 8 * (count + 1) ** 2 * (
-            2 * self.task.n_folds + 2
-        )
-
-    def _features(self, gamma: float, count: int) -> Callable[[Rows], Floats]:
-        # A repeated landmark makes room for the bias, which saves a copy of each block.
-        landmarks = np.vstack([self.landmarks[:count], self.landmarks[:1]]).T
-
-        def make(rows: Rows) -> Floats:
-            with np.errstate(over="ignore", invalid="ignore"):
-                features = self.kernel.apply(self.rows[rows] @ landmarks, gamma)
-            features[:, -1] = 1
-            if self.kernel.name != "rbf" and not np.abs(features).max(initial=0) < 1e100:
-                raise VeilError("The kernel's values overflow. Scale the features, or lower gamma.")
-            return features
-
-        return make
+        paths = self.engine.validate(Cs, gammas, count, advance)
+        return [_Trial(gamma, count, Cs, path) for gamma, path in zip(gammas, paths, strict=True)]
 
 
 def _best(trials: list[_Trial]) -> _Trial:

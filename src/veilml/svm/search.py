@@ -98,7 +98,10 @@ def cross_validate(
     design: Design, task: Task, Cs: Sequence[float], advance: Callable[[], None]
 ) -> Path:
     """Uses up `design`."""
-    path = walk(design, task, Cs, task.held, advance)
+    return best_of(walk(design, task, Cs, task.held, advance), task)
+
+
+def best_of(path: Walk, task: Task) -> Path:
     ranking = rank(path.held_out, task)
     weights = path.weights[ranking.best]
     start = weights if path.axes is None else weights @ path.axes.T
@@ -118,7 +121,7 @@ def walk(
     np.subtract(total, grams, out=grams)
     axes, widths = None, [design.width] * len(Cs)
     if isinstance(design, Design) and design.is_held:
-        axes, widths = _useful_axes(total, Cs)
+        axes, widths = useful_axes(total, Cs)
         if axes is not None:
             design.project(axes)
             grams = np.array([axes.T @ gram @ axes for gram in grams])
@@ -151,7 +154,7 @@ def rank(held_out: Floats, task: Task) -> Ranking:
     return Ranking(scores, best, merits[best], float(losses.min()), held_out[best].T.copy())
 
 
-def _useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list[int]]:
+def useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list[int]]:
     """An orthonormal basis, strongest direction first, and how much of it matters at each C.
 
     The penalty ‖w‖² is the same in any orthonormal basis. A direction of energy λ gets about 2Cλ
@@ -170,9 +173,17 @@ def _useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list
 
 
 def fit(
-    design: Design, task: Task, C: float, start: Floats, advance: Callable[[], None]
+    design: Design,
+    task: Task,
+    C: float,
+    start: Floats,
+    advance: Callable[[], None],
+    columns: Sequence[int] = (),
 ) -> tuple[Floats, bool]:
-    """The minimum on all rows, as weights for each positive class, and whether it was reached."""
+    """The minimum on all rows, and whether it was reached.
+
+    The weights are for each positive class, or for those whose places are in `columns`.
+    """
     costs = task.class_costs[task.labels][None]
 
     def solve(column: int) -> tuple[Floats, bool]:
@@ -182,5 +193,7 @@ def fit(
         advance()
         return solver.weights[0], converged
 
-    weights, converged = zip(*map_threads(solve, range(len(task.positives))), strict=True)
+    weights, converged = zip(
+        *map_threads(solve, columns or range(len(task.positives))), strict=True
+    )
     return np.array(weights), all(converged)

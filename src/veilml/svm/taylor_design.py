@@ -38,12 +38,14 @@ class _Part:
 
 
 class TaylorDesign:
-    """The features in `used`, and last the constant 1."""
+    """The features in `used`, and last the constant 1. `also` are used even if always zero."""
 
-    def __init__(self, X: Matrix, expansion: Expansion) -> None:
+    def __init__(self, X: Matrix, expansion: Expansion, also: Ints | None = None) -> None:
         (self.n_rows, self._n_columns), self._degree = X.shape, expansion.degree
         self._parts = map_threads(lambda make: make(), _plan(X, expansion))
         used = np.zeros(count_monomials(X.shape[1], expansion.degree), dtype=bool)
+        if also is not None:
+            used[also] = True
         for part in self._parts:
             sparse = part.products if isinstance(part.products, SparseRows) else None
             used[sparse.positions() if sparse else part.index] = True

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import scipy.sparse
 
-from veilml.core.arrays import Floats, Ints, Matrix
+from veilml.core.arrays import Bools, Floats, Ints, Matrix
 from veilml.core.errors import VeilError, check_limit, warn
 from veilml.tables.numbers import NumberReader
 from veilml.tables.schema import Category, Number, Schema
@@ -77,20 +77,23 @@ def encode_groups(table: Table, group: str, missing: Sequence[str]) -> Ints:
     return np.array([numbers.setdefault(fold(value), len(numbers)) for value in values])[codes]
 
 
+def has_label(table: Table, label: str, missing: Sequence[str]) -> Bools:
+    values, codes = table.distinct(table.require(label), missing)
+    return np.array([bool(value) for value in values], dtype=bool)[codes]
+
+
 def labelled_rows(table: Table, label: str, missing: Sequence[str]) -> Table:
     """The table without the rows that have no label."""
-    name = table.require(label)
-    values, codes = table.distinct(name, missing)
-    has_label = np.array([bool(value) for value in values])[codes]
-    if not has_label.any():
+    name, labelled = table.require(label), has_label(table, label, missing)
+    if not labelled.any():
         raise VeilError(f"{table.name}: the label column {quote(name)} is empty.")
-    if has_label.all():
+    if labelled.all():
         return table
     warn(
-        f"{table.where(int(has_label.argmin()), name)}: no label. "
-        f"{(~has_label).sum():,} such row(s) are left out."
+        f"{table.where(int(labelled.argmin()), name)}: no label. "
+        f"{(~labelled).sum():,} such row(s) are left out."
     )
-    return table.keep(has_label)
+    return table.keep(labelled)
 
 
 def _scaled(column: Number, values: Floats, table: Table) -> Floats:

@@ -9,12 +9,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 import python_calamine as calamine
 
 from veilml.core.errors import VeilError, check_limit, warn
 from veilml.core.files import PathLike, check_readable
+from veilml.tables import parquet
 from veilml.tables.delimited import read_delimited
 from veilml.tables.grid import HEAD_ROWS, Layout, table_from_rows
 from veilml.tables.libsvm import looks_like_libsvm, read_libsvm
@@ -22,7 +22,6 @@ from veilml.tables.table import MAX_CELLS, Table, spell
 from veilml.tables.text import quote, quote_some
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PARQUET_SUFFIXES = (".parquet", ".pq")
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 
 
@@ -52,7 +51,7 @@ def read_table(path: PathLike, dialect: Dialect | None = None, expect: Sequence[
     """Read a table. `expect` lists column names, which help to find a header below a title."""
     path, dialect = Path(path), dialect or Dialect()
     check_readable(path)
-    if path.suffix.lower() in PARQUET_SUFFIXES:
+    if path.suffix.lower() in parquet.SUFFIXES:
         table = _read_parquet(path)
     elif path.suffix.lower() in EXCEL_SUFFIXES:
         table = _read_excel(path, dialect, expect)
@@ -81,19 +80,14 @@ def _read_text(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
 
 
 def _read_parquet(path: Path) -> Table:
-    try:
-        with pq.ParquetFile(path) as file:
-            cells = file.metadata.num_rows * file.metadata.num_columns
-            check_limit(f"cells in {path}", cells, MAX_CELLS, "Use fewer rows.")
-            # Integers with gaps would otherwise turn into floats, and long IDs lose digits.
-            frame = file.read().to_pandas(integer_object_nulls=True)
-    except VeilError:
-        raise
-    except (pa.ArrowException, OSError, ValueError):
-        raise VeilError(f"{path} is truncated or damaged, or is not a Parquet file.") from None
-    if frame.empty:
+    with parquet.reading(path), pq.ParquetFile(path) as file:
+        cells = file.metadata.num_rows * file.metadata.num_columns
+        mend = "Use fewer rows; `veilml train --scheduler` takes any number."
+        check_limit(f"cells in {path}", cells, MAX_CELLS, mend)
+        table = parquet.from_arrow(file.read(), str(path))
+    if not len(table) or not table.columns:
         raise VeilError(f"{path} has no rows.")
-    return Table.from_frame(frame, str(path))
+    return table
 
 
 def _read_excel(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:

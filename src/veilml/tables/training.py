@@ -44,6 +44,12 @@ class Roles:
                 f"--label is {quote(self.label)}, but the schema's is {quote(schema.label)}."
             )
 
+    def check_group(self, table: Table, schema: Schema) -> None:
+        if self.group and table.require(self.group) in map(table.find, schema.names):
+            raise VeilError(
+                f"The group {quote(self.group)} is a feature in the schema. Delete it there."
+            )
+
     def learn(self, table: Table) -> Schema:
         """The schema of a table whose rows all have a label."""
         coded = split_names(table, self.categories)
@@ -69,10 +75,7 @@ def read_training(
     else:
         roles.check_against(schema)
         table = read_table(path, dialect, [schema.label, *schema.names])
-        if roles.group and table.require(roles.group) in map(table.find, schema.names):
-            raise VeilError(
-                f"The group {quote(roles.group)} is a feature in the schema. Delete it there."
-            )
+        roles.check_group(table, schema)
         table = labelled_rows(table, schema.label, schema.missing)
     labels = encode_labels(table, schema.label, schema.classes)
     groups = encode_groups(table, roles.group, schema.missing) if roles.group else None
@@ -80,9 +83,13 @@ def read_training(
 
 
 def check_every_class_has_rows(training: Training) -> None:
-    counts = np.bincount(training.labels, minlength=len(training.schema.classes))
+    schema = training.schema
+    check_class_counts(schema, np.bincount(training.labels, minlength=len(schema.classes)))
+
+
+def check_class_counts(schema: Schema, counts: Ints) -> None:
     if not counts.all():
-        absent = training.schema.classes[int(counts.argmin())]
+        absent = schema.classes[int(counts.argmin())]
         raise VeilError(
             f"The table has no row of the class {quote(absent)}. Remove it from the schema."
         )

@@ -9,7 +9,8 @@ import pandas as pd
 from veilml.core.container import check_not_key
 from veilml.core.errors import VeilError, warn
 from veilml.core.files import atomic_write
-from veilml.tables.read import EXCEL_SUFFIXES, PARQUET_SUFFIXES
+from veilml.tables import parquet
+from veilml.tables.read import EXCEL_SUFFIXES
 from veilml.tables.text import as_number, quote
 
 # A lone + or - is shown as it is; with a word or a number after it, it is a formula.
@@ -29,7 +30,7 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     name = path.name.lower()
     if name.endswith((*EXCEL_SUFFIXES, ".bz2")):
         raise VeilError(f"Cannot write {path.suffix} files. Use .csv, .tsv, .csv.gz or .parquet.")
-    if name.endswith(PARQUET_SUFFIXES):
+    if name.endswith(parquet.SUFFIXES):
         content = frame.to_parquet(index=False)
     else:
         content = csv_text(frame, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",").encode()

@@ -1,0 +1,95 @@
+"""`train --scheduler` on a Parquet file of four times a worker's memory, and an estimate from it."""
+
+import os
+import resource
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from common import parser, print_row, timed
+from services import dask_cluster
+
+from veilml.cluster.connection import Cluster
+from veilml.cluster.shards import Shards
+from veilml.models.interface import Interface
+from veilml.release.cluster_table import open_table
+from veilml.release.cluster_training import train_on_cluster
+from veilml.release.training import Settings
+from veilml.svm.sharded import Terms
+from veilml.tables.parquet import SPAN_ROWS
+from veilml.tables.training import Roles
+
+WORKERS, GOAL_WORKERS, GOAL_ROWS = 2, 100, 10**9
+
+
+def write_copies(frame, path, size):
+    """Rows of the table, drawn again and again, with a little noise."""
+    rng, numbers = np.random.default_rng(0), frame.columns.drop("label")
+    with pq.ParquetWriter(path, pa.Table.from_pandas(frame, preserve_index=False).schema) as file:
+        while path.stat().st_size < size:
+            part = frame.sample(500_000, replace=True, random_state=rng)
+            part[numbers] += rng.normal(0, 0.02 * frame[numbers].std(), part[numbers].shape)
+            file.write_table(pa.Table.from_pandas(part, preserve_index=False))
+
+
+def record_passes(passes):
+    reduce = Shards.reduce
+
+    def recording(self, work, merge):
+        seconds, result = timed(reduce, self, work, merge)
+        passes.append((seconds, sum(a.nbytes for a in result) if isinstance(result, Terms) else 0))
+        return result
+
+    Shards.reduce = recording
+
+
+def fit(cluster, path):
+    table = open_table(cluster, path, [path], Roles("label"), None, None)
+    return table, train_on_cluster(table, Interface.of_schema(table.sample.schema), Settings())
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--memory-mb", type=int, default=500)
+    options = arguments.parse_args()
+    frame, limit = pd.read_csv(options.data / "tables" / "magic.csv"), options.memory_mb * 10**6
+    test = frame.sample(frac=0.3, random_state=0)
+    with tempfile.TemporaryDirectory() as folder, dask_cluster(WORKERS, limit) as client:
+        path, passes = Path(folder, "large.parquet"), []
+        write_copies(frame.drop(test.index), path, 4 * limit)
+        size, before = path.stat().st_size, client.run(os.getpid)
+        with Cluster(client.scheduler.address) as cluster:
+            # As many pieces as the estimate has, with nothing in them.
+            empty = Shards(cluster, range(GOAL_ROWS // SPAN_ROWS), lambda piece: [piece])
+            overhead, _ = timed(empty.reduce, abs, sum)
+            record_passes(passes)
+            seconds, (table, model) = timed(fit, cluster, path)
+        assert client.run(os.getpid) == before, "a worker was restarted"
+        peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    steps, part = [time for time, sent in passes if sent], max(sent for _, sent in passes)
+    print_row(
+        "Rows; the file and a worker's limit, MB",
+        f"{table.n_rows:,}",
+        size // 10**6,
+        options.memory_mb,
+    )
+    print_row("A worker's peak memory, MB", round(max(peaks.values()) * 1024 / 1e6))
+    print_row("Seconds; passes; Newton steps among them", f"{seconds:.0f}", len(passes), len(steps))
+    print_row(
+        "Seconds a step; pieces; bytes from each", f"{np.mean(steps):.1f}", len(table.spans), part
+    )
+    print_row("Accuracy on held-out real rows, %", f"{100 * model.score(test, test.label):.1f}")
+    print_row("Seconds to schedule a pass of 1,000 empty pieces", f"{overhead:.1f}")
+    scale = GOAL_ROWS / table.n_rows * WORKERS / GOAL_WORKERS
+    step, whole = np.mean(steps) * scale + overhead, seconds * scale + overhead * len(passes)
+    print(f"Estimate, not measured, for {GOAL_WORKERS} workers and {GOAL_ROWS:,} rows:")
+    print_row("Seconds a step, and in all", f"{step:.0f}", f"{whole:.0f}")
+    sent, read = part * GOAL_ROWS / SPAN_ROWS / 1e6, size / table.n_rows * GOAL_ROWS / 1e9
+    print_row("MB of terms, and GB read, a step", f"{sent:.0f}", f"{read:.0f}")
+
+
+if __name__ == "__main__":
+    main()

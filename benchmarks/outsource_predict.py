@@ -1,0 +1,68 @@
+"""The owner's time to predict 10,000 rows, at a provider and at home: the paper's table 2.3."""
+
+import os
+import secrets
+import tempfile
+import time
+
+import numpy as np
+from common import NINE, load_scaled, parser, print_row
+from services import start_provider
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+import veilml
+from veilml.core.randomness import Entropy
+from veilml.masks.linear import draw_mask, mask_rows
+
+ROWS = 10_000
+
+
+def milliseconds(work, *arguments, clock=time.process_time):
+    times = []
+    for _ in range(7):
+        start = clock()
+        work(*arguments)
+        times.append(clock() - start)
+    return f"{1000 * np.median(times):.1f}"
+
+
+def mask_only(scorer, rows):
+    """All that the dissertation counts."""
+    matrix, _ = draw_mask(scorer.kernel.lifted_width(rows.shape[1]), entropy := Entropy())
+    mask_rows(rows, np.arange(len(rows)), scorer.centre, scorer.kernel, matrix, 0.0, entropy)
+
+
+def compare(name, X, y, url):
+    svm = veilml.OutsourcedSVC(random_state=0).fit(X, y)
+    peer = SVC(**svm.best_params_).fit(X, y)
+    rows = np.random.default_rng(0).uniform(-1, 1, (ROWS, X.shape[1]))
+    remote = veilml.predict_remotely, svm, rows, url
+    assert (veilml.predict_remotely(svm, rows, url) == svm.predict(rows)).all()
+    print_row(
+        name,
+        svm.n_landmarks_,
+        milliseconds(mask_only, svm.model_.scorer, rows),
+        milliseconds(*remote),
+        milliseconds(*remote, clock=time.perf_counter),
+        milliseconds(svm.predict, rows),
+        milliseconds(peer.predict, rows),
+    )
+
+
+def main():
+    options = parser(__doc__).parse_args()
+    os.environ["VEILML_TOKEN"] = secrets.token_hex()
+    with tempfile.TemporaryDirectory() as data, threadpool_limits(1):
+        server, url = start_provider(data, token=os.environ["VEILML_TOKEN"])
+        try:
+            print_row("Table", "Landmarks", "Masking", "Owner's CPU", "Waiting", "Local", "SVC")
+            for name in [*NINE, "magic"]:
+                compare(name, *load_scaled(options.data, name), url)
+        finally:
+            server.terminate()
+            server.wait()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Running work on a Dask cluster. Dask is imported only when one is asked for."""

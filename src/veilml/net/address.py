@@ -1,0 +1,62 @@
+"""Where a server is, and how patient to be with it."""
+
+import os
+from dataclasses import dataclass
+from numbers import Real
+from typing import Self
+
+import httpx
+
+from veilml.core import defaults
+from veilml.core.errors import VeilError
+from veilml.core.files import PathLike
+from veilml.net.access import TOKEN_VARIABLE
+
+CA_VARIABLE = "VEILML_CA"
+
+
+@dataclass(frozen=True)
+class Provider:
+    """A provider's URL with the settings of the connection. The token comes from VEILML_TOKEN.
+
+    Parameters
+    ----------
+    url : such as "https://provider.example:8750"
+    ca : a PEM file of the only certificate authorities to trust; VEILML_CA if not given
+    timeout : the seconds to wait for the next bytes of an answer
+    retry_for : the seconds to keep trying a provider that is down or busy. If not given, 10 until
+        it has answered once, and then 300.
+    """
+
+    url: str
+    ca: PathLike | None = None
+    timeout: float = defaults.TIMEOUT_SECONDS
+    retry_for: float | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            url = httpx.URL(self.url)
+        except (httpx.InvalidURL, TypeError):
+            url = httpx.URL()
+        if url.userinfo:
+            raise VeilError(
+                f"Take the password out of the URL. The token goes in {TOKEN_VARIABLE}."
+            )
+        if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+            raise VeilError(f"{self.url!r} is not a URL such as http://127.0.0.1:8750.")
+        if not (_is_seconds(self.timeout) and self.timeout and _is_seconds(self.retry_for or 0)):
+            raise VeilError(
+                "The timeout must be above 0, and the time to retry from 0 up, in seconds."
+            )
+
+    @classmethod
+    def of(cls, given: "str | Self") -> Self:
+        return given if isinstance(given, cls) else cls(given)  # type: ignore[arg-type]
+
+    @property
+    def authorities(self) -> PathLike | None:
+        return self.ca or os.environ.get(CA_VARIABLE) or None
+
+
+def _is_seconds(value: object) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < 1e9

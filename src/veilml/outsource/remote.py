@@ -1,0 +1,78 @@
+"""Getting a job solved by a provider at a URL, and believing the result only after a check."""
+
+import hashlib
+import hmac
+from contextlib import suppress
+from pathlib import Path
+
+from veilml.core import container
+from veilml.core.errors import VeilError
+from veilml.masks.key import Key
+from veilml.net.client import Refused
+from veilml.outsource.adding import tag_of
+from veilml.outsource.owner import write_key
+from veilml.outsource.verify import check_result
+from veilml.provider.client import Remote
+from veilml.provider.messages import Job, Result
+from veilml.provider.status import Status
+from veilml.provider.supplements import Supplement, extend
+
+
+def solve_once(remote: Remote, job: Job) -> Result:
+    """No key is kept for such a job, so it is deleted however this ends."""
+    job_id = remote.submit(container.encode(job)).id
+    try:
+        return collect(remote, job_id, job)
+    finally:
+        with suppress(VeilError):  # The provider's retention time covers a failure here.
+            remote.delete(job_id, retry_for=5)
+
+
+def hand_over(remote: Remote, job: Job, key: Key, key_path: Path) -> Status:
+    """The key is written first, so that no job is ever accepted whose key is lost."""
+    job_file = container.encode(job)
+    remote.check_job_size(job_file)
+    write_key(key, job_file, key_path)
+    try:
+        return remote.submit(job_file)
+    except VeilError as error:
+        if isinstance(error, Refused) and error.status not in (502, 504):  # A proxy cannot know.
+            key_path.unlink()
+            raise
+        raise VeilError(
+            f"{error} The key {key_path} is kept, in case the job arrived: see `veilml jobs list`."
+        ) from None
+
+
+def collect(remote: Remote, job_id: str, job: Job) -> Result:
+    remote.wait(job_id)
+    result = remote.result(job_id)
+    check_result(job, result)
+    return result
+
+
+def fetch(remote: Remote, job_id: str, key: Key, latest: Supplement | None = None) -> Result:
+    """The owner kept no rows, so they are fetched back, and the key proves them to be its own."""
+    job = read_own_job(remote.upload(job_id, 0), key, "The provider's copy of this job")
+    supplements: dict[str, Supplement] = {}
+    for number in range(1, remote.wait(job_id).uploads):
+        added = container.read(Supplement, remote.upload(job_id, number), "The provider's answer")
+        if not hmac.compare_digest(added.tag.encode(), tag_of(added, key).encode()):
+            raise VeilError("The provider's job has added rows that this key did not mask.")
+        supplements[added.tag] = added
+    if latest and latest.tag not in supplements:
+        raise VeilError("The provider has left out the added rows. No model was made.")
+    return collect(remote, job_id, extend(job, supplements.values()))
+
+
+def read_own_job(path: Path, key: Key, name: str) -> Job:
+    job = container.read(Job, path, name)
+    if job.id != key.job_id:
+        raise VeilError(
+            "This is the wrong key: it belongs to another job. "
+            "Use the key that was written with this one."
+        )
+    with path.open("rb") as file:
+        if key.job_digest not in (None, hashlib.file_digest(file, "sha256").hexdigest()):
+            raise VeilError(f"{name} is not the file that was masked: it has been altered.")
+    return job

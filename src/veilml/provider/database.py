@@ -1,0 +1,110 @@
+"""The provider's SQLite file: its tables, their version, and transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from veilml.core.errors import VeilError
+
+FILE_NAME = "provider.db"
+# Step i takes the file from version i to i + 1. A released step never changes.
+_STEPS = (
+    (
+        "CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
+        "INSERT INTO settings VALUES ('salt', randomblob(16))",
+        """CREATE TABLE tokens (
+            name TEXT PRIMARY KEY,
+            digest TEXT NOT NULL UNIQUE,
+            created REAL NOT NULL
+        )""",
+        """CREATE TABLE jobs (
+            id TEXT PRIMARY KEY,
+            owner TEXT NOT NULL,
+            state TEXT NOT NULL,
+            error TEXT,
+            shape TEXT NOT NULL,  -- JSON
+            uploads INTEGER NOT NULL DEFAULT 1,
+            runs INTEGER NOT NULL DEFAULT 0,  -- Only the latest run may store a result.
+            crashes INTEGER NOT NULL DEFAULT 0,  -- The runs during which the server died.
+            created REAL NOT NULL,
+            started REAL,
+            finished REAL
+        )""",
+        "CREATE INDEX jobs_by_owner ON jobs (owner, started)",
+        "CREATE INDEX jobs_by_state ON jobs (state)",
+        """CREATE TABLE uploads (
+            job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+            number INTEGER NOT NULL,  -- 0 is the job file, and the rest are supplements.
+            digest TEXT NOT NULL,
+            PRIMARY KEY (job, number)
+        )""",
+        "CREATE INDEX uploads_by_digest ON uploads (digest)",
+    ),
+)
+VERSION = len(_STEPS)
+
+
+class Database:
+    """Any thread may use it. Reads have their own connection, so no write makes them wait."""
+
+    def __init__(self, folder: Path) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise VeilError(f"{folder} is a file. --data needs a folder.")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path = folder / FILE_NAME
+        self.path.touch(mode=0o600)
+        self._writing, self._reading = threading.Lock(), threading.Lock()
+        try:
+            self._writer = self._connect()
+            self._upgrade()
+            self._reader = self._connect()
+        except sqlite3.DatabaseError as error:
+            raise VeilError(
+                f"Cannot open {self.path}: {error}. Check the disk, or restore a backup."
+            ) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._writing, self._reading:
+            self._reader.close()
+            self._writer.close()
+
+    def read(self, query: str, *values: Any) -> list[sqlite3.Row]:
+        with self._reading:
+            return self._reader.execute(query, values).fetchall()
+
+    def write(self, statement: str, *values: Any) -> int:
+        """Returns the number of rows changed."""
+        with self.transaction() as db:
+            return db.execute(statement, values).rowcount
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """One at a time. It is on the disk when the block ends, or undone."""
+        with self._writing, self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
+            yield self._writer
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+        db.row_factory = sqlite3.Row
+        for setting in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+            db.execute(f"PRAGMA {setting}")
+        return db
+
+    def _upgrade(self) -> None:
+        with self.transaction() as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                raise VeilError(
+                    f"{self.path} has schema version {version}, which needs a newer veilml. "
+                    "Upgrade to open it."
+                )
+            for reached, step in enumerate(_STEPS[version:], version + 1):
+                for statement in (*step, f"PRAGMA user_version={reached}"):
+                    db.execute(statement)

@@ -1,0 +1,106 @@
+"""Running one function in a process of its own, so that it can die or be stopped alone."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, TypeVar
+
+from veilml.core import progress
+from veilml.core.errors import VeilError
+
+T = TypeVar("T")
+_POLL_SECONDS = 0.05
+# A fork of a clean process that has done the imports starts in milliseconds, not in a second.
+# macOS's system libraries do not survive a fork.
+_context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+# Starting one process polls all others, and two threads must not read one exit code.
+_lock = threading.Lock()
+
+
+class Died(Exception):
+    """The process ended without a result. The message holds none of its data."""
+
+
+class Abandoned(Exception):
+    """The result was no longer wanted."""
+
+
+def preload(modules: Sequence[str]) -> None:
+    if sys.platform == "linux":
+        _context.set_forkserver_preload(list(modules))
+
+
+def run_isolated(
+    work: Callable[[], T],
+    listen: progress.Listener = lambda stage, done, total: None,
+    wanted: Callable[[], bool] = lambda: True,
+) -> T:
+    """A VeilError of `work` is raised here. The process is gone when this ends."""
+    ours, theirs = _context.Pipe(duplex=False)
+    process = _context.Process(target=_child, args=(work, theirs), daemon=True)
+    with ours:
+        with theirs, _lock:
+            process.start()
+        try:
+            return _await(ours, listen, wanted)  # type: ignore[no-any-return]
+        except (EOFError, OSError):
+            raise Died("its process died, perhaps for lack of memory") from None
+        finally:
+            with _lock:
+                process.kill()
+                process.join()
+                process.close()
+
+
+def _await(pipe: Connection, listen: progress.Listener, wanted: Callable[[], bool]) -> Any:
+    while wanted():
+        if pipe.poll(_POLL_SECONDS):
+            kind, content = pipe.recv()
+            if kind == "result":
+                return content
+            if kind == "error":
+                raise content
+            listen(*content)
+    raise Abandoned
+
+
+def _child(work: Callable[[], Any], pipe: Connection) -> None:
+    # Ctrl-C and service managers signal the whole group, and the server decides what that means.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(10)  # The server's answers come first.
+    warnings.simplefilter("ignore")  # They would go to the log, and may quote values.
+    last = ("", 0.0)
+
+    def tell(stage: str, done: int, total: int) -> None:
+        nonlocal last
+        if stage != last[0] or time.monotonic() > last[1] + _POLL_SECONDS:
+            last = stage, time.monotonic()
+            pipe.send(("progress", (stage, done, total)))
+
+    try:
+        with progress.listening(tell):
+            pipe.send(("result", work()))
+    except VeilError as error:
+        pipe.send(("error", error))
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__} in {Path(place.filename).name}, line {place.lineno}"
+        pipe.send(("error", Died(cause)))
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,136 @@
+"""Parquet tables too large to read at once: in spans of row groups, and a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from veilml.core.arrays import Ints
+from veilml.core.errors import VeilError
+from veilml.tables.learn import MAX_CLASSES
+from veilml.tables.table import Table
+
+SUFFIXES = (".parquet", ".pq")
+SPAN_ROWS = 1_000_000
+# Without these, a whole row group is read ahead.
+_STREAMING = {"buffer_size": 1 << 16, "pre_buffer": False}
+
+
+class Rows(NamedTuple):
+    """Rows as Arrow has them, with their numbers from 1."""
+
+    arrow: Any
+    places: Ints
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows(self.arrow.take(rows), self.places[rows])
+
+    def table(self, name: str) -> Table:
+        return replace(from_arrow(self.arrow, name), places=self.places)
+
+
+@dataclass(frozen=True)
+class Span:
+    path: Path
+    groups: range
+    n_rows: int
+    # The rows before it: in its file, and in the earlier files.
+    in_file: int
+    in_others: int
+    file_bytes: int
+
+    def batches(self, size: int) -> Iterator[Rows]:
+        if not self.path.is_file() or self.path.stat().st_size != self.file_bytes:
+            raise VeilError(
+                f"A worker does not find {self.path}, or finds another file there. Every worker "
+                "must see the table under the same path, and it must not change during the fit."
+            )
+        with reading(self.path), pq.ParquetFile(self.path, **_STREAMING) as file:
+            start, metadata = self.in_file + 1, file.schema_arrow.metadata
+            for batch in file.iter_batches(size, list(self.groups), use_threads=False):
+                arrow = pa.table(batch).replace_schema_metadata(metadata)
+                yield Rows(arrow, np.arange(start, start + len(batch)))
+                start += len(batch)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except VeilError:
+        raise
+    except (pa.ArrowException, OSError, ValueError):
+        raise VeilError(f"{path} is truncated or damaged, or is not a Parquet file.") from None
+
+
+def from_arrow(arrow: Any, name: str) -> Table:
+    # Integers with gaps would otherwise turn into floats, and long IDs lose digits.
+    return Table.from_frame(arrow.to_pandas(integer_object_nulls=True), name)
+
+
+def find_files(path: Path) -> list[Path]:
+    """A Parquet file, or those of a folder in the order of their names."""
+    if not path.exists():
+        raise VeilError(f"{path} does not exist.")
+    # Spark and others leave files such as _SUCCESS and .crc beside the data.
+    inside = [p for p in sorted(path.iterdir()) if p.name[0] not in "._"] if path.is_dir() else []
+    if any(one.is_dir() for one in inside):
+        raise VeilError(f"{path} has folders in it. Put its Parquet files into one folder.")
+    files = [one for one in inside or [path] if one.suffix.lower() in SUFFIXES and one.is_file()]
+    if not files:
+        raise VeilError(
+            f"A cluster reads a Parquet file or a folder of them, and {path} is neither. "
+            "Convert it, or train without --scheduler."
+        )
+    return [file.resolve() for file in files]
+
+
+def plan_spans(files: Sequence[Path], at_least: int) -> tuple[list[Span], list[str]]:
+    """About so many spans or more, as far as the row groups allow; and the columns' names."""
+    sizes, names = [], list[str]()
+    for path in files:
+        with reading(path), pq.ParquetFile(path) as file:
+            names = names or file.schema_arrow.names
+            if sorted(file.schema_arrow.names) != sorted(names):
+                raise VeilError(f"{path} has other columns than {files[0]}.")
+            sizes.append([file.metadata.row_group(g).num_rows for g in range(file.num_row_groups)])
+    target, spans, earlier = min(SPAN_ROWS, sum(map(sum, sizes)) / at_least), [], 0
+    for path, groups in zip(files, sizes, strict=True):
+        first, before, count = 0, 0, 0
+        for end, size in enumerate(groups, 1):
+            count += size
+            if count and (count >= target or end == len(groups)):
+                place = before, earlier, path.stat().st_size
+                spans.append(Span(path, range(first, end), count, *place))
+                first, before, count = end, before + count, 0
+        earlier += before
+    if not spans:
+        raise VeilError(f"{files[0]} has no rows.")
+    return spans, names
+
+
+def join(parts: Sequence[Rows]) -> Rows:
+    try:
+        arrow = pa.concat_tables([part.arrow for part in parts], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise VeilError(f"The files disagree on a column's type: {error}.") from None
+    return Rows(arrow, np.concatenate([part.places for part in parts]))
+
+
+def telling_rows(rows: Rows, label: str) -> Rows:
+    """Those that a sample must not miss: each number column's ends, and two of each class."""
+    chosen = []
+    for column in rows.arrow.columns:
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            ends = pc.min_max(column)
+            chosen += [pc.index(column, ends[end]).as_py() for end in ("min", "max")]
+    labels = rows.arrow[label].to_pandas().astype("str")
+    ranks = labels.groupby(labels, dropna=False).cumcount().to_numpy()
+    chosen += np.flatnonzero(ranks < 2)[: 4 * MAX_CLASSES].tolist()
+    return rows.take(np.unique([row for row in chosen if row >= 0]))
