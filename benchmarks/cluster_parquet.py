@@ -1,4 +1,4 @@
-"""`train --scheduler` on a Parquet file of four times a worker's memory, and an estimate from it."""
+"""`train --scheduler` on a Parquet file four times a worker's memory, and an estimate."""
 
 import os
 import resource
@@ -64,7 +64,7 @@ def main():
         with Cluster(client.scheduler.address) as cluster:
             # As many pieces as the estimate has, with nothing in them.
             empty = Shards(cluster, range(GOAL_ROWS // SPAN_ROWS), lambda piece: [piece])
-            overhead, _ = timed(empty.reduce, abs, sum)
+            overhead = min(timed(empty.reduce, abs, sum)[0] for _ in range(2))
             record_passes(passes)
             seconds, (table, model) = timed(fit, cluster, path)
         assert client.run(os.getpid) == before, "a worker was restarted"

@@ -57,7 +57,7 @@ def main():
         server, url = start_provider(data, token=os.environ["VEILML_TOKEN"])
         try:
             print_row("Table", "Landmarks", "Masking", "Owner's CPU", "Waiting", "Local", "SVC")
-            for name in [*NINE, "magic"]:
+            for name in [*NINE, "spambase"]:
                 compare(name, *load_scaled(options.data, name), url)
         finally:
             server.terminate()

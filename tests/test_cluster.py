@@ -148,7 +148,7 @@ def test_train_on_a_cluster_equals_train_here(cluster, cli, patients):
 def large(folder, rng, monkeypatch):
     """A folder of two files, with far more rows than the sample, and one row in a rare ward."""
     monkeypatch.setattr(cluster_table, "SAMPLE_ROWS", 300)
-    monkeypatch.setattr(cluster_training, "SUPPORT_VALUES", 500)
+    monkeypatch.setattr(cluster_training, "RULE_VALUES", 500)
     frame = pd.DataFrame(rng.uniform(-1, 1, (6000, 2)), columns=["x", "z"])
     frame["ward"], frame["person"] = rng.choice(["north", "south"], 6000), np.arange(6000) // 3
     noisy = np.hypot(frame.x, frame.z) + rng.normal(0, 0.1, 6000)

@@ -12,6 +12,7 @@ from concurrent.futures import CancelledError
 from importlib import metadata
 from typing import Any, Self, TypeVar
 
+from veilml.cluster.memory import reusing_memory
 from veilml.core import progress
 from veilml.core.errors import VeilError
 from veilml.core.extras import require
@@ -186,7 +187,7 @@ def _task(work: Callable[..., T], *arguments: Any) -> T | VeilError:
         if isinstance(argument, VeilError):
             return argument
     try:
-        with one_thread():
+        with one_thread(), reusing_memory():
             return work(*arguments)
     except VeilError as error:
         return error

@@ -64,7 +64,7 @@ class Client:
             base_url=self._url,
             headers={"Authorization": f"Bearer {token}"} if token else None,
             timeout=httpx.Timeout(server.timeout, connect=min(10, server.timeout)),
-            verify=_trusting(Path(server.authorities)) if server.authorities else True,
+            verify=_trusting(server),
             trust_env=not local,  # A proxy cannot reach this machine's loopback.
         )
 
@@ -155,9 +155,13 @@ def _chunks(body: bytes) -> Iterator[bytes]:
             progress.report("Uploading", min(start + _CHUNK, len(body)), len(body))
 
 
-def _trusting(authorities: Path) -> ssl.SSLContext:
-    check_readable(authorities)
+def _trusting(server: Provider) -> ssl.SSLContext | bool:
+    if httpx.URL(server.url).scheme == "http":
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the public ones takes 50 ms.
+    if server.authorities is None:
+        return True
+    check_readable(Path(server.authorities))
     try:
-        return ssl.create_default_context(cafile=authorities)
+        return ssl.create_default_context(cafile=server.authorities)
     except ssl.SSLError:
-        raise VeilError(f"{authorities} holds no certificate in the PEM format.") from None
+        raise VeilError(f"{server.authorities} holds no certificate in the PEM format.") from None

@@ -33,8 +33,11 @@ from veilml.svm.taylor_solver import Solution, solve
 from veilml.tables.training import check_class_counts
 
 MAX_FEATURES = 10_000
-# A search is scored on so many held-out scores at most, and leaks are looked for in so many values.
-_SCORES, SUPPORT_VALUES = 20_000_000, 1_000_000
+# A search is scored on so many held-out scores at most.
+_SCORES = 20_000_000
+# The support vectors' values that are fetched to look for leaks. The first number settles the leak
+# rule for MAX_FEATURES weights; pairs of categories, from degree 3, need all of them.
+RULE_VALUES, _PAIR_VALUES = 50_000, 1_000_000
 
 
 def train_on_cluster(table: ClusterTable, interface: Interface, settings: Settings) -> Model:
@@ -127,7 +130,8 @@ class _ClusterTrainer(Trainer):
     def _support(
         self, problem: Problem, expansion: Expansion, weights: Floats, floor: float
     ) -> leaks.Support:
-        scaling, most = Whole(self.X).scaling(expansion.gamma), SUPPORT_VALUES // self.X.shape[1]
+        scaling = Whole(self.X).scaling(expansion.gamma)
+        most = (_PAIR_VALUES if expansion.degree > 2 else RULE_VALUES) // self.X.shape[1]
 
         def support_vectors(block: Block) -> Floats:
             signs = np.where(block.labels == problem.positive, 1.0, -1.0)

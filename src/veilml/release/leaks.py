@@ -63,8 +63,9 @@ def witnesses(X: Floats, most: int) -> Floats:
     X = X[np.unique(_fingerprints(X), return_index=True)[1]] if len(X) else X
     if len(X) <= max(most, 6):
         return X
-    order = np.argpartition(X, [2, -3], axis=0)
-    return X[np.union1d(np.arange(most), [order[:3], order[-3:]])]
+    columns = np.ascontiguousarray(X.T)
+    ends = [np.argpartition(signed, 2)[:, :3] for signed in (columns, -columns)]
+    return X[np.union1d(np.arange(most), ends)]
 
 
 def worst(supports: Sequence[Support], degree: int) -> Support:
