@@ -34,10 +34,12 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--tables", nargs="+", default=["magic", "spambase", "phoneme"])
     arguments.add_argument("--repeats", type=int, default=3)
+    arguments.add_argument("--seed", type=int, default=0)
     options = arguments.parse_args()
     print_row("Table", "One worker, s", "Two, s", "Ratio", "Two against one", "With a kill")
     for name in options.tables:
-        job, seconds, results = masked_job(*load_scaled(options.data, name)), [], []
+        job = masked_job(*load_scaled(options.data, name), random_state=options.seed)
+        seconds, results = [], []
         for n_workers in (1, 2):
             with dask_cluster(n_workers, "4GB") as client:
                 address = client.scheduler.address

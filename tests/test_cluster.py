@@ -91,6 +91,19 @@ def test_a_spread_search_equals_a_local_one_even_if_a_worker_dies(cluster):
         assert_same(solve(job, scheduler=cluster.address), local)
 
 
+def test_a_fit_that_was_begun_early_is_the_final_one(cluster, monkeypatch):
+    job, _ = make_job(width=12, n_landmarks="auto", gamma=[0.1, 0.5])
+    submit, submitted = Cluster.submit, []
+
+    def noting(self, work, *arguments, **options):
+        submitted.append(work.func.__name__)
+        return submit(self, work, *arguments, **options)
+
+    monkeypatch.setattr(Cluster, "submit", noting)
+    assert_same(solve(job, scheduler=cluster.address), solve(job))
+    assert submitted.count("_fit") == 1 and submitted[-1] == "_walk"
+
+
 def test_rows_too_many_for_a_worker_are_sharded_even_if_one_dies(cluster, monkeypatch):
     job, _ = make_job(8000, C=[0.01, 10], gamma=[0.01, 1], n_landmarks=20, cv=3)
     monkeypatch.setattr(connection, "_USABLE_SHARE", 1e-3)  # 2 MB

@@ -70,7 +70,7 @@ def export(model: ModelPath, output: Output, as_json: AsJson = False) -> None:
 
 
 def inspect(
-    file: Annotated[Path, Argument(metavar="FILE", help="A model, job, result, key or ledger.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A model, job, key or other veilml file.")],
     as_json: AsJson = False,
 ) -> None:
     """Check a veilml file, and show what it holds and reveals."""

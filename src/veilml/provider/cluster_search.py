@@ -6,12 +6,14 @@ Otherwise the rows are sharded, and all workers share each Newton step.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from veilml.cluster.connection import Cluster, Sent
+from veilml.cluster.connection import Cluster, Sent, is_alive
 from veilml.cluster.shards import Shards
 from veilml.core.arrays import Floats, Ints
 from veilml.provider.limits import Shape
@@ -40,9 +42,11 @@ def engine_for(job: Job, cluster: Cluster, memory_mb: int) -> Engine:
     return _ByRows(job, cluster, memory_mb)
 
 
-class _ByGamma:
+class _ByGamma(Engine):
     def __init__(self, whole: Reduced, cluster: Cluster) -> None:
         self._whole, self._sent, self._cluster = whole, Sent(whole), cluster
+        # The future of a fit that was begun early, by its gamma, landmarks and C.
+        self._begun: dict[tuple[float, int, float], Any] = {}
 
     def room(self, count: int) -> int:
         return self._whole.room(count)
@@ -50,56 +54,71 @@ class _ByGamma:
     def validate(
         self, Cs: Sequence[float], gammas: Sequence[float], count: int, advance: Callable[[], None]
     ) -> list[Path]:
-        task, threads = self._whole.task, self._cluster.threads
-        # Gammas that do not fill a round of the threads are split by folds. Large ones take
-        # longest, so they go first.
-        left = len(gammas) % threads
-        splits = [
-            min(task.n_folds, threads // left) if at < left else 1 for at in range(len(gammas))
-        ]
-        pieces = [
-            (gamma, folds)
-            for gamma, n in zip(gammas[::-1], splits[::-1], strict=True)
-            for folds in np.array_split(np.arange(task.n_folds), n)
-        ]
+        task = self._whole.task
+        threads = self._cluster.threads - sum(not one.done() for one in self._begun.values())
+        # The gammas that do not fill a round of the threads are split by folds.
+        left, pieces = len(gammas) % threads, list[tuple[float, Ints]]()
+        for at, gamma in enumerate(gammas):
+            n_parts = min(task.n_folds, threads // left) if at < left else 1
+            pieces += [(gamma, folds) for folds in np.array_split(range(task.n_folds), n_parts)]
+        pieces.reverse()  # Large gammas take longest, so they go first.
         works = [partial(_walk, Cs, gamma, count, folds) for gamma, folds in pieces]
         done = self._run(works, advance, len(gammas) * len(Cs) * len(task.positives))
-        by_gamma: dict[float, list[tuple[Ints, Walk]]] = {gamma: [] for gamma in gammas}
+        by_gamma: dict[float, list[tuple[Ints, Any]]] = {gamma: [] for gamma in gammas}
         for (gamma, folds), walked in zip(pieces, done, strict=True):
             by_gamma[gamma].append((folds, walked))
-        return [best_of(_joined(parts, task), task) for parts in by_gamma.values()]
+        return [
+            parts[0][1] if len(parts) == 1 else best_of(_joined(parts, task), task)
+            for parts in by_gamma.values()
+        ]
+
+    def expect_fit(self, gamma: float, count: int, C: float, start: Floats) -> None:
+        if self._cluster.threads > 1 and len(start) == 1:
+            with suppress(CancelledError, OSError):  # A worker has just died.
+                work = partial(_fit, gamma, count, C, start, np.arange(1))
+                self._begun[gamma, count, C] = self._start(work, self._cluster.threads - 1)
 
     def fit(
         self, gamma: float, count: int, C: float, start: Floats, advance: Callable[[], None]
     ) -> tuple[Floats, bool]:
-        columns = np.array_split(np.arange(len(start)), min(len(start), self._cluster.threads))
+        columns = np.array_split(range(len(start)), min(len(start), self._cluster.threads))
         works = [partial(_fit, gamma, count, C, start, some) for some in columns]
-        weights, converged = zip(*self._run(works, advance, len(start)), strict=True)
+        begun = self._begun.get((gamma, count, C))
+        weights, converged = zip(*self._run(works, advance, len(start), begun), strict=True)
         return np.vstack(weights), all(converged)
 
     def _run(
-        self, works: Sequence[Callable[[Reduced], T]], advance: Callable[[], None], steps: int
+        self,
+        works: Sequence[Callable[[Reduced], T]],
+        advance: Callable[[], None],
+        steps: int,
+        begun: Any = None,
     ) -> list[T]:
-        def start(at: int) -> object:
-            (whole,) = self._cluster.send([self._sent], everywhere=True)
-            return self._cluster.submit(works[at], whole, priority=-at, slot=at)
+        def start(at: int) -> Any:
+            return begun if is_alive(begun) else self._start(works[at], at)
 
         def count_steps() -> None:
             for _ in next(shares):
                 advance()
 
-        shares = iter(np.array_split(np.arange(steps), len(works)))
+        shares = iter(np.array_split(range(steps), len(works)))
         return self._cluster.gather([partial(start, at) for at in range(len(works))], count_steps)
 
+    def _start(self, work: Callable[[Reduced], object], at: int) -> Any:
+        (whole,) = self._cluster.send([self._sent], everywhere=True)
+        return self._cluster.submit(work, whole, priority=-at, slot=at)
 
-def _walk(Cs: Sequence[float], gamma: float, count: int, folds: Ints, whole: Reduced) -> Walk:
-    """Held-out scores for the rows of these folds only, and weights on the features themselves."""
+
+def _walk(
+    Cs: Sequence[float], gamma: float, count: int, folds: Ints, whole: Reduced
+) -> Path | Walk:
+    """Ranked if it has all folds; else their rows' scores, and weights on the plain features."""
     held = whole.task.held[folds]
-    held_out, weights, axes, widths = walk(
-        whole.design(gamma, count), whole.task, Cs, held, lambda: None
-    )
-    weights = weights if axes is None else weights @ axes.T
-    return Walk(held_out[:, :, held.any(axis=0)], weights, None, widths)
+    walked = walk(whole.design(gamma, count), whole.task, Cs, held, lambda: None)
+    if len(folds) == whole.task.n_folds:
+        return best_of(walked, whole.task)
+    weights = walked.weights if walked.axes is None else walked.weights @ walked.axes.T
+    return Walk(walked.held_out[:, :, held.any(axis=0)], weights, None, walked.widths)
 
 
 def _joined(parts: list[tuple[Ints, Walk]], task: Task) -> Walk:
@@ -117,7 +136,7 @@ def _fit(
     return fit(whole.design(gamma, count), whole.task, C, start, lambda: None, columns.tolist())
 
 
-class _ByRows:
+class _ByRows(Engine):
     def __init__(self, job: Job, cluster: Cluster, memory_mb: int) -> None:
         self._job, self._cluster, self._cap = job, cluster, min(memory_mb << 20, cluster.task_bytes)
         count = max(cluster.threads, math.ceil(4 * job.rows.nbytes / cluster.task_bytes))

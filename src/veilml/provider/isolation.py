@@ -47,8 +47,11 @@ def run_isolated(
     ours, theirs = _context.Pipe(duplex=False)
     process = _context.Process(target=_child, args=(work, theirs), daemon=True)
     with ours:
-        with theirs, _lock:
-            process.start()
+        try:
+            with theirs, _lock:
+                process.start()
+        except (EOFError, OSError) as error:
+            raise Died(f"no process could be started ({type(error).__name__})") from None
         try:
             return _await(ours, listen, wanted)  # type: ignore[no-any-return]
         except (EOFError, OSError):

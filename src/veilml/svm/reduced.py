@@ -50,6 +50,10 @@ class _Trial:
     Cs: Sequence[float]
     path: Path
 
+    @property
+    def final_fit(self) -> tuple[float, int, float, Floats]:
+        return self.gamma, self.n_landmarks, self.Cs[self.path.best], self.path.weights
+
     def cells(self) -> list[Cell]:
         return [
             Cell(C, self.gamma, self.n_landmarks, tuple(scores))
@@ -95,9 +99,13 @@ class Engine(Protocol):
     ) -> tuple[Floats, bool]:
         """As `search.fit`."""
 
+    def expect_fit(self, gamma: float, count: int, C: float, start: Floats) -> None:
+        """This fit is likely to be asked for, so an engine with idle threads may begin it."""
+        return
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reduced:
+class Reduced(Engine):
     """A problem, and the engine that solves it on this machine."""
 
     rows: Floats
@@ -149,9 +157,7 @@ class ReducedSearch:
             trials += self._try_spares(_best(trials), Cs, gammas)
             best = _best(trials)
             advance = progress.stage("Fitting the best cell", len(self.task.positives))
-            weights, converged = self.engine.fit(
-                best.gamma, best.n_landmarks, best.Cs[best.path.best], best.path.weights, advance
-            )
+            weights, converged = self.engine.fit(*best.final_fit, advance)
         cells = tuple(cell for trial in trials for cell in trial.cells())
         index = sum(len(trial.Cs) for trial in trials[: trials.index(best)]) + best.path.best
         return Outcome(cells, index, weights, best.path.held_out, converged)
@@ -164,6 +170,7 @@ class ReducedSearch:
         # If half the landmarks already repeat the others, so would more.
         if count == self.n_landmarks or 2 * best.path.useful_width <= count:
             return trials
+        self.engine.expect_fit(*best.final_fit)
         # Halving them is a cheap way to see whether their number is what holds the model back.
         fewer = self._try(
             "Checking the landmarks", _up_to(best, Cs), [best.gamma], max(1, count // 2)
