@@ -37,21 +37,19 @@ def main():
     arguments.add_argument("--seed", type=int, default=0)
     options = arguments.parse_args()
     print_row("Table", "One worker, s", "Two, s", "Ratio", "Two against one", "With a kill")
-    for name in options.tables:
-        job = masked_job(*load_scaled(options.data, name), random_state=options.seed)
-        seconds, results = [], []
-        for n_workers in (1, 2):
-            with dask_cluster(n_workers, "4GB") as client:
-                address = client.scheduler.address
+    with dask_cluster(1, "4GB") as single, dask_cluster(2, "4GB") as double:
+        addresses = [client.scheduler.address for client in (single, double)]
+        for name in options.tables:
+            job = masked_job(*load_scaled(options.data, name), random_state=options.seed)
+            double.wait_for_workers(2)
+            for client in (single, double):
                 client.run(exec, "import veilml.provider.cluster_search")
-                runs = [timed(solve, job, 2048, address) for _ in range(options.repeats)]
-                seconds.append(np.median([run[0] for run in runs]))
-                results.append(runs[0][1])
-                if n_workers == 2:
-                    results.append(with_a_kill(job, client))
-        (one, two), (alone, *others) = seconds, results
-        changes = (difference(alone, other) for other in others)
-        print_row(name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", *changes)
+            # In turn, since the machine's speed drifts.
+            runs = [timed(solve, job, 2048, at) for _ in range(options.repeats) for at in addresses]
+            seconds, (alone, spread, *_) = zip(*runs, strict=True)
+            one, two = np.median(seconds[::2]), np.median(seconds[1::2])
+            changes = (difference(alone, other) for other in (spread, with_a_kill(job, double)))
+            print_row(name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", *changes)
 
 
 if __name__ == "__main__":

@@ -118,7 +118,7 @@ def test_rows_too_many_for_a_worker_are_sharded_even_if_one_dies(cluster, monkey
 
 def test_equal_tasks_do_not_share_a_result(cluster):
     with Cluster(cluster.address) as connected:
-        starts = [lambda: connected.submit(lambda: np.random.default_rng().random(), slot=0)] * 2
+        starts = [lambda _: connected.submit(lambda: np.random.default_rng().random(), slot=0)] * 2
         assert len(set(connected.gather(starts))) == 2
 
 

@@ -7,6 +7,7 @@ that we sent, Dask cannot make again; so we send it again.
 import logging
 import queue
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from importlib import metadata
@@ -45,7 +46,8 @@ class Cluster:
         import distributed
 
         # Dask would print a traceback for each loss that is mended here.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._dask: Any = distributed
         self._down = ClusterDown(
             f"Cannot reach a Dask scheduler at {address}. Start one with `dask scheduler`, and "
@@ -91,7 +93,7 @@ class Cluster:
         """
         wish = {}
         if slot is not None:
-            wish = {"workers": [self._slots[slot % self.threads]], "allow_other_workers": True}
+            wish = {"workers": [self._slots[slot]], "allow_other_workers": True}
         return self._client.submit(_task, work, *arguments, pure=False, priority=priority, **wish)
 
     def send(self, data: Sequence[Sent], everywhere: bool = False) -> list[Any]:
@@ -104,26 +106,32 @@ class Cluster:
         return [one.future for one in data]
 
     def gather(
-        self, starts: Sequence[Callable[[], Any]], each: Callable[[], None] = lambda: None
+        self, starts: Sequence[Callable[[int], Any]], each: Callable[[], None] = lambda: None
     ) -> list[Any]:
-        """The result of the future from each start, which is called again if data is lost."""
+        """The results of the futures that `starts` give, in turn, for each slot that falls free.
+
+        A start is called again if the data behind its future is lost.
+        """
         results: dict[int, Any] = {}
         for _ in range(_MAX_LOSSES):
-            waiting: dict[Any, int] = {}
+            todo = deque(at for at in range(len(starts)) if at not in results)
+            free, running = deque(range(self.threads)), dict[Any, tuple[int, int]]()
             ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
             try:
-                for at in sorted(set(range(len(starts))) - set(results)):
-                    waiting[future := starts[at]()] = at
-                    future.add_done_callback(ended.put)
-                while waiting:
-                    future = self._next(ended)
-                    results[waiting.pop(future)] = self._result(future)
+                while todo or running:
+                    while todo and free:
+                        at, slot = todo.popleft(), free.popleft()
+                        running[future := starts[at](slot)] = at, slot
+                        future.add_done_callback(ended.put)
+                    at, slot = running.pop(future := self._next(ended))
+                    results[at] = self._result(future)
+                    free.append(slot)
                     each()
                 return [results[at] for at in range(len(starts))]
             except (CancelledError, OSError):
                 time.sleep(0.2)  # The scheduler may not yet have told us all that was lost.
                 self._workers()
-                self._client.cancel(list(waiting))
+                self._client.cancel(list(running))
         raise ClusterDown(f"The cluster lost this work's data {_MAX_LOSSES} times in a row.")
 
     def _next(self, ended: "queue.SimpleQueue[Any]") -> Any:

@@ -32,7 +32,7 @@ class Shards(Generic[B]):
         """The order of merging is fixed, so the result does not depend on who does what."""
         submit = self._cluster.submit
 
-        def start() -> Any:
+        def start(_: int) -> Any:
             read = self._read if self._held is None else iter
             parts = [submit(partial(_fold, read, work, merge), one) for one in self._sources()]
             while len(parts) > 1:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,12 +57,10 @@ class _ByGamma(Engine):
     ) -> list[Path]:
         task = self._whole.task
         threads = self._cluster.threads - sum(not one.done() for one in self._begun.values())
-        # The gammas that do not fill a round of the threads are split by folds.
-        left, pieces = len(gammas) % threads, list[tuple[float, Ints]]()
-        for at, gamma in enumerate(gammas):
-            n_parts = min(task.n_folds, threads // left) if at < left else 1
-            pieces += [(gamma, folds) for folds in np.array_split(range(task.n_folds), n_parts)]
-        pieces.reverse()  # Large gammas take longest, so they go first.
+        # Gammas differ much in cost, so a few are split by folds, though each part then makes the
+        # features again. Large gammas take longest, so they go first.
+        n_parts = min(task.n_folds, threads, math.ceil(3 * threads / len(gammas)))
+        pieces = list(product(gammas[::-1], np.array_split(range(task.n_folds), n_parts)))
         works = [partial(_walk, Cs, gamma, count, folds) for gamma, folds in pieces]
         done = self._run(works, advance, len(gammas) * len(Cs) * len(task.positives))
         by_gamma: dict[float, list[tuple[Ints, Any]]] = {gamma: [] for gamma in gammas}
@@ -94,19 +93,19 @@ class _ByGamma(Engine):
         steps: int,
         begun: Any = None,
     ) -> list[T]:
-        def start(at: int) -> Any:
-            return begun if is_alive(begun) else self._start(works[at], at)
+        def start(work: Callable[[Reduced], T], slot: int) -> Any:
+            return begun if is_alive(begun) else self._start(work, slot)
 
         def count_steps() -> None:
             for _ in next(shares):
                 advance()
 
         shares = iter(np.array_split(range(steps), len(works)))
-        return self._cluster.gather([partial(start, at) for at in range(len(works))], count_steps)
+        return self._cluster.gather([partial(start, work) for work in works], count_steps)
 
-    def _start(self, work: Callable[[Reduced], object], at: int) -> Any:
+    def _start(self, work: Callable[[Reduced], object], slot: int) -> Any:
         (whole,) = self._cluster.send([self._sent], everywhere=True)
-        return self._cluster.submit(work, whole, priority=-at, slot=at)
+        return self._cluster.submit(work, whole, slot=slot)
 
 
 def _walk(
