@@ -106,7 +106,7 @@ def outsource(
     from veilml.provider.client import connect
 
     mistakes = {
-        "Pass -o with the model's file.": output is None and not detach,
+        "Pass --output (-o) with the model's file.": output is None and not detach,
         "--detach needs --key FILE, to unmask the result later.": detach and not key,
         "--detach and --key need --provider. For files, use `veilml mask`.": key and not provider,
         "Pass --provider or --scheduler: a provider has its own cluster.": provider and scheduler,
