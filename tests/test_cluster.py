@@ -153,7 +153,8 @@ def test_train_on_a_cluster_equals_train_here(cluster, cli, patients):
     line = "train p.parquet --label outcome --class-weight balanced -C 10"
     here, there = cli(f"{line} -o here"), cli(f"{line} -o there --scheduler", cluster.address)
     np.testing.assert_allclose(scores("there", patients), scores("here", patients), atol=1e-7)
-    assert here.stdout.replace("here", "", 1) == there.stdout.replace("there", "", 1)
+    assert veilml.load("here").guarantee == veilml.load("there").guarantee
+    assert "Rows read:             240" in there.stdout and "Rows read" not in here.stdout
     assert "40 row(s) have no label" in there.stderr and "in the clear" in there.stderr
 
 
@@ -167,10 +168,13 @@ def large(folder, rng, monkeypatch):
     noisy = np.hypot(frame.x, frame.z) + rng.normal(0, 0.1, 6000)
     frame["outcome"] = np.where(noisy > 0.8, "out", "in")
     frame.loc[4321, ["ward", "x", "outcome"]] = "east", 1.5, "in"
+    frame["z"] = frame.z.astype(np.float16)
     (folder / "large").mkdir()
     (folder / "large" / "_SUCCESS").touch()
     for at, part in enumerate((frame[:2500], frame[2500:])):
-        part.to_parquet(f"large/{at}.parquet", row_group_size=1000)
+        # The second is saved in another way, as after filtering.
+        part = part.set_index(part.index**2).astype({"ward": "category"}) if at else part
+        part.to_parquet(f"large/{at}.parquet{'.gzip' * at}", row_group_size=1000)
     frame.to_parquet("whole.parquet")
     return frame
 
@@ -189,13 +193,14 @@ def test_a_sampled_schema_and_streamed_rows_give_the_whole_tables_model(
 def test_a_search_on_parquet_survives_a_worker(cluster, cli, large, monkeypatch):
     line = "train large --label outcome --group person -C 1e-6,10 --cv 2 --proba --seed 1"
     cli(f"{line} -o calm --scheduler", cluster.address)
-    fit = sharded.fit
+    solve_at = sharded.ShardedNewton.solve
 
-    def fit_after_a_death(*arguments):
-        cluster.kill_a_worker()
-        return fit(*arguments)
+    def solve_after_a_death(solver, C, *more):
+        if C == 10 and cluster.workers[0].poll() is None:  # Half-way up the search's path.
+            cluster.kill_a_worker()
+        return solve_at(solver, C, *more)
 
-    monkeypatch.setattr(sharded, "fit", fit_after_a_death)
+    monkeypatch.setattr(sharded.ShardedNewton, "solve", solve_after_a_death)
     cli(f"{line} -o rough --scheduler", cluster.address)
     chosen = veilml.load("rough").selection
     assert chosen.C == 10 and 0.8 < chosen.score < 0.95
@@ -208,11 +213,12 @@ def test_bad_input_on_a_cluster_gets_one_line(cluster, refused, large, monkeypat
     assert "--epsilon" in refused(line, "large", "--epsilon", 1)
     assert "no column 'klass'" in refused(line, "large", "--label", "klass")
     assert "Taylor features" in refused(line, "large", "--degree", 40)
-    large.loc[2600, "z"] = 7
-    large.astype({"z": str}).replace({"z": {"7.0": "seven"}}).to_parquet("typo.parquet")
+    large.astype({"z": str}).assign(z=lambda t: t.z.mask(t.index == 2600, "seven")).to_parquet(
+        "typo.parquet"
+    )
     assert "row 2601, column 'z': 'seven'" in refused(line, "typo.parquet")
     large[["x", "outcome"]].to_parquet("large/2.parquet")
-    assert "other columns" in refused(line, "large")
+    assert "'person', 'ward', 'z'" in refused(line, "large")
     assert "Cannot reach" in refused(line, "whole.parquet", "--scheduler", "nonsense://x")
 
 

@@ -116,8 +116,10 @@ def test_serve_refuses_what_would_expose_it_or_mix_up_its_data(provider, refused
 def test_a_stored_folder_of_version_1_opens_whole(start_provider, tmp_path):
     """It has a finished job with added rows, and one that was running when its server died."""
     shutil.copytree(SAMPLES / "provider", tmp_path / "data")
-    server = start_provider("--behind-proxy", "--retention-hours", 1e6, token="")
-    with server.client((SAMPLES / "provider-token.txt").read_text().strip()) as http:
+    token = (SAMPLES / "provider-token.txt").read_text().strip()
+    # Left in the server's environment, a stored token must remain its own user's.
+    server = start_provider("--behind-proxy", "--retention-hours", 1e6, token=token)
+    with server.client(token) as http:
         until(lambda: [job["state"] for job in http.get("/v1/jobs").json()] == ["done", "done"])
         first = http.get("/v1/jobs").json()[0]
         stored = (SAMPLES / "provider" / "jobs" / first["id"] / "result").read_bytes()
@@ -133,6 +135,8 @@ def test_a_newer_or_damaged_database_is_refused_by_name(cli, folder):
     assert "newer veilml" in cli("serve --port 0 --data data", code=1).stderr
     (folder / "data" / "provider.db").write_bytes(b"not a database" * 100)
     assert "restore a backup" in cli("serve --port 0 --data data", code=1).stderr
+    shutil.copytree(SAMPLES / "provider" / "jobs", "orphans/jobs")
+    assert "has jobs, but no provider.db" in cli("serve --port 0 --data orphans", code=1).stderr
 
 
 @pytest.fixture
@@ -163,6 +167,14 @@ def test_a_run_from_before_rows_were_added_stores_no_result(store):
     assert store.find("ann", job_id)["state"] == "running" and len(fresh.uploads) == 2
     store.finish(fresh, b"fresh")
     assert store.folder.result(job_id).read_bytes() == b"fresh"
+
+
+def test_a_result_that_is_newer_than_a_restored_database_is_made_again(store):
+    job_id = add(store, "ann", "a")
+    store.finish(store.claim(), b"with added rows")
+    store.folder.upload(job_id, 1).touch()
+    store.recover()
+    assert store.claim().uploads == (store.folder.upload(job_id, 0),)
 
 
 def test_recovery_gives_up_on_a_job_that_keeps_killing_the_server(store):

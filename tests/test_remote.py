@@ -3,9 +3,12 @@
 import json
 import socket
 import threading
+import warnings
+from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +17,7 @@ from sklearn.datasets import load_iris
 from sklearn.preprocessing import minmax_scale
 
 import veilml
-from veilml import OutsourcedSVC, Provider, VeilError
+from veilml import OutsourcedSVC, Provider, VeilError, VeilWarning
 from veilml.core import container
 from veilml.masks.key import Key
 from veilml.models.interface import Interface
@@ -173,6 +176,39 @@ def test_lazy_providers_are_caught():
     ):
         with pytest.raises(VeilError, match=words):
             check_result(job, result)
+
+
+def test_a_made_up_search_gets_a_warning_and_an_honest_one_none():
+    job, _ = make_job(n_rows=2000, C=[1e-3, 100], gamma=[1e-3, 1])
+    with warnings.catch_warnings(action="error"):
+        check_result(job, solve(job))
+    cheap = solve(replace(job, Cs=job.Cs[:1], gammas=job.gammas[:1]))
+    (only,) = cheap.outcome.cells
+    cells = [replace(only, C=C, gamma=gamma) for C in job.Cs for gamma in job.gammas]
+    with pytest.warns(VeilWarning, match="a small search here"):
+        check_result(job, with_outcome(cheap, cells=tuple(cells)))
+    perfect = tuple(replace(cell, scores=(1.0,) * 5) for cell in cells)
+    with pytest.warns(VeilWarning, match="provider claims 1"):
+        check_result(job, with_outcome(cheap, cells=perfect, held_out=job.labels[:, None] - 0.5))
+
+
+def test_an_upload_whose_answer_is_lost_keeps_its_key_and_warns_of_doubling(
+    detached, provider, cli, folder, monkeypatch
+):
+    stream = httpx.Client.stream
+
+    @contextmanager
+    def losing_answers(self, method, *arguments, **options):
+        with stream(self, method, *arguments, **options) as response:
+            if method == "POST":
+                raise httpx.ReadTimeout("lost")
+            yield response
+
+    monkeypatch.setattr(httpx.Client, "stream", losing_answers)
+    failed = cli("jobs append --key owner.key --retry-for 0.3", detached, "patients.csv", code=1)
+    assert "still has 240 rows" in failed.stderr and provider.status(detached)["rows"] == 480
+    line = f"{OUTSOURCE} --detach --key second.key --retry-for 0 --provider"
+    assert "is kept" in cli(line, provider.url, code=1).stderr and (folder / "second.key").exists()
 
 
 def test_a_provider_predicts_what_the_model_does(provider, cli, refused):

@@ -89,6 +89,7 @@ def append(
     """Add a table's rows to a job, and train again."""
     from veilml.core import container
     from veilml.masks.key import Key
+    from veilml.net.client import InDoubt
     from veilml.outsource import owner
     from veilml.outsource.adding import mask_more
     from veilml.outsource.remote import fetch as fetch_result
@@ -100,9 +101,15 @@ def append(
         raise VeilError(f"{key} has no schema by which to read a table.")
     data = read_training(table, reading.dialect(), Roles(label, group), secret.interface.schema)
     with where.connect() as remote:
-        remote.status(job)
+        before = remote.status(job).rows
         added = mask_more(data.features, data.labels, secret, remote.limits.upload_mb, data.groups)
-        status = remote.append(job, container.encode(added))
+        try:
+            status = remote.append(job, container.encode(added))
+        except InDoubt as error:
+            raise VeilError(
+                f"{error} The rows may have arrived. Append them again only if `veilml jobs show` "
+                f"still has {before:,} rows in a minute."
+            ) from None
         if output is None:
             _report(status, as_json)
             return

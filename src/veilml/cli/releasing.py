@@ -105,8 +105,8 @@ def train(
         }
         for flag in filter(local.get, local):
             raise VeilError(f"{flag} does not work on a cluster. Leave it out, or --scheduler.")
-        model = _train_on(scheduler, table, schema, columns, expanding, searching, reading)
-        finish(model, output, as_json)
+        model, n_rows = _train_on(scheduler, table, schema, columns, expanding, searching, reading)
+        finish(model, output, as_json, rows_read=n_rows)
         return
     if privacy != Privacy():
         model = privacy.train(table, schema, columns, expanding, searching, reading)
@@ -128,7 +128,7 @@ def _train_on(
     expanding: Expanding,
     searching: Searching,
     reading: Reading,
-) -> "Model":
+) -> tuple["Model", int]:
     from veilml.cluster.connection import Cluster
     from veilml.models.interface import Interface
     from veilml.release.cluster_table import open_table
@@ -142,7 +142,7 @@ def _train_on(
         interface = Interface.of_schema(data.sample.schema)
         model = train_on_cluster(data, interface, expanding.settings(searching, interface))
     note("The cluster's workers have read the rows in the clear. No guarantee covers them.")
-    return model
+    return model, data.n_rows
 
 
 def release(

@@ -77,18 +77,23 @@ def serve(
 
     It accepts the tokens from `veilml tokens add`, and the one in VEILML_TOKEN.
     """
-    from veilml.cluster.connection import Cluster
-    from veilml.net.access import TOKEN_VARIABLE, token_from_environment
+    from veilml.cluster.connection import Cluster, ClusterDown
+    from veilml.net.access import TOKEN_VARIABLE, is_issued, token_from_environment
     from veilml.net.server import Endpoint
     from veilml.provider.app import create_app
     from veilml.provider.service import open_service, require_a_token
 
     token, endpoint = token_from_environment(), Endpoint(**vars(listening))
     limits = limiting.limits()
+    if token and is_issued(token):  # It stays its user's, and `tokens remove` still revokes it.
+        token = None
     if token is None and not endpoint.is_local:
         require_a_token(data)
     if scheduler is not None:
-        Cluster(scheduler).close()  # A mistyped address shows now, and not at the first job.
+        try:  # A mistyped address shows now, and not at the first job.
+            Cluster(scheduler).close()
+        except ClusterDown as error:
+            note(f"{error} Jobs will wait until then.", "Warning")
     with endpoint.listen() as listener:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         logging.getLogger("veilml").setLevel(logging.INFO)

@@ -49,16 +49,19 @@ class Cluster:
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         self._dask: Any = distributed
-        self._down = ClusterDown(
+        advice = (
             f"Cannot reach a Dask scheduler at {address}. Start one with `dask scheduler`, and "
             "pass the address that it prints, such as tcp://127.0.0.1:8786."
         )
+        self._down = ClusterDown(advice)
         if not address.strip():  # Dask would start a cluster of its own.
-            raise self._down
+            raise VeilError(advice)
         try:
             self._client = self._dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError):
+        except OSError:
             raise self._down from None
+        except (ValueError, TypeError):
+            raise VeilError(advice) from None
         self.threads, self.task_bytes, self._slots = 0, 0, list[str]()
 
     def __enter__(self) -> Self:

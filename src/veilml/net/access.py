@@ -3,11 +3,13 @@
 import hashlib
 import ipaddress
 import os
+import re
 import secrets
 
 from veilml.core.errors import VeilError
 
 TOKEN_VARIABLE = "VEILML_TOKEN"
+_PREFIX = "veilml_"
 
 
 def token_from_environment() -> str | None:
@@ -20,7 +22,11 @@ def token_from_environment() -> str | None:
 
 
 def new_token() -> str:
-    return f"veilml_{secrets.token_hex(32)}"
+    return f"{_PREFIX}{secrets.token_hex(32)}"
+
+
+def is_issued(token: str) -> bool:
+    return bool(re.fullmatch(f"{_PREFIX}[0-9a-f]{{64}}", token))
 
 
 def token_digest(token: str) -> str:

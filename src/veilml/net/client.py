@@ -22,7 +22,8 @@ from veilml.net.address import CA_VARIABLE, Provider
 T = TypeVar("T")
 # A server that has never answered is more often a typing error than a restart.
 _FIRST_PATIENCE, _PATIENCE = 10.0, 300.0
-_BUSY_STATUSES = (408, 429, 502, 503, 504)
+_PROXY_STATUSES = (502, 504)
+_BUSY_STATUSES = (408, 429, 503, *_PROXY_STATUSES)
 _CHUNK = 1 << 20
 
 
@@ -38,12 +39,14 @@ class Refused(VeilError):
     status = 0
 
 
+class InDoubt(VeilError):
+    """The request failed, but the server may have carried it out."""
+
+
 class _Passing(VeilError):
     """Trying again may help."""
 
-
-class _Busy(Refused, _Passing):
-    pass
+    harmless = False  # Whether the server is known to have done nothing.
 
 
 def printable(text: str) -> str:
@@ -103,7 +106,17 @@ class Client:
             before_sleep=lambda _: progress.report("The provider is down or busy; retrying", 0, 0),
             reraise=True,
         )
-        retrying(self._attempt, method, route, body, into or io.BytesIO())
+        in_doubt = False
+        try:
+            for attempt in retrying:
+                with attempt:
+                    try:
+                        self._attempt(method, route, body, into or io.BytesIO())
+                    except _Passing as error:
+                        in_doubt |= not error.harmless
+                        raise
+        except VeilError as error:
+            raise InDoubt(str(error)) if in_doubt and body else error from None
 
     def _attempt(self, method: str, route: str, body: bytes | None, into: BinaryIO) -> None:
         into.seek(0)
@@ -121,7 +134,7 @@ class Client:
         except httpx.HTTPError as error:
             raise self._failure(error) from None
 
-    def _refusal(self, response: httpx.Response) -> Refused:
+    def _refusal(self, response: httpx.Response) -> VeilError:
         status = response.status_code
         try:
             reason = Refusal.model_validate_json(response.read()).detail
@@ -130,7 +143,11 @@ class Client:
         message = f"{self._url} answered {status}: {printable(reason)}"
         if status == httpx.codes.UNAUTHORIZED:
             message = f"{self._url} refused the token. Set {TOKEN_VARIABLE} to one that it accepts."
-        refused = _Busy(message) if status in _BUSY_STATUSES else Refused(message)
+        if status in _BUSY_STATUSES:
+            busy = _Passing(message)
+            busy.harmless = status not in _PROXY_STATUSES
+            return busy
+        refused = Refused(message)
         refused.status = status
         return refused
 
@@ -142,10 +159,12 @@ class Client:
                 f"authority, pass its file as --ca or in {CA_VARIABLE}."
             )
         if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
-            return _Passing(f"{self._url} timed out. Try again, or raise --timeout.")
-        return _Passing(
+            return _Passing(f"{self._url} timed out. A higher --timeout may help.")
+        failure = _Passing(
             f"Cannot reach {self._url}: {reason}. Is the server running, and on {self._url.scheme}?"
         )
+        failure.harmless = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+        return failure
 
 
 def _chunks(body: bytes) -> Iterator[bytes]:

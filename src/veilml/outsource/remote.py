@@ -8,7 +8,7 @@ from pathlib import Path
 from veilml.core import container
 from veilml.core.errors import VeilError
 from veilml.masks.key import Key
-from veilml.net.client import Refused
+from veilml.net.client import InDoubt
 from veilml.outsource.adding import tag_of
 from veilml.outsource.owner import write_key
 from veilml.outsource.verify import check_result
@@ -35,13 +35,13 @@ def hand_over(remote: Remote, job: Job, key: Key, key_path: Path) -> Status:
     write_key(key, job_file, key_path)
     try:
         return remote.submit(job_file)
-    except VeilError as error:
-        if isinstance(error, Refused) and error.status not in (502, 504):  # A proxy cannot know.
-            key_path.unlink()
-            raise
+    except InDoubt as error:
         raise VeilError(
             f"{error} The key {key_path} is kept, in case the job arrived: see `veilml jobs list`."
         ) from None
+    except VeilError:
+        key_path.unlink()
+        raise
 
 
 def collect(remote: Remote, job_id: str, job: Job) -> Result:

@@ -1,8 +1,8 @@
-"""Checking a provider's result against the job, for the price of one prediction on its rows.
+"""Checking a provider's result against the job, for about the price of predicting its rows.
 
 The objective f is ½‖w‖² plus a convex loss, so f(w) − min f ≤ ½‖∇f(w)‖². One gradient therefore
-proves that the weights are the minimum for their C and gamma. It says nothing of the other cells:
-their scores cannot be checked without doing the search.
+proves that the weights are the minimum for their C and gamma. That this cell is the best cannot be
+proved without doing the search; `plausible` looks for signs that it is not.
 """
 
 from itertools import product
@@ -13,6 +13,7 @@ from veilml.core import progress
 from veilml.core.arrays import Floats, blocks
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads
+from veilml.outsource.plausible import warn_if_implausible
 from veilml.provider.messages import Job, Result
 from veilml.svm.quadratic import DAMPING
 from veilml.svm.reduced import Cell, kernel_features
@@ -28,6 +29,7 @@ def check_result(job: Job, result: Result) -> None:
             f"The provider's result failed its check: {flaw}. No model was made. Have the job "
             "solved again, or by another provider."
         )
+    warn_if_implausible(job, result)
 
 
 def _flaw(job: Job, result: Result) -> str | None:

@@ -55,6 +55,11 @@ class Database:
             raise VeilError(f"{folder} is a file. --data needs a folder.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path = folder / FILE_NAME
+        if not self.path.exists() and any(folder.glob("jobs/*/0")):
+            raise VeilError(
+                f"{folder} has jobs, but no {FILE_NAME}. Restore that file, or move the folder "
+                "jobs away to start anew."
+            )
         self.path.touch(mode=0o600)
         self._writing, self._reading = threading.Lock(), threading.Lock()
         try:

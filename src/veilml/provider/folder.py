@@ -1,5 +1,6 @@
 """The files in the provider's data folder: jobs/ID/0, 1, … for uploads, and jobs/ID/result."""
 
+import logging
 import os
 import re
 import secrets
@@ -9,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from veilml.provider.status import ID_PATTERN
+
+_log = logging.getLogger(__name__)
 
 
 class Folder:
@@ -53,4 +56,5 @@ class Folder:
             if re.fullmatch(rf"{ID_PATTERN}\.part", path.name):
                 path.unlink()
             elif re.fullmatch(ID_PATTERN, path.name) and path.name not in known:
+                _log.warning("Job %s is not in the database, so its files are removed", path.name)
                 self.remove(path.name)

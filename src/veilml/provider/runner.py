@@ -75,7 +75,6 @@ class Runner:
             return partial(store.finish, run, run_isolated(work, listen, wanted))
         except ClusterDown as error:
             _log.warning("Job %s waits: %s", run.job_id, error)
-            listen("Waiting for the cluster", 0, 0)
             self._stopping.wait(_PAUSE_SECONDS)
         except VeilError as error:
             return partial(store.fail, run, str(error))

@@ -182,8 +182,8 @@ class Store:
     def recover(self) -> None:
         """At the start, when nothing runs: put right what a crash or a restored backup left."""
         with self._database.transaction() as db:
-            jobs = dict(db.execute("SELECT id, state FROM jobs").fetchall())
-            self.folder.sweep(jobs)
+            jobs = db.execute("SELECT id, state, uploads FROM jobs").fetchall()
+            self.folder.sweep({job["id"] for job in jobs})
             db.execute(
                 "UPDATE jobs SET state = 'queued', crashes = crashes + 1 WHERE state = 'running'"
             )
@@ -192,7 +192,11 @@ class Store:
                 "WHERE state = 'queued' AND crashes >= ?",
                 (time.time(), f"The provider died {MAX_CRASHES} times while it ran.", MAX_CRASHES),
             )
-            for job_id, state in jobs.items():
+            for job_id, state, uploads in jobs:
+                # If the files are newer than the database, the result may have unknown rows in it.
+                if (unknown := self.folder.upload(job_id, uploads)).exists():
+                    self.folder.result(job_id).unlink(missing_ok=True)
+                    unknown.unlink()
                 if state == "done" and not self.folder.result(job_id).exists():
                     db.execute(
                         "UPDATE jobs SET state = 'queued', finished = NULL WHERE id = ?", (job_id,)

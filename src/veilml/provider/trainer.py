@@ -1,7 +1,7 @@
 """The provider's work on one job."""
 
 from veilml.cluster.connection import Cluster
-from veilml.core import defaults
+from veilml.core import defaults, progress
 from veilml.provider.cluster_search import engine_for
 from veilml.provider.messages import Job, Result
 from veilml.svm.reduced import Engine, Reduced, ReducedSearch
@@ -10,6 +10,7 @@ from veilml.svm.reduced import Engine, Reduced, ReducedSearch
 def solve(job: Job, memory_mb: int = defaults.MEMORY_MB, scheduler: str | None = None) -> Result:
     if scheduler is None:
         return _search(job, Reduced(job.rows, job.landmarks, job.kernel, job.task, memory_mb))
+    progress.report("Waiting for the cluster", 0, 0)
     with Cluster(scheduler) as cluster:
         return _search(job, engine_for(job, cluster, memory_mb))
 

@@ -15,6 +15,7 @@ from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError
 from veilml.tables.learn import MAX_CLASSES
 from veilml.tables.table import Table
+from veilml.tables.text import quote_some
 
 SUFFIXES = (".parquet", ".pq")
 SPAN_ROWS = 1_000_000
@@ -53,7 +54,7 @@ class Span:
             )
         with reading(self.path), pq.ParquetFile(self.path, **_STREAMING) as file:
             start, metadata = self.in_file + 1, file.schema_arrow.metadata
-            for batch in file.iter_batches(size, list(self.groups), use_threads=False):
+            for batch in file.iter_batches(size, list(self.groups), _columns(file), False):
                 arrow = pa.table(batch).replace_schema_metadata(metadata)
                 yield Rows(arrow, np.arange(start, start + len(batch)))
                 start += len(batch)
@@ -75,20 +76,19 @@ def from_arrow(arrow: Any, name: str) -> Table:
 
 
 def find_files(path: Path) -> list[Path]:
-    """A Parquet file, or those of a folder in the order of their names."""
+    """A Parquet file, or all files of a folder, whatever their suffix, in order of name."""
     if not path.exists():
         raise VeilError(f"{path} does not exist.")
     # Spark and others leave files such as _SUCCESS and .crc beside the data.
     inside = [p for p in sorted(path.iterdir()) if p.name[0] not in "._"] if path.is_dir() else []
     if any(one.is_dir() for one in inside):
         raise VeilError(f"{path} has folders in it. Put its Parquet files into one folder.")
-    files = [one for one in inside or [path] if one.suffix.lower() in SUFFIXES and one.is_file()]
-    if not files:
+    if not inside and (path.is_dir() or path.suffix.lower() not in SUFFIXES):
         raise VeilError(
             f"A cluster reads a Parquet file or a folder of them, and {path} is neither. "
             "Convert it, or train without --scheduler."
         )
-    return [file.resolve() for file in files]
+    return [file.resolve() for file in inside or [path]]
 
 
 def plan_spans(files: Sequence[Path], at_least: int) -> tuple[list[Span], list[str]]:
@@ -96,9 +96,13 @@ def plan_spans(files: Sequence[Path], at_least: int) -> tuple[list[Span], list[s
     sizes, names = [], list[str]()
     for path in files:
         with reading(path), pq.ParquetFile(path) as file:
-            names = names or file.schema_arrow.names
-            if sorted(file.schema_arrow.names) != sorted(names):
-                raise VeilError(f"{path} has other columns than {files[0]}.")
+            own = _columns(file)
+            names = names or own
+            if odd := sorted(set(own) ^ set(names)):
+                raise VeilError(
+                    f"Only one of {path} and {files[0]} has the column(s) {quote_some(odd)}. "
+                    "Give all files the same columns."
+                )
             sizes.append([file.metadata.row_group(g).num_rows for g in range(file.num_row_groups)])
     target, spans, earlier = min(SPAN_ROWS, sum(map(sum, sizes)) / at_least), [], 0
     for path, groups in zip(files, sizes, strict=True):
@@ -115,11 +119,29 @@ def plan_spans(files: Sequence[Path], at_least: int) -> tuple[list[Span], list[s
     return spans, names
 
 
+def _columns(file: Any) -> list[str]:
+    """Without a DataFrame's index, which is no part of the table."""
+    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in file.schema_arrow.names if name not in index]
+
+
+def _decoded(arrow: Any) -> Any:
+    """One file may have as categories what another has as plain values."""
+    kinds = (
+        field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        for field in arrow.schema
+    )
+    return arrow.cast(pa.schema(zip(arrow.column_names, kinds, strict=True), arrow.schema.metadata))
+
+
 def join(parts: Sequence[Rows]) -> Rows:
     try:
-        arrow = pa.concat_tables([part.arrow for part in parts], promote_options="permissive")
+        tables = [_decoded(part.arrow) for part in parts]
+        arrow = pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
-        raise VeilError(f"The files disagree on a column's type: {error}.") from None
+        raise VeilError(
+            f"The files disagree on a column's type ({error}). Save them alike."
+        ) from None
     return Rows(arrow, np.concatenate([part.places for part in parts]))
 
 
@@ -128,8 +150,9 @@ def telling_rows(rows: Rows, label: str) -> Rows:
     chosen = []
     for column in rows.arrow.columns:
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            ends = pc.min_max(column)
-            chosen += [pc.index(column, ends[end]).as_py() for end in ("min", "max")]
+            numbers = column.cast(pa.float64(), safe=False)
+            ends = pc.min_max(numbers)
+            chosen += [pc.index(numbers, ends[end]).as_py() for end in ("min", "max")]
     labels = rows.arrow[label].to_pandas().astype("str")
     ranks = labels.groupby(labels, dropna=False).cumcount().to_numpy()
     chosen += np.flatnonzero(ranks < 2)[: 4 * MAX_CLASSES].tolist()
