@@ -84,8 +84,8 @@ def test_added_rows_are_learned(detached, provider, cli, refused, patients):
 def test_fetch_catches_a_provider_that_alters_what_it_stored(
     detached, provider, cli, refused, patients
 ):
-    patients[:1].to_csv("more.csv", index=False)
-    cli("jobs append --key owner.key", detached, "more.csv")
+    patients[:1].assign(marker="n/a").to_csv("more.csv", index=False)
+    cli("jobs append --key owner.key --missing n/a", detached, "more.csv")
     provider.ended(detached)
     stored, line = provider.data / "jobs" / detached, "jobs fetch --key owner.key -o model"
     for name, kind, change, words in (

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from veilml.cli.options import AsJson, Connecting, Output, Reading, TablePath, check_outputs
+from veilml.cli.options import (
+    AsJson,
+    Connecting,
+    Missing,
+    Output,
+    Reading,
+    TablePath,
+    check_outputs,
+)
 from veilml.cli.output import finish, print_json, print_table, report
 from veilml.core.errors import VeilError
 
@@ -82,6 +90,7 @@ def append(
     group: Annotated[
         str | None, Option(metavar="COL", help="Added rows that share this column share a fold.")
     ] = None,
+    missing: Missing = None,
     where: Where,
     reading: Reading,
     as_json: AsJson = False,
@@ -99,7 +108,8 @@ def append(
     secret = container.read(Key, key)
     if secret.interface.schema is None:
         raise VeilError(f"{key} has no schema by which to read a table.")
-    data = read_training(table, reading.dialect(), Roles(label, group), secret.interface.schema)
+    schema = secret.interface.schema.also_missing(missing or ())
+    data = read_training(table, reading.dialect(), Roles(label, group), schema)
     with where.connect() as remote:
         before = remote.status(job).rows
         added = mask_more(data.features, data.labels, secret, remote.limits.upload_mb, data.groups)

@@ -116,6 +116,6 @@ def _load(path: Path, threshold: float | None, missing: list[str] | None) -> "Mo
 
     model = load(path)
     if missing and (schema := model.interface.schema):
-        schema = replace(schema, missing=(*schema.missing, *missing))
+        schema = schema.also_missing(missing)
         model = replace(model, interface=replace(model.interface, schema=schema))
     return model if threshold is None else replace(model, threshold=threshold)

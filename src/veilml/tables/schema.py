@@ -1,8 +1,8 @@
 """The schema: fixed at training, stored with the model, and never guessed again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import ConfigDict, Field, with_config
@@ -93,6 +93,9 @@ class Schema:
     def is_indexed(self) -> bool:
         """Whether the columns are numbers named by their index, as a LIBSVM file's are."""
         return all(isinstance(c, Number) and c.name.isdecimal() for c in self.columns)
+
+    def also_missing(self, words: Sequence[str]) -> Self:
+        return replace(self, missing=(*self.missing, *words))
 
     def reveals(self) -> tuple[str, ...]:
         """What a file that holds this schema tells, for its guarantee."""
