@@ -31,7 +31,6 @@ def solve_once(remote: Remote, job: Job) -> Result:
 def hand_over(remote: Remote, job: Job, key: Key, key_path: Path) -> Status:
     """The key is written first, so that no job is ever accepted whose key is lost."""
     job_file = container.encode(job)
-    remote.check_job_size(job_file)
     write_key(key, job_file, key_path)
     try:
         return remote.submit(job_file)

@@ -27,11 +27,8 @@ class Remote:
     def limits(self) -> Limits:
         return self._client.ask(Limits, "GET", "/v1/limits")
 
-    def check_job_size(self, job: bytes) -> None:
-        self._check_size(job, "Use fewer rows or columns.")
-
     def submit(self, job: bytes) -> Status:
-        self.check_job_size(job)
+        self._check_size(job, "Use fewer rows or columns.")
         return self._client.ask(Status, "POST", "/v1/jobs", job)
 
     def append(self, job_id: str, supplement: bytes) -> Status:

@@ -38,7 +38,7 @@ class Support:
 
 def measure(X: Matrix, chosen: Bools, degree: int, columns: Ints | None = None) -> list[Support]:
     """For each row of `chosen`, which marks support vectors. `columns` are X's in the model."""
-    prints = _fingerprints(X) if X.shape[0] else np.empty(0)
+    prints = _fingerprints(X)
     supports = []
     for marked in chosen:
         rows = marked.nonzero()[0]
@@ -60,7 +60,7 @@ def witnesses(X: Floats, most: int) -> Floats:
     A value that only one or two rows have is then just as rare among these, and no other value is.
     Witnesses of witnesses are witnesses of the whole.
     """
-    X = X[np.unique(_fingerprints(X), return_index=True)[1]] if len(X) else X
+    X = X[np.unique(_fingerprints(X), return_index=True)[1]]
     if len(X) <= max(most, 6):
         return X
     columns = np.ascontiguousarray(X.T)
@@ -123,6 +123,6 @@ def warn_of_rare(supports: Sequence[Support], degree: int, names: Sequence[str])
 def _fingerprints(X: Matrix) -> Floats:
     """Equal for equal rows. BLAS could round the same row in two ways, so it is not used."""
     mix = np.random.default_rng(0).normal(size=X.shape[1])
-    if scipy.sparse.issparse(X):
+    if scipy.sparse.issparse(X) or not len(X):
         return np.asarray(X @ mix)
     return np.concatenate([(X[block] * mix).sum(axis=1) for block in blocks(len(X), 8 * len(mix))])
