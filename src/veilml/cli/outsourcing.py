@@ -75,7 +75,7 @@ def outsource(
     *,
     table: TablePath,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="The model to write. Not with --detach.")
+        Path | None, Option("--output", "-o", help="The model to write. Optional with --detach.")
     ] = None,
     provider: Annotated[
         str | None, Option(metavar="URL", help="Where to train. On this machine if not given.")
