@@ -1,0 +1,1 @@
+"""Homomorphic encryption. All lattice arithmetic is Microsoft SEAL's, through TenSEAL."""
