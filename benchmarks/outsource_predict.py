@@ -1,13 +1,10 @@
 """The owner's time to predict 10,000 rows, at a provider and at home: the paper's table 2.3."""
 
-import os
-import secrets
-import tempfile
 import time
 
 import numpy as np
 from common import NINE, load_scaled, parser, print_row
-from services import start_provider
+from services import provider
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
@@ -52,16 +49,10 @@ def compare(name, X, y, url):
 
 def main():
     options = parser(__doc__).parse_args()
-    os.environ["VEILML_TOKEN"] = secrets.token_hex()
-    with tempfile.TemporaryDirectory() as data, threadpool_limits(1):
-        server, url = start_provider(data, token=os.environ["VEILML_TOKEN"])
-        try:
-            print_row("Table", "Landmarks", "Masking", "Owner's CPU", "Waiting", "Local", "SVC")
-            for name in [*NINE, "spambase"]:
-                compare(name, *load_scaled(options.data, name), url)
-        finally:
-            server.terminate()
-            server.wait()
+    with provider() as url, threadpool_limits(1):
+        print_row("Table", "Landmarks", "Masking", "Owner's CPU", "Waiting", "Local", "SVC")
+        for name in [*NINE, "spambase"]:
+            compare(name, *load_scaled(options.data, name), url)
 
 
 if __name__ == "__main__":

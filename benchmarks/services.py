@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,19 @@ def start_provider(data, port=0, token=""):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     server = subprocess.Popen(command, env=os.environ | {"VEILML_TOKEN": token}, **pipes)
     return server, server.stdout.readline().split()[-1]
+
+
+@contextmanager
+def provider():
+    """Gives its URL, and leaves its token in the environment."""
+    os.environ["VEILML_TOKEN"] = secrets.token_hex()
+    with tempfile.TemporaryDirectory() as data:
+        server, url = start_provider(data, token=os.environ["VEILML_TOKEN"])
+        try:
+            yield url
+        finally:
+            server.terminate()
+            server.wait()
 
 
 @contextmanager

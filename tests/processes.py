@@ -14,6 +14,7 @@ import psutil
 
 from veilml.core import container
 from veilml.models.interface import Interface
+from veilml.outsource import boosting
 from veilml.outsource.owner import mask
 from veilml.outsource.settings import Settings
 
@@ -21,14 +22,22 @@ TOKEN = "correct horse"
 SAMPLES = Path(__file__).parent / "formats" / "v1"
 
 
-def make_job(n_rows=120, n_classes=2, width=4, **settings):
+def _rings(n_rows, n_classes, width):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (n_rows, width))
     radii = np.hypot(X[:, 0], X[:, 1]) + rng.normal(0, 0.1, n_rows)
     y = radii.argsort().argsort() * n_classes // n_rows
+    return X, y, Interface.of_arrays(np.arange(n_classes), width, None)
+
+
+def make_job(n_rows=120, n_classes=2, width=4, **settings):
     defaults = {"C": [1, 10], "gamma": [0.5], "n_landmarks": 30, "random_state": 0}
-    interface = Interface.of_arrays(np.arange(n_classes), width, None)
-    return mask(X, y, interface, Settings(**defaults | settings))
+    return mask(*_rings(n_rows, n_classes, width), Settings(**defaults | settings))
+
+
+def make_boost_job(n_rows=120, n_classes=2, **settings):
+    chosen = boosting.BoostSettings(**{"n_queries": 192, "random_state": 0} | settings)
+    return boosting.mask(*_rings(n_rows, n_classes, 4), chosen)
 
 
 def quick_job(**settings):

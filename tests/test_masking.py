@@ -11,7 +11,7 @@ from veilml import VeilError
 from veilml.core import container
 from veilml.core.randomness import Entropy
 from veilml.masks.landmarks import draw_landmarks
-from veilml.masks.linear import _rotation, draw_mask
+from veilml.masks.linear import draw_mask, draw_rotation
 from veilml.models.interface import Interface
 from veilml.outsource.owner import mask, unmask
 from veilml.outsource.settings import Settings
@@ -111,7 +111,7 @@ def test_mask_is_well_conditioned_and_inverted():
 
 def test_mask_favours_no_direction():
     entropy = Entropy(np.random.default_rng(0).bytes)
-    turns = np.array([_rotation(3, entropy) for _ in range(3000)])
+    turns = np.array([draw_rotation(3, entropy) for _ in range(3000)])
     # Each entry of a uniform rotation in three dimensions is uniform on [-1, 1].
     for entry in turns.reshape(-1, 9).T:
         assert kstest(entry, uniform(-1, 2).cdf).pvalue > 0.001

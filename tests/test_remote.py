@@ -28,9 +28,9 @@ from veilml.outsource.prediction import score_batch
 from veilml.outsource.settings import Settings
 from veilml.outsource.verify import check_result
 from veilml.provider.messages import Job, Result
-from veilml.provider.queries import Query, Reply, answer
+from veilml.provider.queries import Query, Reply
 from veilml.provider.supplements import Supplement, extend
-from veilml.provider.trainer import solve
+from veilml.provider.trainer import answer, solve
 
 OUTSOURCE = "outsource patients.csv --label outcome -C 1,10 --gamma 0.5 --n-landmarks 40"
 

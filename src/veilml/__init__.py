@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from veilml.core.guarantee import Guarantee
     from veilml.models.store import export_onnx, load, save
     from veilml.net.address import Provider
+    from veilml.outsource.boost_estimator import PerturBoostClassifier
     from veilml.outsource.estimator import OutsourcedSVC
     from veilml.outsource.prediction import predict_remotely
     from veilml.release.converted import convert_svc
@@ -27,6 +28,7 @@ __all__ = [
     "LeakError",
     "LeakWarning",
     "OutsourcedSVC",
+    "PerturBoostClassifier",
     "PrivateSVC",
     "Provider",
     "TaylorFeatures",
@@ -46,6 +48,7 @@ _HOMES = {
     "LeakError": "core.errors",
     "LeakWarning": "core.errors",
     "OutsourcedSVC": "outsource.estimator",
+    "PerturBoostClassifier": "outsource.boost_estimator",
     "PrivateSVC": "release.private_estimator",
     "Provider": "net.address",
     "TaylorFeatures": "release.features",

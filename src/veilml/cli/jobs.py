@@ -65,12 +65,12 @@ def fetch(job: JobId, key: KeyPath, output: Output, where: Where, as_json: AsJso
     The job stays with the provider until you delete it, or it expires.
     """
     from veilml.core import container
-    from veilml.masks.key import Key
+    from veilml.masks.key import KEYS
     from veilml.outsource import owner
     from veilml.outsource.remote import fetch as fetch_result
 
     check_outputs([output], [key])
-    secret = container.read(Key, key)
+    secret = container.read(KEYS, key)
     with where.connect() as remote:
         result = fetch_result(remote, job, secret)
     finish(owner.unmask(result, secret), output, as_json, rows=len(result.outcome.held_out))
@@ -97,7 +97,7 @@ def append(
 ) -> None:
     """Add a table's rows to a job, and train again."""
     from veilml.core import container
-    from veilml.masks.key import Key
+    from veilml.masks.key import KEYS
     from veilml.net.client import InDoubt
     from veilml.outsource import owner
     from veilml.outsource.adding import mask_more
@@ -105,7 +105,7 @@ def append(
     from veilml.tables.training import Roles, read_training
 
     check_outputs([output], [table, key])
-    secret = container.read(Key, key)
+    secret = container.read(KEYS, key)
     if secret.interface.schema is None:
         raise VeilError(f"{key} has no schema by which to read a table.")
     schema = secret.interface.schema.also_missing(missing or ())

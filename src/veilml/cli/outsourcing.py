@@ -1,12 +1,12 @@
 """outsource, and its three steps: mask, solve and unmask."""
 
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from veilml.cli.masking import Masking
 from veilml.cli.options import (
     AsJson,
     Columns,
@@ -22,53 +22,6 @@ from veilml.cli.options import (
 )
 from veilml.cli.output import finish, note, report
 from veilml.core import defaults
-
-if TYPE_CHECKING:
-    from veilml.masks.key import Key
-    from veilml.provider.messages import Job
-    from veilml.tables.training import Training
-
-
-@dataclass(frozen=True)
-class Masking:
-    method: Annotated[Literal["svm"], Option(help="The masked reduced SVM.")] = "svm"
-    kernel: Annotated[
-        Literal["rbf", "linear", "poly", "sigmoid"], Option(help="rbf is the Gaussian kernel.")
-    ] = "rbf"
-    degree: Annotated[int, Option(help="The degree of the poly kernel.")] = 3
-    coef0: Annotated[
-        float | None, Option(help="The constant of poly (default 1) or sigmoid (default 0).")
-    ] = None
-    landmarks: Annotated[
-        Literal["normal", "uniform"], Option(help="How the landmarks are drawn.")
-    ] = "normal"
-    n_landmarks: Annotated[
-        str, Option(metavar="N|auto", help="With auto, cross-validation decides.")
-    ] = "auto"
-    noise: Annotated[float, Option(help="Standard deviation of noise on each feature.")] = 0.0
-    releasable: Annotated[
-        bool, Option("--releasable", help="Keep gamma at most 1/n, where `release` is accurate.")
-    ] = False
-
-    def mask(self, training: "Training", searching: Searching) -> tuple["Job", "Key"]:
-        from veilml.models.interface import Interface
-        from veilml.outsource import owner
-        from veilml.outsource.settings import Settings
-        from veilml.tables.training import check_every_class_has_rows
-
-        check_every_class_has_rows(training)
-        interface = Interface.of_schema(training.schema)
-        settings = Settings(
-            kernel=self.kernel,
-            degree=self.degree,
-            coef0=self.coef0,
-            landmarks=self.landmarks,
-            n_landmarks=int(self.n_landmarks) if self.n_landmarks.isdecimal() else self.n_landmarks,
-            noise=self.noise,
-            releasable=self.releasable,
-            **searching.arguments(interface),
-        )
-        return owner.mask(training.features, training.labels, interface, settings, training.groups)
 
 
 def outsource(
@@ -96,7 +49,7 @@ def outsource(
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train an SVM on a provider, from masked rows.
+    """Train a classifier on a provider, from masked rows.
 
     The provider's token comes from VEILML_TOKEN.
     """
@@ -113,6 +66,7 @@ def outsource(
     }
     for mistake in filter(mistakes.get, mistakes):
         raise BadParameter(mistake)
+    masking.check(searching)
     server = None if provider is None else connecting.to(provider)
     if key:
         check_writable(key, secret=True)
@@ -158,6 +112,7 @@ def mask(
     from veilml.core.files import atomic_write, check_writable
     from veilml.outsource.owner import warn_of_weak_seed, write_key
 
+    masking.check(searching)
     check_writable(key, secret=True)
     check_outputs([output, key], [table, schema])
     job, secret = masking.mask(columns.read(table, reading, schema), searching)
@@ -183,10 +138,10 @@ def solve(
     """Solve a job file: the provider's step. Takes no key."""
     from veilml.core import container
     from veilml.provider import trainer
-    from veilml.provider.messages import Job
+    from veilml.provider.kinds import JOBS
 
     check_outputs([output], [job])
-    finish(trainer.solve(container.read(Job, job), memory_mb, scheduler), output, as_json)
+    finish(trainer.solve(container.read(JOBS, job), memory_mb, scheduler), output, as_json)
 
 
 def unmask(
@@ -200,12 +155,12 @@ def unmask(
 ) -> None:
     """Turn a result and its key into a model."""
     from veilml.core import container
-    from veilml.masks.key import Key
+    from veilml.masks.key import KEYS
     from veilml.outsource import owner, remote, verify
-    from veilml.provider.messages import Result
+    from veilml.provider.kinds import RESULTS
 
     check_outputs([output], [result, key, job])
-    solved, secret = container.read(Result, result), container.read(Key, key)
+    solved, secret = container.read(RESULTS, result), container.read(KEYS, key)
     if job:
         verify.check_result(remote.read_own_job(job, secret, str(job)), solved)
     finish(owner.unmask(solved, secret), output, as_json)

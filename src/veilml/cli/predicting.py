@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from veilml.cli.options import (
     AsJson,
@@ -22,6 +22,11 @@ from veilml.cli.output import note, plain, print_json, report
 if TYPE_CHECKING:
     from veilml.models.model import Model
 
+_MASKED = (
+    "Masking is obfuscation. The provider has learned the rows' scores and their geometry, and "
+    "can recover the rows if it knows a few, or a few of the training rows."
+)
+
 
 def predict(
     *,
@@ -36,8 +41,14 @@ def predict(
     threshold: Threshold = None,
     missing: Missing = None,
     provider: Annotated[
-        str | None, Option(metavar="URL", help="Have this provider score masked rows.")
+        str | None, Option(metavar="URL", help="Have this provider score masked or encrypted rows.")
     ] = None,
+    encrypted: Annotated[
+        bool, Option("--encrypted", help="Encrypt the rows. For Taylor models up to degree 3.")
+    ] = False,
+    encrypt_model: Annotated[
+        bool, Option("--encrypt-model", help="With --encrypted, encrypt the weights too.")
+    ] = False,
     connecting: Connecting,
     reading: Reading,
     as_json: AsJson = False,
@@ -49,6 +60,10 @@ def predict(
     from veilml.tables.read import read_table
     from veilml.tables.write import csv_text, write_table
 
+    if encrypted and provider is None:
+        raise BadParameter("--encrypted needs --provider URL. Without one, no row leaves.")
+    if encrypt_model and not encrypted:
+        raise BadParameter("--encrypt-model needs --encrypted.")
     check_outputs([output], [model, table])
     fitted = _load(model, threshold, missing)
     rows = read_table(table, reading.dialect(), fitted.interface.columns)
@@ -58,11 +73,10 @@ def predict(
     else:
         from veilml.outsource.prediction import remote_scores
 
-        scores = remote_scores(fitted, features, connecting.to(provider))
-        note(
-            "Masking is obfuscation. The provider has learned the rows' scores and their "
-            "geometry, and can recover the rows if it knows a few, or a few of the training rows."
-        )
+        server = connecting.to(provider)
+        scores, sent = remote_scores(fitted, features, server, encrypted, encrypt_model)
+        told = f"Guarantee: {sent.kind}. The provider held no key. It has learned: "
+        note(told + " ".join(sent.reveals) if encrypted else _MASKED)
     columns = {"prediction": np.array(names, dtype=object)[fitted.decide(scores)]}
     if proba:
         shares = fitted.probabilities(scores).round(6).T
@@ -71,7 +85,7 @@ def predict(
     if output:
         write_table(frame, output)
     if as_json:
-        print_json(frame.to_dict("list"))
+        print_json(frame.to_dict("list") | ({"guarantee": asdict(sent)} if encrypted else {}))
     elif not output:
         sys.stdout.buffer.write(csv_text(frame).encode())
 

@@ -16,7 +16,7 @@ def _array_of(dtype: type[np.generic]) -> GetPydanticSchema:
     def check(value: object) -> object:
         if not isinstance(value, np.ndarray) or value.dtype != dtype:
             raise ValueError(f"expected an array of {dtype.__name__}")
-        if not np.isfinite(value).all():
+        if dtype is np.float64 and not np.isfinite(value).all():
             raise ValueError("expected finite numbers")
         return value
 
@@ -25,6 +25,7 @@ def _array_of(dtype: type[np.generic]) -> GetPydanticSchema:
 
 Floats: TypeAlias = Annotated[NDArray[np.float64], _array_of(np.float64)]
 Ints: TypeAlias = Annotated[NDArray[np.int64], _array_of(np.int64)]
+Bytes: TypeAlias = Annotated[NDArray[np.uint8], _array_of(np.uint8)]
 Bools: TypeAlias = NDArray[np.bool_]
 # A dense array or a SciPy CSR array; SciPy ships no types.
 Matrix: TypeAlias = Any

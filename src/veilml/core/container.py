@@ -90,12 +90,18 @@ def write(record: Record, path: PathLike) -> None:
         stream.write(encode(record))
 
 
-def read(record_type: type[R], path: PathLike, name: str | None = None) -> R:
-    """Load a record. Messages call the file `name`, if its path would mean nothing to the user."""
-    name = name or str(path)
+def read(types: type[R] | tuple[type[R], ...], path: PathLike, name: str | None = None) -> R:
+    """Load a record. Messages call the file `name`, if its path would mean nothing to the user.
+
+    Several types of one kind differ in their field `type`, which the first of them lacks.
+    """
+    name, types = name or str(path), types if isinstance(types, tuple) else (types,)
     header, arrays = _open(Path(path), name)
-    if header.kind != record_type.KIND:
-        raise VeilError(f"{name} is a {header.kind} file, but a {record_type.KIND} file is needed.")
+    if header.kind != types[0].KIND:
+        raise VeilError(f"{name} is a {header.kind} file, but a {types[0].KIND} file is needed.")
+    named = (each for each in types if getattr(each, "type", None) == header.content.get("type"))
+    if (record_type := next(named, None)) is None:
+        raise VeilError(f"{name} is a {header.kind} of a method that needs a newer veilml.")
     try:
         content = _place_arrays(header.content, arrays) | {"guarantee": header.guarantee}
         record: R = _adapter(record_type).validate_python(content)

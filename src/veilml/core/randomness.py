@@ -42,10 +42,16 @@ class Entropy:
 
 
 def generator(random_state: Seed) -> np.random.Generator:
-    """The generator behind folds and landmarks. There is no default seed."""
+    """The generator behind folds, landmarks and pools. There is no default seed."""
     try:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError) as error:
         raise VeilError(
             f"The seed must be a whole number from 0 up, not {random_state!r}."
         ) from error
+
+
+def streams(random_state: Seed) -> tuple[np.random.Generator, np.random.Generator]:
+    """One for the folds, which a provider sees, and another for what it must not work out."""
+    shown, secret = generator(random_state).integers(2**63, size=(2, 4))
+    return np.random.default_rng(shown), np.random.default_rng(secret)

@@ -1,10 +1,12 @@
 """The owner's key to one job."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from veilml.core.arrays import Floats, Ints
 from veilml.core.guarantee import Guarantee
+from veilml.masks.rasp import Rasp
+from veilml.masks.secret import Secret
 from veilml.models.interface import Interface
 from veilml.svm.kernels import Kernel
 
@@ -13,35 +15,21 @@ KEY_GUARANTEE = Guarantee(
     adversary="anyone who reads this key",
     reveals=(
         "With its job: every row that was sent.",
-        "Alone: the column and class names, every row's class, and the rows' mean and covariance.",
+        "Alone: the column and class names, every row's class, and how the rows are spread.",
     ),
 )
 
 
-class Secret:
-    """Stays out of logs and pickles. Its only way out is a key file."""
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: secret>"
-
-    def __reduce_ex__(self, protocol: Any) -> NoReturn:
-        raise TypeError("A key cannot be pickled or copied. Write it to a key file instead.")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Key(Secret):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _JobKey(Secret):
     """All that the owner needs to add rows to the job, and to turn its result into a model."""
 
     KIND: ClassVar[str] = "key"
 
     job_id: str
-    mask: Floats
-    centre: Floats
-    landmarks: Floats
     # Row i of the job is row order[i] of the table, and has the class labels[i].
     order: Ints
     labels: Ints
-    kernel: Kernel
     interface: Interface
     scoring: str
     threshold: float | None
@@ -55,3 +43,27 @@ class Key(Secret):
 
     def describe(self) -> dict[str, Any]:
         return {"job_id": self.job_id, "rows": len(self.order)}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Key(_JobKey):
+    """To a masked or a geometric SVM."""
+
+    mask: Floats
+    centre: Floats
+    landmarks: Floats
+    kernel: Kernel
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BoostKey(_JobKey):
+    rasp: Rasp
+    type: Literal["boost"] = "boost"
+
+    @property
+    def mask(self) -> Floats:
+        return self.rasp.matrix
+
+
+AnyKey: TypeAlias = Key | BoostKey
+KEYS: tuple[type[AnyKey], ...] = (Key, BoostKey)

@@ -16,12 +16,12 @@ _STRETCH = 3.0
 def draw_mask(width: int, entropy: Entropy) -> tuple[Floats, Floats]:
     """M and M⁻ᵀ, as two uniform random rotations with a random stretch between them."""
     with serial_blas():
-        left, right = _rotation(width, entropy), _rotation(width, entropy)
+        left, right = draw_rotation(width, entropy), draw_rotation(width, entropy)
     stretch = _STRETCH ** (2 * entropy.uniform(width) - 1)
     return (left * stretch) @ right, (left / stretch) @ right
 
 
-def _rotation(width: int, entropy: Entropy) -> Floats:
+def draw_rotation(width: int, entropy: Entropy) -> Floats:
     """Uniform over the orthogonal matrices: a product of random reflections (Stewart 1980).
 
     These are the reflections that QR would find in a Gaussian matrix, without the work of it.

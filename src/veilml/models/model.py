@@ -13,6 +13,7 @@ from pydantic import Field
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, warn
 from veilml.core.guarantee import Guarantee
+from veilml.models.boosted import BoostedScorer
 from veilml.models.interface import Interface
 from veilml.models.landmark import LandmarkScorer
 from veilml.models.local import LocalScorer
@@ -24,15 +25,16 @@ from veilml.tables.table import spell
 from veilml.tables.text import positions, quote_some
 
 Scorer: TypeAlias = Annotated[
-    LandmarkScorer | LinearScorer | LocalScorer | TaylorScorer, Field(discriminator="type")
+    BoostedScorer | LandmarkScorer | LinearScorer | LocalScorer | TaylorScorer,
+    Field(discriminator="type"),
 ]
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The cell that cross-validation chose."""
+    """The cell that cross-validation chose. A boosted model has neither C nor gamma."""
 
-    C: float
+    C: float | None
     gamma: float | None
     scoring: str
     score: float
@@ -104,12 +106,13 @@ class Model:
         with np.errstate(over="ignore", invalid="ignore"):
             return self.checked(self.scorer.scores(features))
 
-    def checked(self, scores: Floats) -> Floats:
+    def checked(self, scores: Floats, error: float = 0.0) -> Floats:
+        """`error` is how far the scores may be off."""
         for row in np.flatnonzero(~np.isfinite(scores).all(axis=1))[:1]:
             raise VeilError(f"The values in data row {row + 1} are too large to score.")
         # Far from all that it was fitted on, a Gaussian model has only its bias left.
-        lost = (np.abs(scores[:1000, :1] - self.scorer.biases[..., 0]) < 1e-14).any(axis=1)
-        if lost.mean() > 0.5 and self.scorer.type != "linear":
+        lost = (np.abs(scores[:1000, :1] - self.scorer.biases[..., 0]) < 1e-14 + error).any(axis=1)
+        if lost.mean() > 0.5 and self.scorer.type not in ("linear", "boosted"):
             warn(
                 "Most rows are too far from the training rows to move the score, so they get one "
                 "default class. Scale them as the training rows were, or train with a lower gamma."

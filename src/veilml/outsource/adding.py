@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from veilml.core import progress
-from veilml.core.arrays import Ints, Matrix, dense
+from veilml.core.arrays import Floats, Ints, Matrix, dense
 from veilml.core.errors import check_limit, collecting_warnings
 from veilml.core.randomness import Entropy, generator
-from veilml.masks.key import Key
+from veilml.masks.key import AnyKey, BoostKey, Key
 from veilml.masks.linear import draw_mask
 from veilml.outsource.claims import supplement_guarantee
 from veilml.provider.supplements import Supplement
@@ -20,8 +20,20 @@ from veilml.svm.folds import assign_folds
 
 
 def mask_more(
-    rows: Matrix, labels: Ints, key: Key, limit_mb: int, groups: Any = None
+    rows: Matrix, labels: Ints, key: AnyKey, limit_mb: int, groups: Any = None
 ) -> Supplement:
+    order = Entropy().permutation(len(labels))
+    if isinstance(key, BoostKey):  # A row's fresh v is all that RASP changes.
+        masked = key.rasp.mask_rows(rows, order, key.noise, Entropy())
+        copies, size = np.empty((1, 0, masked.shape[1])), len(order)
+    else:
+        masked, copies, size = _in_groups(rows[order], key, limit_mb)
+    folds, guarantee = _folds(labels, groups, key.n_folds), supplement_guarantee(key.job_guarantee)
+    added = Supplement(guarantee, key.job_id, masked, copies, size, labels[order], folds[order])
+    return replace(added, tag=tag_of(added, key))
+
+
+def _in_groups(rows: Matrix, key: Key, limit_mb: int) -> tuple[Floats, Floats, int]:
     """Groups of under n rows each get a fresh mask, and their own copy of the landmarks."""
     (n_rows, width), entropy = rows.shape, Entropy()
     size, landmarks = max(1, width - 1), key.kernel.lift_landmarks(key.landmarks)
@@ -33,21 +45,17 @@ def mask_more(
         f"Every {size:,} added row(s) take a copy of all landmarks, so for this many rows a new "
         "job on the whole table is far smaller.",
     )
-    order = entropy.permutation(n_rows)
-    noisy = dense(rows[order]) + key.noise * entropy.normal(n_rows, width)
+    noisy = dense(rows) + key.noise * entropy.normal(n_rows, width)
     masked, copies = key.kernel.lift_rows(noisy, key.centre), np.empty((n_groups, *landmarks.shape))
     advance = progress.stage("Masking", n_groups)
     for at in range(n_groups):
         (matrix, inverse), group = draw_mask(masked.shape[1], entropy), masked[at * size :][:size]
         group[:], copies[at] = group @ matrix.T, landmarks @ inverse.T
         advance()
-    folds = _folds(labels, groups, key.n_folds)
-    guarantee = supplement_guarantee(key.job_guarantee)
-    added = Supplement(guarantee, key.job_id, masked, copies, size, labels[order], folds[order])
-    return replace(added, tag=tag_of(added, key))
+    return masked, copies, size
 
 
-def tag_of(added: Supplement, key: Key) -> str:
+def tag_of(added: Supplement, key: AnyKey) -> str:
     """Only the key's holder can make it, so a provider cannot invent or alter a supplement."""
     secret = hashlib.sha256(b"veilml supplement tag 1" + key.mask.tobytes()).digest()
     arrays = added.rows, added.landmarks, added.labels, added.folds

@@ -15,6 +15,7 @@ from veilml.outsource.owner import mask, unmask, warn_of_weak_seed
 from veilml.outsource.remote import solve_once
 from veilml.outsource.settings import Settings
 from veilml.provider.client import connect
+from veilml.provider.messages import Result
 from veilml.provider.trainer import solve
 
 
@@ -42,6 +43,8 @@ class OutsourcedSVC(ModelClassifier):
     releasable : keep gamma at most 1 / n_features, where `convert_svc` is accurate
     memory_mb : the embedded provider's cap on kernel values and Newton matrices
     scheduler : the address of a Dask scheduler, for the embedded provider to work on
+    method : "svm" for a random linear mask, or "geometric" for a rotation and a translation. The
+        command gives the second a `noise` of 0.05; here, pass it yourself.
 
     Attributes
     ----------
@@ -72,6 +75,7 @@ class OutsourcedSVC(ModelClassifier):
         releasable: bool = False,
         memory_mb: int = defaults.MEMORY_MB,
         scheduler: str | None = None,
+        method: str = "svm",
     ) -> None:
         self.kernel = kernel
         self.C = C
@@ -91,6 +95,7 @@ class OutsourcedSVC(ModelClassifier):
         self.releasable = releasable
         self.memory_mb = memory_mb
         self.scheduler = scheduler
+        self.method = method
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as one person's, share a fold."""
@@ -109,6 +114,7 @@ class OutsourcedSVC(ModelClassifier):
         else:
             with connect(Provider.of(self.provider)) as remote:
                 result = solve_once(remote, job)
+        assert isinstance(result, Result)
         # The key is not kept: an estimator gets pickled, and the model has no use for the mask.
         self.model_ = unmask(result, key)
         cells = result.outcome.cells

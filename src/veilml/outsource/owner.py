@@ -12,16 +12,20 @@ from veilml.core import container
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import LeakWarning, VeilError, warn
 from veilml.core.files import PathLike
-from veilml.core.randomness import Entropy, generator
+from veilml.core.randomness import Entropy, streams
 from veilml.core.threads import map_threads
-from veilml.masks.key import Key
+from veilml.masks.geometric import draw_motion
+from veilml.masks.key import AnyKey, BoostKey, Key
 from veilml.masks.landmarks import draw_landmarks
 from veilml.masks.linear import draw_mask, mask_rows
 from veilml.models.interface import Interface
 from veilml.models.landmark import LandmarkScorer
 from veilml.models.model import Model, Selection, check_threshold
-from veilml.outsource.claims import job_guarantee, model_guarantee, supplement_guarantee
+from veilml.outsource import boosting
+from veilml.outsource.claims import job_guarantee, model_guarantee
 from veilml.outsource.settings import Settings
+from veilml.provider.boost_messages import BoostResult
+from veilml.provider.kinds import AnyResult
 from veilml.provider.messages import Job, Result, check_size
 from veilml.svm.calibration import calibrate
 from veilml.svm.design import WIDE
@@ -40,14 +44,16 @@ def mask(
     check_size(n_rows, width, count, len(interface.classes))
     check_threshold(settings.threshold, len(interface.classes))
     costs = class_costs(settings.class_weight, interface.classes, labels)
-    # The provider sees the folds, so they must not come from the stream that the landmarks do.
-    fold_rng, landmark_rng = map(
-        np.random.default_rng, generator(settings.random_state).integers(2**63, size=(2, 4))
-    )
+    fold_rng, landmark_rng = streams(settings.random_state)
     folds = assign_folds(settings.cv, labels, groups, fold_rng)
+    is_geometric = settings.method == "geometric"
     draws: tuple[Callable[[], tuple[Floats, Floats]], ...] = (
         lambda: draw_landmarks(rows, settings.landmarks, count, landmark_rng),
-        lambda: draw_mask(kernel.lifted_width(width), entropy),
+        lambda: (
+            draw_motion(kernel, width, entropy)
+            if is_geometric
+            else draw_mask(kernel.lifted_width(width), entropy)
+        ),
     )
     (landmarks, middle), (matrix, inverse) = map_threads(
         lambda draw: draw(), draws, 2 if width >= WIDE else 1
@@ -57,7 +63,7 @@ def mask(
     landmarks -= centre
     order = entropy.permutation(n_rows)
     job = Job(
-        guarantee=job_guarantee(kernel, width, settings.noise),
+        guarantee=job_guarantee(kernel, width, settings.noise, is_geometric),
         id=entropy.token(),
         rows=mask_rows(rows, order, centre, kernel, matrix, settings.noise, entropy),
         landmarks=kernel.lift_landmarks(landmarks) @ inverse.T,
@@ -69,6 +75,7 @@ def mask(
         gammas=gammas,
         first_landmarks=first,
         scoring=settings.scoring,
+        method=settings.method,
     )
     key = Key(
         job_id=job.id,
@@ -88,7 +95,7 @@ def mask(
     return job, key
 
 
-def write_key(key: Key, job_file: bytes, path: PathLike) -> None:
+def write_key(key: AnyKey, job_file: bytes, path: PathLike) -> None:
     container.write(replace(key, job_digest=hashlib.sha256(job_file).hexdigest()), path)
 
 
@@ -96,19 +103,27 @@ def warn_of_weak_seed(seed: object) -> None:
     """For a job that leaves this machine."""
     if isinstance(seed, Integral) and int(seed) < 2**64:
         warn(
-            "This seed can be guessed, and it gives the landmarks, which unmask the job. "
-            "Outside of experiments, use none.",
+            "This seed can be guessed, and it gives the landmarks or the pool, which unmask the "
+            "job. Outside of experiments, use none.",
             LeakWarning,
         )
 
 
-def unmask(result: Result, key: Key) -> Model:
-    """The weights belong to the masked landmarks, and hold as they are for the plain ones."""
+def unmask(result: AnyResult, key: AnyKey) -> Model:
     if result.job_id != key.job_id:
         raise VeilError(
             "This is the wrong key: it belongs to another job than the result does. "
             "Use the key that was written with that job."
         )
+    if isinstance(result, BoostResult) and isinstance(key, BoostKey):
+        return boosting.unmask(result, key)
+    if isinstance(result, Result) and isinstance(key, Key):
+        return _unmask_svm(result, key)
+    raise VeilError("The result is of another method than its job. Have the job solved again.")
+
+
+def _unmask_svm(result: Result, key: Key) -> Model:
+    """The weights belong to the masked landmarks, and hold as they are for the plain ones."""
     outcome, n_scores = result.outcome, len(positive_classes(len(key.interface.classes)))
     # Added rows come after the job's own, and the key does not have their classes.
     best, own = outcome.cells[outcome.best], outcome.held_out[: len(key.labels)]
@@ -122,11 +137,8 @@ def unmask(result: Result, key: Key) -> Model:
         warn(NOT_CONVERGED)
     landmarks, weights = key.landmarks[: best.n_landmarks].copy(), outcome.weights
     gamma = None if key.kernel.name == "linear" else best.gamma
-    sent = key.job_guarantee
-    if len(outcome.held_out) > len(own):
-        sent = supplement_guarantee(sent)
     return Model(
-        guarantee=model_guarantee(sent, key.interface.schema),
+        guarantee=model_guarantee(key, len(outcome.held_out)),
         interface=key.interface,
         scorer=LandmarkScorer(
             key.kernel, best.gamma, key.centre, landmarks, weights[:, :-1], weights[:, -1]

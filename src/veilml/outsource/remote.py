@@ -7,18 +7,18 @@ from pathlib import Path
 
 from veilml.core import container
 from veilml.core.errors import VeilError
-from veilml.masks.key import Key
+from veilml.masks.key import AnyKey
 from veilml.net.client import InDoubt
 from veilml.outsource.adding import tag_of
 from veilml.outsource.owner import write_key
 from veilml.outsource.verify import check_result
 from veilml.provider.client import Remote
-from veilml.provider.messages import Job, Result
+from veilml.provider.kinds import JOBS, AnyJob, AnyResult
 from veilml.provider.status import Status
 from veilml.provider.supplements import Supplement, extend
 
 
-def solve_once(remote: Remote, job: Job) -> Result:
+def solve_once(remote: Remote, job: AnyJob) -> AnyResult:
     """No key is kept for such a job, so it is deleted however this ends."""
     job_id = remote.submit(container.encode(job)).id
     try:
@@ -28,7 +28,7 @@ def solve_once(remote: Remote, job: Job) -> Result:
             remote.delete(job_id, retry_for=5)
 
 
-def hand_over(remote: Remote, job: Job, key: Key, key_path: Path) -> Status:
+def hand_over(remote: Remote, job: AnyJob, key: AnyKey, key_path: Path) -> Status:
     """The key is written first, so that no job is ever accepted whose key is lost."""
     job_file = container.encode(job)
     write_key(key, job_file, key_path)
@@ -43,14 +43,14 @@ def hand_over(remote: Remote, job: Job, key: Key, key_path: Path) -> Status:
         raise
 
 
-def collect(remote: Remote, job_id: str, job: Job) -> Result:
+def collect(remote: Remote, job_id: str, job: AnyJob) -> AnyResult:
     remote.wait(job_id)
     result = remote.result(job_id)
     check_result(job, result)
     return result
 
 
-def fetch(remote: Remote, job_id: str, key: Key, latest: Supplement | None = None) -> Result:
+def fetch(remote: Remote, job_id: str, key: AnyKey, latest: Supplement | None = None) -> AnyResult:
     """The owner kept no rows, so they are fetched back, and the key proves them to be its own."""
     job = read_own_job(remote.upload(job_id, 0), key, "The provider's copy of this job")
     supplements: dict[str, Supplement] = {}
@@ -64,8 +64,8 @@ def fetch(remote: Remote, job_id: str, key: Key, latest: Supplement | None = Non
     return collect(remote, job_id, extend(job, supplements.values()))
 
 
-def read_own_job(path: Path, key: Key, name: str) -> Job:
-    job = container.read(Job, path, name)
+def read_own_job(path: Path, key: AnyKey, name: str) -> AnyJob:
+    job = container.read(JOBS, path, name)
     if job.id != key.job_id:
         raise VeilError(
             "This is the wrong key: it belongs to another job. "

@@ -12,6 +12,11 @@ from veilml.svm.scoring import check_scoring
 from veilml.svm.search import DEFAULT_CS, DEFAULT_GAMMAS, grid_values
 
 
+def check_noise(noise: object) -> None:
+    if not (isinstance(noise, Real) and 0 <= float(noise) < 1e100):
+        raise VeilError(f"noise must be a standard deviation, from 0 up, not {noise!r}.")
+
+
 @dataclass(frozen=True)
 class Settings:
     """The fields are OutsourcedSVC's arguments, and mean the same."""
@@ -30,6 +35,7 @@ class Settings:
     scoring: Any = "accuracy"
     threshold: float | None = None
     releasable: bool = False
+    method: Any = "svm"
 
     def __post_init__(self) -> None:
         if self.landmarks not in get_args(LandmarkKind):
@@ -37,9 +43,9 @@ class Settings:
         count: object = self.n_landmarks
         if count != "auto" and not (isinstance(count, Integral) and int(count) >= 1):
             raise VeilError(f"n_landmarks must be 'auto' or a count from 1 up, not {count!r}.")
-        noise: object = self.noise
-        if not (isinstance(noise, Real) and 0 <= float(noise) < 1e100):
-            raise VeilError(f"noise must be a standard deviation, from 0 up, not {noise!r}.")
+        if self.method not in ("svm", "geometric"):
+            raise VeilError(f"method must be 'svm' or 'geometric', not {self.method!r}.")
+        check_noise(self.noise)
         degree: object = self.degree
         coef0: object = self.coef0
         if not isinstance(degree, Integral) or not isinstance(coef0, Real | None):

@@ -14,6 +14,9 @@ from veilml.core.arrays import Floats, blocks
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads
 from veilml.outsource.plausible import warn_if_implausible
+from veilml.outsource.replay import boost_flaw
+from veilml.provider.boost_messages import BoostJob, BoostResult
+from veilml.provider.kinds import AnyJob, AnyResult
 from veilml.provider.messages import Job, Result
 from veilml.svm.quadratic import DAMPING
 from veilml.svm.reduced import Cell, kernel_features
@@ -23,20 +26,25 @@ from veilml.svm.scoring import fold_scores
 MAX_GAP = 1e-4
 
 
-def check_result(job: Job, result: Result) -> None:
-    if flaw := _flaw(job, result):
+def check_result(job: AnyJob, result: AnyResult) -> None:
+    flaw: str | None = "it belongs to another job"
+    if result.job_id == job.id:
+        if isinstance(job, BoostJob) and isinstance(result, BoostResult):
+            flaw = boost_flaw(job, result.outcome)
+        elif (
+            isinstance(job, Job) and isinstance(result, Result) and not (flaw := _flaw(job, result))
+        ):
+            warn_if_implausible(job, result)
+    if flaw:
         raise VeilError(
             f"The provider's result failed its check: {flaw}. No model was made. Have the job "
             "solved again, or by another provider."
         )
-    warn_if_implausible(job, result)
 
 
 def _flaw(job: Job, result: Result) -> str | None:
     outcome, n_scores = result.outcome, len(job.task.positives)
     best, grid = outcome.cells[outcome.best], set(product(job.Cs, job.gammas))
-    if result.job_id != job.id:
-        return "it belongs to another job"
     if not (
         job.first_landmarks <= best.n_landmarks <= len(job.landmarks)
         and outcome.weights.shape == (n_scores, best.n_landmarks + 1)

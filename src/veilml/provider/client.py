@@ -13,9 +13,8 @@ from veilml.core import container, progress
 from veilml.core.errors import VeilError, check_limit
 from veilml.net.address import Provider
 from veilml.net.client import Client, Refused, printable
+from veilml.provider.kinds import REPLIES, RESULTS, AnyQuery, AnyReply, AnyResult
 from veilml.provider.limits import Limits
-from veilml.provider.messages import Result
-from veilml.provider.queries import Query, Reply
 from veilml.provider.status import ID_PATTERN, Status
 
 
@@ -65,19 +64,20 @@ class Remote:
             raise VeilError(f"The provider's job ended as {status.state}{cause}")
         return status
 
-    def result(self, job_id: str) -> Result:
+    def result(self, job_id: str) -> AnyResult:
         path = self._client.download(self._scratch, "GET", f"{_route(job_id)}/result")
-        return container.read(Result, path, "The provider's answer")
+        return container.read(RESULTS, path, "The provider's answer")
 
     def upload(self, job_id: str, number: int) -> Path:
         """A copy of a file that was sent. The next download replaces it."""
         return self._client.download(self._scratch, "GET", f"{_route(job_id)}/uploads/{number}")
 
-    def answer(self, query: Query) -> Reply:
+    def answer(self, query: AnyQuery) -> AnyReply:
         body = container.encode(query)
         self._check_size(body, "Predict on this machine.")
-        path = self._client.download(self._scratch, "POST", "/v1/predictions", body)
-        return container.read(Reply, path, "The provider's answer")
+        with tempfile.TemporaryDirectory() as folder:  # Several threads may ask at once.
+            path = self._client.download(Path(folder, "reply"), "POST", "/v1/predictions", body)
+            return container.read(REPLIES, path, "The provider's answer")
 
     def _check_size(self, body: bytes, mend: str) -> None:
         """Asking for the limits also shows a bad token before a long upload, not after it."""

@@ -7,8 +7,11 @@ from pydantic import BaseModel, Field
 
 from veilml.core import defaults
 from veilml.core.errors import check_limit
-from veilml.provider.messages import Job
+from veilml.provider.boost_messages import BoostJob
+from veilml.provider.kinds import AnyJob
+from veilml.svm import adaboost
 from veilml.svm.reduced import matrix_bytes, row_bytes
+from veilml.svm.scoring import positive_classes
 
 
 class Shape(BaseModel):
@@ -17,26 +20,25 @@ class Shape(BaseModel):
     job_id: str
     rows: int
     width: int
-    landmarks: int
-    first_landmarks: int
     classes: int
     folds: int
-    Cs: int
-    gammas: int
+    # An SVM has the next four, and a boosted job the last.
+    landmarks: int = 0
+    first_landmarks: int = 0
+    Cs: int = 0
+    gammas: int = 0
+    queries: int = 0
 
     @classmethod
-    def of(cls, job: Job) -> Self:
-        return cls(
-            job_id=job.id,
-            rows=len(job.rows),
-            width=job.rows.shape[1],
-            landmarks=len(job.landmarks),
-            first_landmarks=job.first_landmarks,
-            classes=len(job.class_costs),
-            folds=job.task.n_folds,
-            Cs=len(job.Cs),
-            gammas=len(job.gammas),
-        )
+    def of(cls, job: AnyJob) -> Self:
+        (rows, width), classes, folds = job.rows.shape, len(job.class_costs), job.task.n_folds
+        shape = cls(job_id=job.id, rows=rows, width=width, classes=classes, folds=folds)
+        if isinstance(job, BoostJob):
+            shape.queries = len(job.queries)
+        else:
+            shape.landmarks, shape.first_landmarks = len(job.landmarks), job.first_landmarks
+            shape.Cs, shape.gammas = len(job.Cs), len(job.gammas)
+        return shape
 
     def with_more(self, rows: int) -> Self:
         return self.model_copy(update={"rows": self.rows + rows})
@@ -44,8 +46,13 @@ class Shape(BaseModel):
     @property
     def fixed_mb(self) -> int:
         """The memory that the solver's own cap does not cover: the rows, and their scores."""
-        each = row_bytes(self.width, self.classes, self.folds, self.Cs, self.gammas)
-        return math.ceil((self.rows * each + 8 * self.landmarks * self.width) / 2**20)
+        if self.queries:
+            n_scores = len(positive_classes(self.classes))
+            each = 8 * self.width + adaboost.row_bytes(self.queries, n_scores, self.folds)
+        else:
+            each = row_bytes(self.width, self.classes, self.folds, self.Cs, self.gammas)
+        sent = 8 * (self.landmarks + self.queries) * self.width
+        return math.ceil((self.rows * each + sent) / 2**20)
 
 
 class Limits(BaseModel):

@@ -1,7 +1,7 @@
 """What passes between owner and provider to train: a job one way, its result the other."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -33,6 +33,18 @@ def check_rules(kind: str, rules: dict[str, bool]) -> None:
             raise VeilError(f"In a {kind}, {rule}.")
 
 
+def check_task(task: Task, n_rows: int) -> None:
+    (n_classes,) = task.class_costs.shape
+    rules = {
+        "each row needs a class and a fold": task.labels.shape == task.folds.shape == (n_rows,),
+        "every class must have rows": _counts_from_zero(task.labels, n_classes) == n_classes,
+        "every fold must have rows": _counts_from_zero(task.folds, MAX_FOLDS) > 1,
+        "two classes are needed": n_classes > 1,
+        "class weights must be from 1e-9 to 1e9": all(1e-9 <= c <= 1e9 for c in task.class_costs),
+    }
+    check_rules("job", rules)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Job:
     """Masked rows and the search to run on them. It holds no name of any kind."""
@@ -52,6 +64,8 @@ class Job:
     # The search starts with this many landmarks; the rest are spare.
     first_landmarks: int
     scoring: Scoring
+    # How the rows were masked. The search is the same, and only the audit reads this.
+    method: Literal["svm", "geometric"] = "svm"
 
     def __post_init__(self) -> None:
         # The provider cannot trust the sender, so everything that the solver assumes is checked.
@@ -62,17 +76,11 @@ class Job:
         rules = {
             "rows and landmarks must have one width": 0 < width == landmark_width,
             "there must be enough landmarks": 1 <= self.first_landmarks <= n_landmarks,
-            "each row needs a class and a fold": self.labels.shape == self.folds.shape == (n_rows,),
-            "every class must have rows": _counts_from_zero(self.labels, n_classes) == n_classes,
-            "every fold must have rows": _counts_from_zero(self.folds, MAX_FOLDS) > 1,
-            "two classes are needed": n_classes > 1,
-            "class weights must be from 1e-9 to 1e9": all(
-                1e-9 <= c <= 1e9 for c in self.class_costs
-            ),
             "C must rise": self.Cs == grid_values("C", self.Cs, ()),
             "gamma must rise": self.gammas == grid_values("gamma", self.gammas, ()),
         }
         check_rules(self.KIND, rules)
+        check_task(self.task, n_rows)
 
     @property
     def task(self) -> Task:
@@ -81,6 +89,7 @@ class Job:
     def describe(self) -> dict[str, Any]:
         return {
             "job_id": self.id,
+            "method": self.method,
             "kernel": self.kernel.name,
             "rows": len(self.rows),
             "n_classes": len(self.class_costs),

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from veilml.core.arrays import Floats, blocks
-from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
 from veilml.core.threads import map_threads
 from veilml.provider.messages import check_rules, check_size
@@ -40,6 +39,14 @@ class Query:
     def describe(self) -> dict[str, Any]:
         return {"rows": len(self.rows), "n_landmarks": len(self.landmarks)}
 
+    def scores(self) -> Floats:
+        def score(block: slice) -> Floats:
+            with np.errstate(over="ignore", invalid="ignore"):
+                inner = self.rows[block] @ self.landmarks.T
+                return self.kernel.apply(inner, self.gamma) @ self.weights.T
+
+        return np.vstack(map_threads(score, blocks(len(self.rows), len(self.landmarks))))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reply:
@@ -50,15 +57,3 @@ class Reply:
 
     def describe(self) -> dict[str, Any]:
         return {"rows": len(self.scores)}
-
-
-def answer(query: Query) -> Reply:
-    def score(block: slice) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            inner = query.rows[block] @ query.landmarks.T
-            return query.kernel.apply(inner, query.gamma) @ query.weights.T
-
-    scores = np.vstack(map_threads(score, blocks(len(query.rows), len(query.landmarks))))
-    if not np.isfinite(scores).all():
-        raise VeilError("The values in a row are too large to score.")
-    return Reply(query.guarantee, scores)

@@ -45,7 +45,8 @@ def open_service(
     parallel: int,
     scheduler: str | None,
 ) -> Iterator[Service]:
-    isolation.preload([tasks.__name__, *["distributed"] * bool(scheduler)])
+    # A module whose extra is not installed is skipped.
+    isolation.preload([tasks.__name__, "veilml.he.forms", *["distributed"] * bool(scheduler)])
     with ExitStack() as stack:
         database = stack.enter_context(Database(data))
         try:

@@ -9,8 +9,10 @@ import numpy as np
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
+from veilml.provider.boost_messages import BoostJob
+from veilml.provider.kinds import AnyJob
 from veilml.provider.limits import Shape
-from veilml.provider.messages import Job, check_rules
+from veilml.provider.messages import check_rules
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +22,8 @@ class Supplement:
     guarantee: Guarantee
     job_id: str
     rows: Floats
-    # By group, landmark and column. Each group has the next `group_rows` rows.
+    # By group, landmark and column. Each group has the next `group_rows` rows. A boosted job has
+    # no landmarks, and its added rows are one group under the job's own mask.
     landmarks: Floats
     group_rows: int
     labels: Ints
@@ -53,7 +56,7 @@ class Supplement:
         check_rules(self.KIND, rules)
 
 
-def extend(job: Job, supplements: Iterable[Supplement]) -> Job:
+def extend(job: AnyJob, supplements: Iterable[Supplement]) -> AnyJob:
     """The job with the added rows after its own, and under its own mask.
 
     A row's products with the landmarks are the same under every mask, and they determine the row.
@@ -62,12 +65,15 @@ def extend(job: Job, supplements: Iterable[Supplement]) -> Job:
     rows, labels, folds, inverse = [job.rows], [job.labels], [job.folds], None
     for added in supplements:
         added.check_fits(Shape.of(job))
+        labels.append(added.labels)
+        folds.append(added.folds)
+        if isinstance(job, BoostJob):
+            rows.append(added.rows)
+            continue
         inverse = np.linalg.pinv(job.landmarks) if inverse is None else inverse
         for at, landmarks in enumerate(added.landmarks):
             group = added.rows[at * added.group_rows : (at + 1) * added.group_rows]
             rows.append(group @ landmarks.T @ inverse.T)
-        labels.append(added.labels)
-        folds.append(added.folds)
-    if inverse is None:
+    if len(rows) == 1:
         return job
     return replace(job, rows=np.vstack(rows), labels=np.hstack(labels), folds=np.hstack(folds))

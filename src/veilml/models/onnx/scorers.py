@@ -6,10 +6,11 @@ import numpy as np
 
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import check_limit
+from veilml.models.boosted import BoostedScorer, HalfSpaces
 from veilml.models.landmark import LandmarkScorer
 from veilml.models.local import LocalScorer
 from veilml.models.model import Scorer
-from veilml.models.onnx.graph import Graph
+from veilml.models.onnx.graph import DOUBLE, Graph
 from veilml.models.scaling import Scaling
 from veilml.models.taylor import LinearScorer, TaylorScorer
 from veilml.svm.monomials import Monomials, count_monomials, monomials
@@ -17,6 +18,8 @@ from veilml.svm.monomials import Monomials, count_monomials, monomials
 
 def scores(graph: Graph, scorer: Scorer, X: str) -> str:
     match scorer:
+        case BoostedScorer():
+            return _affine(graph, _answers(graph, scorer.queries, X), scorer.weights, scorer.biases)
         case LandmarkScorer():
             return _affine(graph, _kernel(graph, scorer, X), scorer.weights, scorer.biases)
         case LinearScorer():
@@ -39,6 +42,16 @@ def _scaled(graph: Graph, X: str, scaling: Scaling, columns: Ints | None = None)
     if scaling.limits is None:
         return X
     return graph.op("Min", graph.op("Max", X, scaling.limits[0]), scaling.limits[1])
+
+
+def _answers(graph: Graph, queries: HalfSpaces, X: str) -> str:
+    along = _scaled(graph, X, queries.scaling)
+    if queries.slopes is None:
+        along = graph.op("Gather", along, queries.columns, axis=1)
+    else:
+        along = graph.op("MatMul", along, queries.slopes.T)
+    yes = graph.op("Cast", graph.op("Greater", along, queries.cuts), to=DOUBLE)
+    return graph.op("Sub", graph.op("Add", yes, yes), 1.0)
 
 
 def _kernel(graph: Graph, scorer: LandmarkScorer, X: str) -> str:
