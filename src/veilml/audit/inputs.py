@@ -8,16 +8,16 @@ import pandas as pd
 import scipy.sparse
 
 from veilml.audit.findings import Rate
+from veilml.audit.order import job_order
 from veilml.audit.scoring import luck
 from veilml.audit.subjects import Subject
-from veilml.audit.truth import Labelled, Truth, match_rows
+from veilml.audit.truth import Labelled, Truth
 from veilml.core import container
 from veilml.core.arrays import dense
 from veilml.core.errors import VeilError, check_limit
 from veilml.core.files import PathLike
-from veilml.masks.key import Key
+from veilml.masks.key import KEYS, AnyKey
 from veilml.models.interface import Interface
-from veilml.provider.messages import Job
 from veilml.tables.encode import encode_labels, labelled_rows
 from veilml.tables.schema_file import read_schema
 from veilml.tables.table import Table
@@ -58,10 +58,10 @@ def _frame(rows: Any, names: list[str] | None = None) -> pd.DataFrame:
     return pd.DataFrame(dense(rows) if scipy.sparse.issparse(rows) else rows, columns=names)
 
 
-def open_key(subject: Subject, path: PathLike | None) -> Key | None:
+def open_key(subject: Subject, path: PathLike | None) -> AnyKey | None:
     if path is None:
         return None
-    key = container.read(Key, path)
+    key = container.read(KEYS, path)
     if subject.job is None:
         raise VeilError("A key serves only to score the audit of a masked job. Leave it out.")
     if key.job_id != subject.job.id:
@@ -69,7 +69,9 @@ def open_key(subject: Subject, path: PathLike | None) -> Key | None:
     return key
 
 
-def known_interface(subject: Subject, key: Key | None, schema: PathLike | None) -> Interface | None:
+def known_interface(
+    subject: Subject, key: AnyKey | None, schema: PathLike | None
+) -> Interface | None:
     """None for a job whose schema must be learned again."""
     if schema and (key or subject.interface):
         raise VeilError("The model or key has its own columns, so the schema is not needed.")
@@ -83,7 +85,7 @@ def read_truth(
     interface: Interface | None,
     data: Data,
     holdout: Data | None,
-    key: Key | None,
+    key: AnyKey | None,
     roles: Roles,
 ) -> Truth:
     if interface is None:  # As `veilml mask` learned it.
@@ -99,9 +101,9 @@ def read_truth(
             for side in (table, control)
         )
         _check_apart(table, control)
-    order = _job_order(subject.job, table, key) if subject.job else None
     titles = replace(interface, n_features=table.rows.shape[1]).feature_titles
-    return Truth(table, control, titles, interface.schema, order)
+    truth = Truth(table, control, titles, interface.schema)
+    return replace(truth, order=job_order(subject.job, truth, key)) if subject.job else truth
 
 
 def _encode(subject: Subject, interface: Interface, data: Data) -> Labelled:
@@ -133,28 +135,3 @@ def _check_apart(table: Labelled, holdout: Labelled) -> None:
             f"{shared.hits:,} of the holdout's {len(others):,} rows are also in the table. A "
             "holdout must be rows that the file was not made from. Take those out, or give none."
         )
-
-
-def _job_order(job: Job, table: Labelled, key: Key | None) -> Any:
-    width = job.rows.shape[1] - job.kernel.lifted_width(0)
-    if table.rows.shape != (len(job.rows), width):
-        raise VeilError(
-            f"The job has {len(job.rows):,} rows of {width:,} features, but the table gives "
-            f"{len(table):,} of {table.rows.shape[1]:,}. Pass the table that was masked, with the "
-            "job's key (--key) or the options that `veilml mask` got."
-        )
-    # Matching also serves a table whose rows were sorted anew since.
-    matched = match_rows(Labelled(job.rows, job.labels), table, job.kernel.name == "rbf")
-    if matched is None and key and _follows_key(job, key, table):
-        return key.order
-    return matched
-
-
-def _follows_key(job: Job, key: Key, table: Labelled) -> bool:
-    """Whether the unmasked rows rise and fall with the table's, within each class."""
-    if (table.labels[key.order] != job.labels).any():
-        return False
-    true = pd.DataFrame(table.rows[key.order])
-    true = (true - true.groupby(job.labels).transform("mean")).to_numpy()
-    sent = np.linalg.solve(key.mask, job.rows.T).T[:, : true.shape[1]]
-    return bool(np.vdot(sent, true) > 0.5 * np.vdot(true, true))

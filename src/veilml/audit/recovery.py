@@ -20,11 +20,17 @@ class Knows(Enum):
     SOME_ROWS_AND_THEIR_PLACES = auto()
     ALL_OTHER_ROWS = auto()
     A_LIST = auto()
+    THE_PERCENTILES = auto()
+    WHICH_COLUMN_IS_WHICH = auto()
+    SOME_QUERIES = auto()
 
 
 @dataclass(frozen=True, eq=False)
 class Given:
-    """Rows with their classes. Candidates come mixed with rows that were not in the table."""
+    """Rows with their classes. Candidates come mixed with rows that were not in the table.
+
+    Known queries come as rows too: each one's slope, then its constant.
+    """
 
     rows: Floats
     labels: Ints
@@ -52,6 +58,23 @@ class Shape:
 
     values: Floats
     rigid: bool
+    # What each feature was divided by before the motion.
+    units: Floats | float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Unnamed:
+    """Columns over the job's rows, in any order, sign and units; or else only their ranks."""
+
+    values: Floats
+    only_ranks: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """For each of a job's queries, a guess at its plain form, or NaN."""
+
+    values: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +91,7 @@ class Suspicions:
     values: Floats
 
 
-Answer: TypeAlias = Rows | Shape | Columns | Suspicions
+Answer: TypeAlias = Rows | Shape | Unnamed | Queries | Columns | Suspicions
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """What each remedy costs in accuracy, by training anew on the owner's table."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from veilml.audit.clock import Clock, OutOfTime
 from veilml.audit.findings import Rate, Remedy
 from veilml.audit.subjects import Subject
 from veilml.audit.truth import Truth
-from veilml.audit.views import JobView, ModelView
+from veilml.audit.views import JobView, ModelView, RaspView
 from veilml.core import progress
 from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError
+from veilml.outsource.boost_estimator import PerturBoostClassifier
 from veilml.outsource.estimator import OutsourcedSVC
+from veilml.provider.messages import Job
 from veilml.release.estimator import TaylorSVC
 from veilml.release.private_estimator import PrivateSVC
 from veilml.svm.monomials import count_monomials
@@ -71,23 +74,24 @@ def _candidates(
     subject: Subject, view: Any, width: int, classes: Any
 ) -> Iterator[tuple[str, str, Any]]:
     search = {"C": _CS, "cv": 3, "random_state": 0}
-    kernel = subject.job.kernel.name if subject.job else "rbf"
+    kernel = subject.job.kernel.name if isinstance(subject.job, Job) else "rbf"
     reduced: dict[str, Any] = search | {
         "gamma": [0.25 / width, 1 / width, 4 / width],
         "n_landmarks": 150,
     }
     degree = view.weights[0].expansion.degree if getattr(view, "weights", ()) else 0
+    outsourced: Callable[..., Any] = partial(OutsourcedSVC, kernel, **reduced)
+    name, method = "A kernel SVM", "geometric" * getattr(view, "is_geometric", False)
+    if isinstance(view, RaspView):
+        outsourced = partial(PerturBoostClassifier, view.base, cv=3, random_state=0)
+        name, method = "PerturBoost", f"boost --base {view.base}"
     if degree and count_monomials(width, degree) <= _MOST_FEATURES:
         yield f"Degree {degree}, without privacy noise", "", TaylorSVC(degree, **search)  # type: ignore[arg-type]
     else:
-        yield "A kernel SVM, without noise", "", OutsourcedSVC(kernel, **reduced)
-    if subject.job:
-        for noise in (0.1, 0.2, 0.5):
-            yield (
-                f"Row noise {noise}",
-                f"veilml mask --noise {noise}",
-                OutsourcedSVC(kernel, noise=noise, **reduced),
-            )
+        yield f"{name}, without noise", "", outsourced()
+    command = "veilml mask" + f" --method {method}" * bool(method)
+    for noise in (0.1, 0.2, 0.5) if subject.job else ():
+        yield f"Row noise {noise}", f"{command} --noise {noise}", outsourced(noise=noise)
     for epsilon in (4, 1, 0.5):
         private = PrivateSVC(epsilon, bounds=(-1, 1), classes=classes)
         yield f"Epsilon {epsilon}", f"veilml train --epsilon {epsilon} --schema FILE", private

@@ -112,7 +112,7 @@ class Scorer:
         read = list(dict.fromkeys(sources[at] for at in places[found]))
         names = ", ".join(read[:8]) + ", …" * (len(read) > 8)
         rates = Rate.of(len(found), len(places)), baseline(0 * labels), baseline(labels)
-        finding = self._filled("yes/no columns read with a correlation above 0.9", *rates)
+        finding = self.filled("yes/no columns read with a correlation above 0.9", *rates)
         return replace(
             finding,
             rows_recovered=int(right.sum()),
@@ -128,7 +128,7 @@ class Scorer:
             attack = Rate.of(np.sum(inside > cut), len(inside))
             control = Rate.of(np.sum(outside > cut), len(outside))
             guessing = Rate.of(round(FALSE_POSITIVES * len(inside)), len(inside))
-            finding = self._filled(
+            finding = self.filled(
                 "members named, with 1% of outsiders named too", attack, guessing, control
             )
             # The threshold is itself an outsider's score, which counts against the attack.
@@ -157,7 +157,7 @@ class Scorer:
             gaps = _gaps(rows[picked], rows[picked[:count]], tolerance, 2)
             others = np.where(np.arange(len(rows)) < count, gaps[:, 1], gaps[:, 0])
             control = Rate.of(np.sum(others <= tolerance), len(rows))
-        finding = self._filled(
+        finding = self.filled(
             _MEASURES[tolerance], Rate.of(hit.sum(), len(rows)), guessing, control
         )
         good = int(np.sum(_gaps(ours, rows, tolerance) <= tolerance))
@@ -195,9 +195,9 @@ class Scorer:
             (self._drawn(len(again), columns), targets[again]),
             (guesses[again], partners),
         )
-        return self._filled(measure, *(Rate.of(hit(*pair).sum(), len(pair[0])) for pair in pairs))
+        return self.filled(measure, *(Rate.of(hit(*pair).sum(), len(pair[0])) for pair in pairs))
 
-    def _filled(self, measure: str, attack: Rate, guessing: Rate, control: Rate) -> Finding:
+    def filled(self, measure: str, attack: Rate, guessing: Rate, control: Rate) -> Finding:
         chance = max(luck(attack, guessing), luck(attack, control))
         finding = replace(self.finding, attack=attack, guessing=guessing, control=control)
         return replace(finding, measure=measure, rows_recovered=attack.hits, p_value=chance)
@@ -238,6 +238,11 @@ def _gaps(rows: Floats, among: Floats, tolerance: float, count: int = 1) -> Floa
     return np.asarray(cKDTree(among).query(rows, list(range(1, count + 1)), **bound)[0])
 
 
-def _standard(marks: Bools) -> Floats:
+def correlations(ours: Floats, theirs: Floats) -> Floats:
+    """By column of each."""
+    return np.asarray(_standard(ours).T @ _standard(theirs))
+
+
+def _standard(marks: Bools | Floats) -> Floats:
     centred = marks - marks.mean(axis=0)
     return np.asarray(centred / (np.linalg.norm(centred, axis=0) + 1e-300))

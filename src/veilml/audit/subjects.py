@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from veilml.audit.contents import count_training_rows, possible_rows
-from veilml.audit.views import Codebook, JobView, ModelView, Weights
+from veilml.audit.views import Codebook, JobView, ModelView, RaspView, Weights
 from veilml.core import container
 from veilml.core.arrays import Bools, Floats, Ints, dense
 from veilml.core.errors import VeilError
@@ -25,6 +25,7 @@ from veilml.models.local import LocalScorer
 from veilml.models.model import Model
 from veilml.models.scaling import Scaling
 from veilml.models.taylor import TaylorScorer
+from veilml.provider.kinds import JOBS, AnyJob
 from veilml.provider.messages import Job
 from veilml.release.libsvm_model import is_libsvm_model, read_libsvm_model
 from veilml.release.source import Source
@@ -48,7 +49,7 @@ class Subject:
     interface: Interface | None = None
     # The steps of a pipeline that come before the model.
     prepare: Callable[[Any], Any] = lambda X: X
-    job: Job | None = None
+    job: AnyJob | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -62,21 +63,29 @@ def open_subject(source: Any) -> Subject:
         return _of_libsvm(read_libsvm_model(path), path.name)
     kind = container.inspect(path).kind
     if kind == Job.KIND:
-        job = container.read(Job, path)
-        seen = job.rows, job.landmarks, job.labels, job.kernel.name == "rbf"
-        return Subject(path.name, job.guarantee, lambda book: JobView(book, *seen), job=job)
+        job = container.read(JOBS, path)
+        return Subject(path.name, job.guarantee, partial(view_of_job, job), job=job)
     if kind != Model.KIND:
         raise VeilError(f"{path} is a {kind} file. The audit takes a model or a masked job.")
     return _of_model(container.read(Model, path), path.name)
+
+
+def view_of_job(job: AnyJob, book: Codebook) -> JobView:
+    if isinstance(job, Job):
+        kinds = job.kernel.name == "rbf", job.method == "geometric"
+        return JobView(book, job.rows, job.landmarks, job.labels, *kinds)
+    seen = job.rows, job.queries.normals, job.labels, False
+    return RaspView(book, *seen, base=job.base, order_preserving=job.order_preserving)
 
 
 def _of_model(model: Model, name: str, around: Sequence[Floats] = (), n_held: int = 0) -> Subject:
     """`around` and `n_held` are what an estimator or pipeline holds beside the model."""
     scorer, width, notes = model.scorer, model.interface.n_features, tuple[str, ...]()
     stored = np.empty((0, width))
+    if scorer.type in ("landmark", "boosted"):
+        notes = ("To see what the provider can learn, audit the job that veilml mask writes.",)
     if isinstance(scorer, LandmarkScorer):
         stored = scorer.landmarks + scorer.centre
-        notes = ("To see what the provider can learn, audit the job that veilml mask writes.",)
     elif isinstance(scorer, LocalScorer):
         columns = np.arange(width) if scorer.columns is None else scorer.columns
         stored = np.full((len(scorer.centres), width), np.nan)

@@ -8,19 +8,23 @@ import numpy as np
 
 from veilml.audit.clock import Clock, OutOfTime
 from veilml.audit.findings import Finding
+from veilml.audit.plain_queries import PlainQueries
 from veilml.audit.recovery import (
     Answer,
     Columns,
     DoesNotApply,
     Given,
     Knows,
+    Queries,
     Recovery,
     Rows,
     Shape,
     Suspicions,
+    Unnamed,
 )
-from veilml.audit.scoring import Scorer
+from veilml.audit.scoring import Scorer, correlations
 from veilml.audit.solvers.align import rotated
+from veilml.audit.solvers.percentiles import by_line, by_rank, on_grid, ranks
 from veilml.audit.truth import Labelled, Truth
 from veilml.core.arrays import Floats, Ints
 
@@ -50,6 +54,8 @@ class Trials:
         for at, count in enumerate(counts):
             given = _GIVEN[recovery.knows].format(count)
             blank = Finding(recovery.name, recovery.title, given, count, advice=recovery.advice)
+            if recovery.knows is Knows.SOME_QUERIES:
+                blank = replace(blank, title=recovery.title.format(count), known_rows=0)
             trial = _Trial(
                 self,
                 recovery,
@@ -57,7 +63,7 @@ class Trials:
                 clock.part(1 / min(3, len(counts) - at)),
             )
             try:
-                yield trial.run(shuffled[:count])
+                yield trial.run(shuffled[:count], count)
             except DoesNotApply as reason:
                 yield replace(blank, note=f"It did not apply. {reason}")
             except OutOfTime:
@@ -68,7 +74,7 @@ class Trials:
                 yield replace(blank, cut_short=True, note="Its arithmetic broke down on this file.")
 
     def _counts(self, knows: Knows) -> list[int]:
-        """How many true rows the adversary gets. The count that decides the verdict goes first."""
+        """How many true rows or queries it gets. The count that decides the verdict goes first."""
         m, n = self.truth.table.rows.shape
         most = max(1, m - max(5, m // 10))  # Some must be left to recover.
         allowed = min(self.known_rows or 2 * n, most)
@@ -80,6 +86,9 @@ class Trials:
             Knows.SOME_ROWS_AND_THEIR_PLACES: [allowed],
             Knows.ALL_OTHER_ROWS: [m - 1],
             Knows.A_LIST: [m],
+            Knows.THE_PERCENTILES: [0],
+            Knows.WHICH_COLUMN_IS_WHICH: [0],
+            Knows.SOME_QUERIES: sorted({2, n + 1}),
         }[knows]
 
 
@@ -90,6 +99,9 @@ _GIVEN = {
     Knows.SOME_ROWS_AND_THEIR_PLACES: "the file, {:,} true rows, and their places in it",
     Knows.ALL_OTHER_ROWS: "the file and all {:,} other rows",
     Knows.A_LIST: "the file, and a list that holds all {:,} rows among others",
+    Knows.THE_PERCENTILES: "the file, and each column's percentiles",
+    Knows.WHICH_COLUMN_IS_WHICH: "the file, each column's percentiles, and which column is which",
+    Knows.SOME_QUERIES: "the file, and {:,} of its queries in plain form",
 }
 
 
@@ -100,7 +112,7 @@ class _Trial:
     scorer: Scorer
     clock: Clock
 
-    def run(self, known: Ints) -> Finding:
+    def run(self, known: Ints, count: int) -> Finding:
         match self.recovery.knows:
             case Knows.THE_ROW_IN_QUESTION:
                 return self._one_by_one()
@@ -108,6 +120,8 @@ class _Trial:
                 return self._from_a_list()
             case Knows.ALL_OTHER_ROWS:
                 return self._leaving_one_out()
+            case Knows.SOME_QUERIES:
+                return self._from_queries(count)
         given = _given(self.scorer.truth.table, known)
         if self.recovery.knows is Knows.SOME_ROWS_AND_THEIR_PLACES:
             given = replace(given, places=np.argsort(self._order())[known])
@@ -116,6 +130,8 @@ class _Trial:
                 return self._rows(rows, known)
             case Shape() as shape:
                 return self._shape(shape)
+            case Unnamed() as columns:
+                return self._unnamed(columns)
             case Columns(values):
                 return self.scorer.columns(values, self._order())
         raise TypeError("Suspicions need candidates.")
@@ -156,7 +172,9 @@ class _Trial:
         halves = np.arange(0, len(order), 2), np.arange(1, len(order), 2)
         for fitted, scored in (halves, halves[::-1]):
             if shape.rigid:
-                moved[scored] = rotated(shape.values, true, fitted)[scored]
+                moved[scored] = (
+                    shape.units * rotated(shape.values, true / shape.units, fitted)[scored]
+                )
             else:
                 points = np.column_stack([shape.values, np.ones(len(true))])
                 moved[scored] = (
@@ -165,10 +183,30 @@ class _Trial:
         freedom = (
             "a rotation and a shift" if shape.rigid else "one linear map (Mahalanobis distances)"
         )
+        freedom += ", once its columns are standardised" * bool(np.ndim(shape.units))
         note = f"The adversary has the table up to {freedom}, and so not yet its values."
         return replace(
             self.scorer.aimed_rows(moved, order), note=note, examples=(), gives_values=False
         )
+
+    def _unnamed(self, answer: Unnamed) -> Finding:
+        """Each half of the rows is told which column is which by the other half."""
+        order, book = self._order(), self.scorer.truth.codebook
+        true = self.scorer.truth.table.rows[order]
+        found = np.column_stack([answer.values, np.zeros(len(order))])
+        compared, fit = (ranks, by_rank) if answer.only_ranks else (np.asarray, by_line)
+        halves, rows = (np.arange(0, len(order), 2), np.arange(1, len(order), 2)), 0 * true
+        for named, scored in (halves, halves[::-1]):
+            fits = correlations(compared(found[named]), compared(true[named]))
+            best = np.abs(fits).argmax(axis=0)
+            rows[scored] = fit(found[:, best] * np.sign(fits[best, range(len(best))]), book)[scored]
+        return self.scorer.aimed_rows(on_grid(rows, book), order)
+
+    def _from_queries(self, count: int) -> Finding:
+        plain = PlainQueries.of(self.trials.view, self.scorer.truth.table.rows[self._order()])
+        answer = self._ask(given := plain.some(count, self.scorer.rng))
+        assert isinstance(answer, Queries)
+        return plain.score(answer.values, given, self.scorer)
 
     def _one_by_one(self) -> Finding:
         """Each half of the holdout is once the adversary's sample, and once the control."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from veilml.audit.views import Codebook
+from veilml.audit.views import Codebook, percentiles_of
 from veilml.core.arrays import Floats, Ints
 from veilml.tables.schema import Number, Schema
 
@@ -32,7 +32,9 @@ class Truth:
     def codebook(self) -> Codebook:
         rows = self.table.rows
         low, high = rows.min(axis=0), rows.max(axis=0)
-        return Codebook(low, high, ((rows == low) | (rows == high)).all(axis=0) & (low < high))
+        two_valued = ((rows == low) | (rows == high)).all(axis=0) & (low < high)
+        spread = rows.std(axis=0) * (low < high)
+        return Codebook(low, high, two_valued, spread, percentiles_of(rows))
 
     @property
     def columns(self) -> list[str]:
@@ -58,29 +60,3 @@ class Truth:
                 name = column.features[int(np.nan_to_num(part).argmax())]
                 cells.append(name.removeprefix(f"{column.name}="))
         return tuple(cells)
-
-
-def match_rows(masked: Labelled, table: Labelled, is_gaussian: bool) -> Ints | None:
-    """A job's order without its key. None if the job has noise, or is of another table.
-
-    The masked columns span the true ones, so each row keeps its leverage in that span.
-    """
-    rows = table.rows - table.rows.mean(axis=0)
-    lifted = np.column_stack([rows, np.vecdot(rows, rows)]) if is_gaussian else rows
-    if len(masked) != len(table):
-        return None
-    ranks, bases = [], []
-    for values, labels in ((masked.rows, masked.labels), (lifted, table.labels)):
-        basis, sizes, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
-        basis = basis[:, sizes > 1e-9 * sizes[0]]
-        leverage = np.vecdot(basis, basis)
-        marks = leverage + basis @ (basis.T @ (np.sqrt(leverage) + np.pi * labels))
-        ranks.append(np.lexsort([marks, labels]))
-        bases.append(basis)
-    order = ranks[1][np.argsort(ranks[0])]
-    ours, theirs = bases[1][order], bases[0]
-    # With as many columns as rows, any order would fit.
-    fits = np.linalg.norm(ours - theirs @ (theirs.T @ ours)) < 1e-5 and theirs.shape[1] + 2 < len(
-        table
-    )
-    return order if fits and (masked.labels == table.labels[order]).all() else None

@@ -6,17 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilml.core.arrays import Bools, Floats, Ints
+from veilml.models.boosted import Base
 from veilml.models.scaling import Scaling
 from veilml.svm.taylor import Expansion
+
+LEVELS = np.linspace(0, 1, 101)
+
+
+def percentiles_of(rows: Floats) -> Floats:
+    """By level and column. Each is a value that the column has."""
+    return np.sort(rows, axis=0)[np.round(LEVELS * (len(rows) - 1)).astype(np.int64)]
 
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
-    """What every adversary is taken to know: each feature's range, and which have two values."""
+    """What an adversary is taken to know of each feature, as from published statistics."""
 
     low: Floats
     high: Floats
     two_valued: Bools
+    spread: Floats
+    percentiles: Floats
 
     @property
     def span(self) -> Floats:
@@ -84,3 +94,13 @@ class JobView:
     landmarks: Floats
     labels: Ints
     is_gaussian: bool
+    # Whether the rows' first columns are the table's under a rigid motion.
+    is_geometric: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RaspView(JobView):
+    """Its landmarks are the queries' normals, whose products with the rows are the margins."""
+
+    base: Base
+    order_preserving: bool

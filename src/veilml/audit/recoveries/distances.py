@@ -8,6 +8,8 @@ from veilml.audit.views import JobView
 
 def recover(view: JobView, given: Given, clock: Clock) -> Shape:
     unfolded = unfold(view, clock)
+    if unfolded.units is not None:
+        return Shape(unfolded.points, True, unfolded.units)
     # Where unfolding fails, as with dot-product kernels, the Mahalanobis distances are still exact.
     return Shape(unfolded.points, rigid=unfolded.is_exact)
 

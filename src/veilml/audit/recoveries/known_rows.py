@@ -13,7 +13,8 @@ def recover(view: JobView, given: Given, clock: Clock) -> Rows:
     if not np.isin(given.labels, view.labels).all():
         raise DoesNotApply("The table has a class that the job lacks.")
     unfolded = unfold(view, clock)
-    places = locate(unfolded.points, view.labels, given.rows, given.labels, clock)
+    known = given.rows if unfolded.units is None else given.rows / unfolded.units
+    places = locate(unfolded.points, view.labels, known, given.labels, clock)
     return Rows(align(unfolded, places, given.rows, view.codebook), in_job_order=True)
 
 

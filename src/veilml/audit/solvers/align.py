@@ -44,7 +44,8 @@ def locate(points: Floats, classes: Ints, known: Floats, labels: Ints, clock: Cl
 
 def align(unfolded: Unfolded, places: Ints, known: Floats, book: Codebook) -> Floats:
     """All rows, by the motion that takes the points at `places` nearest to the known rows."""
-    points = padded(unfolded.points, known.shape[1])
+    units = 1.0 if unfolded.units is None else unfolded.units
+    points, known = padded(unfolded.points, known.shape[1]), known / units
     points, middle = points - points[places].mean(axis=0), known.mean(axis=0)
     left, values, right = np.linalg.svd(points[places].T @ (known - middle))
     turned = points @ left
@@ -52,11 +53,15 @@ def align(unfolded: Unfolded, places: Ints, known: Floats, book: Codebook) -> Fl
     # The known rows leave some axes free. Of their two directions, the ranges tell the better.
     for axis in np.flatnonzero(values < 1e-7 * values[0])[:10]:
         flipped = rows - 2 * np.outer(turned[:, axis], right[axis])
-        rows = min(rows, flipped, key=lambda each: float(np.abs(each - book.snap(each)).sum()))
+        rows = min(rows, flipped, key=lambda each: _outside(each * units, book))
     if not unfolded.is_exact and len(known) > unfolded.points.shape[1]:
         points = np.column_stack([points, np.ones(len(points))])
         rows += points @ _trimmed_fit(points[places], known - rows[places])
-    return book.snap(rows)
+    return book.snap(rows * units)
+
+
+def _outside(rows: Floats, book: Codebook) -> float:
+    return float(np.abs(rows - book.snap(rows)).sum())
 
 
 def _trimmed_fit(points: Floats, targets: Floats) -> Floats:

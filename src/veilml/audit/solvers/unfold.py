@@ -17,7 +17,8 @@ from scipy.linalg import cho_factor, cho_solve
 
 from veilml.audit.clock import Clock
 from veilml.audit.solvers.cone import rows_by_cone
-from veilml.audit.views import JobView
+from veilml.audit.solvers.margins import split_margins, standardised_rows
+from veilml.audit.views import JobView, RaspView
 from veilml.core.arrays import Floats
 
 _MOST_UNKNOWNS = 6000
@@ -28,6 +29,8 @@ class Unfolded:
     points: Floats
     # If not, they are still exact up to a linear map.
     is_exact: bool
+    # If given, the points are nearly a rigid motion of the rows in these units.
+    units: Floats | None = None
 
 
 _done: WeakKeyDictionary[JobView, Unfolded] = WeakKeyDictionary()
@@ -41,6 +44,11 @@ def unfold(view: JobView, clock: Clock) -> Unfolded:
 
 
 def _unfold(view: JobView, clock: Clock) -> Unfolded:
+    if view.is_geometric:
+        return Unfolded(view.rows[:, : len(view.codebook.low)], True)
+    if isinstance(view, RaspView):
+        spread = view.codebook.spread
+        return Unfolded(standardised_rows(view, clock), False, np.where(spread, spread, 1))
     U, V = split_product(view)
     n = U.shape[1]
     solvable = 0 < n * (n + 1) // 2 <= min(_MOST_UNKNOWNS, len(U) + len(V) - 2 * n - 3)
@@ -51,6 +59,8 @@ def _unfold(view: JobView, clock: Clock) -> Unfolded:
 
 
 def split_product(view: JobView) -> tuple[Floats, Floats]:
+    if isinstance(view, RaspView):
+        return split_margins(view)
     (left, a), (right, b) = (
         np.linalg.qr(side - side.mean(axis=0)) for side in (view.rows, view.landmarks)
     )
