@@ -24,6 +24,17 @@ NINE = [
     "fourclass",
     "svmguide3",
 ]
+# Table 1 of the PerturBoost poster.
+POSTER = [
+    "breast",
+    "australian",
+    "german",
+    "diabetes",
+    "heart",
+    "hepatitis",
+    "ionosphere",
+    "spambase",
+]
 GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
 
 
@@ -35,8 +46,11 @@ def parser(description):
     return parser
 
 
-def load(data, name):
-    """A table's complete rows with categories one-hot, or one of the made-up non-linear tables."""
+def load(data, name, fill=False):
+    """A table with categories one-hot, or one of the made-up non-linear tables.
+
+    Rows with empty cells are dropped, or with `fill` get their columns' medians.
+    """
     if name.startswith("clusters"):
         width = int(name.removeprefix("clusters"))
         shape = {"n_informative": width, "n_redundant": 0, "n_clusters_per_class": 8}
@@ -50,7 +64,8 @@ def load(data, name):
         frame = pd.concat(pd.read_csv(file, **style) for file in files).dropna()
         labels = frame.pop(14).str.startswith(">")
     else:
-        frame = pd.read_csv(data / "tables" / f"{name}.csv").dropna()
+        frame = pd.read_csv(data / "tables" / f"{name}.csv")
+        frame = frame.fillna(frame.median(numeric_only=True)) if fill else frame.dropna()
         labels = frame.pop("label")
     return pd.get_dummies(frame).to_numpy(float), pd.factorize(labels, sort=True)[0]
 
