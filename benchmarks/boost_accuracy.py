@@ -23,9 +23,9 @@ def differing_answers(X, y, base, seed):
     return np.sum(job.queries.answers(job.rows) != plain), plain.size
 
 
-def one_split(X, y, base, seed):
+def one_split(X, y, base, seed, rounds):
     X, X_test, y, y_test = split(X, y, seed)
-    ours, model = timed(PerturBoostClassifier(base, random_state=seed).fit, X, y)
+    ours, model = timed(PerturBoostClassifier(base, random_state=seed, rounds=rounds).fit, X, y)
     theirs, peer = timed(AdaBoostClassifier(n_estimators=model.n_rounds_).fit, X, y)
     errors = [100 * (1 - each.score(X_test, y_test)) for each in (model, peer)]
     return *errors, model.n_rounds_, ours, theirs, *differing_answers(X, y, base, seed)
@@ -35,6 +35,7 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--splits", type=int, default=10)
     arguments.add_argument("--tables", nargs="+", default=POSTER)
+    arguments.add_argument("--rounds", type=int, help="a fixed count, in place of validation")
     options = arguments.parse_args()
     warnings.simplefilter("ignore")
     for base in BASES:
@@ -42,7 +43,8 @@ def main():
         means, answers = [], np.zeros(2)
         for name in options.tables:
             X, y = load(options.data, name, fill=True)
-            runs = np.array([one_split(X, y, base, seed) for seed in range(options.splits)])
+            asked, seeds = options.rounds or "auto", range(options.splits)
+            runs = np.array([one_split(X, y, base, seed, asked) for seed in seeds])
             error, peer, rounds, ours, theirs = runs.mean(axis=0)[:5]
             means.append((error, peer, theirs / ours))
             answers += runs[:, 5:].sum(axis=0)

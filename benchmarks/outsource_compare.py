@@ -63,13 +63,17 @@ def audited(X, y, seed, way):
 
 
 def main():
-    data = parser(__doc__).parse_args().data
+    arguments = parser(__doc__)
+    arguments.add_argument("--splits", type=int, default=10)
+    arguments.add_argument("--tables", nargs="+", default=TABLES)
+    options = arguments.parse_args()
+    data, seeds = options.data, range(options.splits)
     costs = "Masking, ms", "Provider, ms", "Checking, ms", "Job, kB"
     print_row("Table", "Way", "Accuracy", *costs, "Shape", "No row", "2n rows", "2n located")
-    for name in TABLES:
+    for name in options.tables:
         for title, way in WAYS.items():
             with threadpool_limits(1):
-                runs = [trained(*load(data, name), seed, way) for seed in range(10)]
+                runs = [trained(*load(data, name), seed, way) for seed in seeds]
             errors = np.median(
                 [audited(*load_scaled(data, name), s, way) for s in range(3)], axis=0
             )

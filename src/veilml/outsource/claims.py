@@ -21,7 +21,8 @@ def job_guarantee(
     elif kernel.name == "rbf":
         geometry = (
             "The distances between all rows: the provider can work them out from the job, which "
-            "fixes the table up to a rotation, a reflection and a shift."
+            "fixes the table up to a rotation, a reflection and a shift. With few columns, their "
+            "published percentiles can undo that, with no known row."
         )
     else:
         geometry = (

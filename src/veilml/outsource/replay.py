@@ -4,15 +4,19 @@ Every vote must be AdaBoost's for its query. In some rounds, chosen at random, n
 the batch may be better. The folds' fits cannot be checked without doing them.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from veilml.core import progress
+from veilml.core.arrays import BLOCK_BYTES, Bools, Ints
 from veilml.core.randomness import Entropy
 from veilml.provider.boost_messages import BoostJob
 from veilml.svm.adaboost import STEP, Boosted, batch_queries, best_steps, vote_for
 from veilml.svm.scoring import fold_scores
 
 _CHECKED_ROUNDS = 32
+_NOT_ON_OFFER = "a round picks a query that was not on offer"
 # The provider adds in single precision.
 _EDGE_SLACK, _SCORE_SLACK = 2e-3, 1e-9
 
@@ -31,24 +35,35 @@ def boost_flaw(job: BoostJob, outcome: Boosted) -> str | None:
         return "the cross-validated score does not follow from the held-out scores"
     signs = np.array([task.signs(positive) for positive in task.positives])
     losses = np.tile(np.log(job.class_costs[job.labels]), (len(signs), 1))
-    checked = Entropy().permutation(rounds)[:_CHECKED_ROUNDS]
+    checked = set(Entropy().permutation(rounds)[:_CHECKED_ROUNDS].tolist())
     advance = progress.stage("Checking the result", rounds)
-    for at, (picks, votes) in enumerate(zip(outcome.picks.T, outcome.votes.T, strict=True)):
+    if ((outcome.picks < -1) | (outcome.picks >= len(job.queries))).any():
+        return _NOT_ON_OFFER
+    played = zip(outcome.picks.T, outcome.votes.T, _answers(job, outcome.picks.T), strict=True)
+    for at, (picks, votes, yes) in enumerate(played):
         batch = batch_queries(at, len(job.queries))
-        if not np.isin(picks, [*batch, -1]).all():
-            return "a round picks a query that was not on offer"
-        pulls = np.exp(losses - losses.max(axis=1, keepdims=True))
-        pulls *= signs / pulls.sum(axis=1, keepdims=True)
-        answers = np.where(job.queries.answers(job.rows, picks) | (picks < 0), 1.0, -1.0).T
-        edges = np.vecdot(pulls, answers)
+        if not set(picks.tolist()) <= {*batch.tolist(), -1}:
+            return _NOT_ON_OFFER
+        pulls, right = np.exp(losses - losses.max(axis=1, keepdims=True)), signs * (2.0 * yes - 1)
+        totals = pulls.sum(axis=1)
+        edges = np.vecdot(pulls, right) / totals
         if (
             votes.clip(vote_for(edges - _EDGE_SLACK), vote_for(edges + _EDGE_SLACK)) != votes
         ).any():
             return "the votes are not those of AdaBoost on the rows that were sent"
         if at in checked:
-            others = pulls @ (2.0 * job.queries.answers(job.rows, batch) - 1)
-            if (np.abs(others).max(axis=1) > np.abs(edges) + 2 * _EDGE_SLACK).any():
+            others = (pulls * signs) @ (2.0 * job.queries.answers(job.rows, batch) - 1)
+            if (np.abs(others).max(axis=1) / totals > np.abs(edges) + 2 * _EDGE_SLACK).any():
                 return "a round does not pick the best query on offer"
-        losses -= signs * answers * votes[:, None]
+        losses -= right * votes[:, None]
         advance()
     return None
+
+
+def _answers(job: BoostJob, picks: Ints) -> Iterator[Bools]:
+    """Each round's, by positive class and row. Many rounds share one matrix product."""
+    step = max(1, BLOCK_BYTES // (8 * len(job.rows) * picks.shape[1]))
+    for start in range(0, len(picks), step):
+        some = picks[start : start + step]
+        yes = job.queries.answers(job.rows, some.ravel()) | (some.ravel() < 0)
+        yield from np.ascontiguousarray(yes.T).reshape(*some.shape, -1)
