@@ -70,7 +70,8 @@ def test_nothing_comes_of_a_job_that_noise_has_drowned():
 
 
 def test_two_known_stumps_give_their_column_and_planes_need_one_for_each_feature():
-    two, _ = findings(trials(base="stump"), "model_enumeration")
+    two, more = findings(trials(base="stump"), "model_enumeration")
+    assert more.attack.rate > 1.9 / 13
     assert two.verdict == "leaks" and two.attack.rate == pytest.approx(1 / 13, abs=0.005)
     two, enough = findings(trials(base="linear"), "model_enumeration")
     assert (two.verdict, two.attack.hits) == ("not_found", 0)

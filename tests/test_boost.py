@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from processes import make_boost_job
 from scipy.stats import spearmanr
-from sklearn.datasets import load_wine, make_classification
+from sklearn.datasets import load_iris, load_wine, make_classification
 from sklearn.metrics import log_loss, recall_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -230,6 +230,12 @@ def test_only_an_honest_result_passes_the_check():
             check_result(job, replace(result, outcome=outcome))
     with pytest.raises(VeilError, match="does not fit"):
         unmask(replace(result, outcome=replace(own, picks=own.picks + 1000)), key)
+
+
+@pytest.mark.parametrize("base", ["linear", "stump"])
+def test_a_query_that_is_never_wrong_passes_the_check(base, provider):
+    X, y = load_iris(return_X_y=True)
+    assert PerturBoostClassifier(base, provider.url).fit(X, y).score(X, y) > 0.9
 
 
 def test_the_provider_refuses_a_malformed_or_oversized_job(provider):

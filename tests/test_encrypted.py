@@ -240,3 +240,9 @@ def test_a_version_1_query_gets_the_same_reply():
     replies = answer(query), container.read(REPLIES, SAMPLES / "encrypted" / "reply.veil")
     key = CkksKey(query.forms.parameters)  # Any key tells whether two ciphertexts are the same.
     assert np.array_equal(*(key.decrypt(reply.scores) for reply in replies))
+
+
+def test_no_row_leaves_for_probabilities_that_the_model_lacks(cli, refused, provider):
+    cli("train patients.csv --label outcome -o model")
+    line = f"predict model patients.csv --proba --encrypted --provider {provider.url}"
+    assert "no probabilities" in refused(line)

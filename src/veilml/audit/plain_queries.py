@@ -10,7 +10,6 @@ from veilml.audit.findings import Finding, Rate
 from veilml.audit.recovery import Given
 from veilml.audit.scoring import Scorer, correlations
 from veilml.audit.solvers.margins import standardised_rows
-from veilml.audit.solvers.percentiles import ranks
 from veilml.audit.views import RaspView
 from veilml.core.arrays import Bools, Floats, Ints
 
@@ -35,17 +34,12 @@ class PlainQueries:
         if view.base == "linear":
             return cls((np.linalg.pinv(points, 1e-10) @ margins).T, points, np.arange(2))
         found = standardised_rows(view, Clock.of(1e9))[some]
-        order = ranks if view.order_preserving else np.asarray
-        names = correlations(order(found), order(rows)).argmax(axis=1)
+        names = correlations(found, rows).argmax(axis=1)
         columns = names[correlations(margins, found).argmax(axis=1)]
         own, values = rows[:, columns], np.zeros((len(columns), points.shape[1]))
-        if view.order_preserving:  # Between the last "no" and the first "yes".
-            below = np.sum(margins <= 0, axis=0).clip(1, len(rows) - 1)
-            cuts = np.take_along_axis(np.sort(own, axis=0), below - [[1], [0]], axis=0).mean(axis=0)
-        else:  # Where the margin's line crosses zero.
-            centred = own - own.mean(axis=0)
-            slopes = (centred * margins).sum(axis=0) / (np.square(centred).sum(axis=0) + 1e-300)
-            cuts = own.mean(axis=0) - margins.mean(axis=0) / (slopes + 1e-300)
+        centred = own - own.mean(axis=0)
+        slopes = (centred * margins).sum(axis=0) / (np.square(centred).sum(axis=0) + 1e-300)
+        cuts = own.mean(axis=0) - margins.mean(axis=0) / (slopes + 1e-300)  # Where it crosses zero.
         values[np.arange(len(columns)), columns], values[:, -1] = 1, -cuts
         richest = max(np.unique(columns), key=lambda at: len(np.unique(rows[:, at])))
         on_it = np.flatnonzero(columns == richest)

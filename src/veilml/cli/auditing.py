@@ -108,7 +108,7 @@ def _print(report: "Report") -> None:
         )
     lines += [
         "",
-        *dict.fromkeys(filter(None, map(_remark, report.findings))),
+        *_remarks(report.findings),
         *report.notes,
     ]
     lines += [
@@ -126,11 +126,14 @@ def _print(report: "Report") -> None:
     print(*map(plain, lines), sep="\n")
 
 
-def _remark(finding: "Finding") -> str:
-    measure = f"Counts {finding.measure}. " * (finding.verdict == "leaks")
-    text = f"{measure}{finding.note}".strip()
-    known = f" ({finding.known_rows:,} known)" * bool(measure and finding.known_rows)
-    return text and f"{finding.title}{known}: {text}"
+def _remarks(findings: list["Finding"]) -> list[str]:
+    """Findings with the same remark share a line."""
+    titles: dict[str, dict[str, None]] = {}
+    for finding in findings:
+        measure = f"Counts {finding.measure}. " * (finding.verdict == "leaks")
+        known = f" ({finding.known_rows:,} known)" * bool(measure and finding.known_rows)
+        titles.setdefault(f"{measure}{finding.note}".strip(), {})[finding.title + known] = None
+    return [f"{'; '.join(own)}: {text}" for text, own in titles.items() if text]
 
 
 def _spell(rate: "Rate | None") -> str:

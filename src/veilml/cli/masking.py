@@ -67,8 +67,8 @@ class Masking:
             stray += ["C"] * (searching.c is not None) + ["gamma"] * (searching.gamma is not None)
         for name in stray:
             mend = "Leave it out." if self.method == "boost" else "Add --method boost."
-            flag = name.replace("_", "-")
-            raise BadParameter(f"--{flag} does not apply to --method {self.method}. {mend}")
+            flag = "-C" if name == "C" else "--" + name.replace("_", "-")
+            raise BadParameter(f"{flag} does not apply to --method {self.method}. {mend}")
 
     def mask(self, training: "Training", searching: Searching) -> tuple["AnyJob", "AnyKey"]:
         from veilml.models.interface import Interface

@@ -66,6 +66,8 @@ def predict(
         raise BadParameter("--encrypt-model needs --encrypted.")
     check_outputs([output], [model, table])
     fitted = _load(model, threshold, missing)
+    if proba:  # Before any row leaves.
+        fitted.required_calibration()
     rows = read_table(table, reading.dialect(), fitted.interface.columns)
     features, names = fitted.interface.features(rows), fitted.interface.class_names
     if provider is None:

@@ -60,7 +60,7 @@ class Model:
         n_classes = len(self.interface.classes)
         check_threshold(self.threshold, n_classes)
         if self.threshold is not None:
-            self._calibration()
+            self.required_calibration()
         wanted = comb(n_classes, 2) if self.voting else len(positive_classes(n_classes))
         counts = {self.scorer.n_scores, wanted}
         if self.calibration:
@@ -134,7 +134,7 @@ class Model:
         return decide(scores - self.cut())
 
     def probabilities(self, scores: Floats) -> Floats:
-        return self._calibration().probabilities(scores)
+        return self.required_calibration().probabilities(scores)
 
     def describe(self) -> dict[str, Any]:
         schema, chosen = self.interface.schema, self.selection
@@ -152,9 +152,11 @@ class Model:
 
     def cut(self) -> float:
         """With two classes, the score above which the second is predicted."""
-        return 0.0 if self.threshold is None else self._calibration().score_at(self.threshold)
+        return (
+            0.0 if self.threshold is None else self.required_calibration().score_at(self.threshold)
+        )
 
-    def _calibration(self) -> Calibration:
+    def required_calibration(self) -> Calibration:
         if self.calibration is None:
             raise VeilError(
                 "This model has no probabilities, since it was not cross-validated. "

@@ -52,6 +52,10 @@ class BoostSettings:
             )
         if not (isinstance(self.n_queries, Integral) and int(self.n_queries) >= 1):
             raise VeilError(f"n_queries must be a count from 1 up, not {self.n_queries!r}.")
+        if self.order_preserving not in (True, False):
+            raise VeilError(
+                f"order_preserving must be True or False, not {self.order_preserving!r}."
+            )
         if self.order_preserving and self.base != "stump":
             raise VeilError(
                 "The order-preserving step bends each column, so only stumps keep their answers. "

@@ -68,7 +68,9 @@ def boost_guarantee(base: Base, order_preserving: bool, n_features: int, noise: 
         f"{n_features + 1} true rows (the number of features plus one) and finds them in the job."
     )
     known = "two plain stumps: all on their column"
-    if base == "linear":
+    if order_preserving:
+        known = "one plain stump: which others are on its column, and their order"
+    elif base == "linear":
         known = f"{n_features + 1} plain queries: all others"
     return _masked(geometry, recovery).revealing(
         f"To a provider who knows {known}, and so that much of the model."

@@ -18,7 +18,7 @@ from veilml.svm.scoring import fold_scores
 _CHECKED_ROUNDS = 32
 _NOT_ON_OFFER = "a round picks a query that was not on offer"
 # The provider adds in single precision.
-_EDGE_SLACK, _SCORE_SLACK = 2e-3, 1e-9
+_EDGE_SLACK, _VOTE_SLACK, _SCORE_SLACK = 2e-3, 1e-5, 1e-9
 
 
 def boost_flaw(job: BoostJob, outcome: Boosted) -> str | None:
@@ -47,9 +47,8 @@ def boost_flaw(job: BoostJob, outcome: Boosted) -> str | None:
         pulls, right = np.exp(losses - losses.max(axis=1, keepdims=True)), signs * (2.0 * yes - 1)
         totals = pulls.sum(axis=1)
         edges = np.vecdot(pulls, right) / totals
-        if (
-            votes.clip(vote_for(edges - _EDGE_SLACK), vote_for(edges + _EDGE_SLACK)) != votes
-        ).any():
+        least, most = vote_for(edges - _EDGE_SLACK), vote_for(edges + _EDGE_SLACK)
+        if not (np.abs(votes.clip(least, most) - votes) <= _VOTE_SLACK).all():
             return "the votes are not those of AdaBoost on the rows that were sent"
         if at in checked:
             others = (pulls * signs) @ (2.0 * job.queries.answers(job.rows, batch) - 1)

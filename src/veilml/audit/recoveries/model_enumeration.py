@@ -8,19 +8,31 @@ import numpy as np
 from scipy.linalg import qr
 
 from veilml.audit.clock import Clock
-from veilml.audit.recovery import Given, Knows, Queries, Recovery
+from veilml.audit.recovery import DoesNotApply, Given, Knows, Queries, Recovery
 from veilml.audit.views import RaspView
 from veilml.core.arrays import Bools, Floats
 
 
 def recover(view: RaspView, given: Given, clock: Clock) -> Queries:
     assert given.places is not None
+    if view.order_preserving:
+        raise DoesNotApply("The cuts are bent. The attack on the stumps reads them by their ranks.")
     # A query is its margins on the rows. These coordinates keep their products, in few numbers.
     basis, triangle = np.linalg.qr(view.rows)
     masked, constant = view.landmarks @ triangle.T, basis.sum(axis=0)
-    _, sizes, order = qr(masked[given.places].T, mode="economic", pivoting=True)
+    # The stumps of one column tell nothing of another's.
+    groups = np.abs(given.rows[:, :-1]).argmax(axis=1) * (view.base == "stump")
+    guesses = np.full((len(masked), given.rows.shape[1]), np.nan)
+    for own in (groups == group for group in np.unique(groups)):
+        decoded = _decode(masked, constant, masked[given.places[own]], given.rows[own])
+        guesses = np.fmax(guesses, decoded)
+    return Queries(guesses)
+
+
+def _decode(masked: Floats, constant: Floats, known: Floats, plain: Floats) -> Floats:
+    _, sizes, order = qr(known.T, mode="economic", pivoting=True)
     independent = order[: np.sum(np.abs(sizes.diagonal()) > 1e-8 * abs(sizes[0, 0]))]
-    known, plain = masked[given.places[independent]], given.rows[independent]
+    known, plain = known[independent], plain[independent]
     # Each masked query has its own unknown factor. The constant query, known in both forms
     # without any help, is a combination of them too, and comparing the two gives the factors.
     (ours,), (spanned,) = _combine(known, constant[None])
@@ -28,7 +40,7 @@ def recover(view: RaspView, given: Given, clock: Clock) -> Queries:
     usable = spanned & (np.abs(ours) > 1e-9 * np.abs(ours).max())
     shares, inside = _combine(known[usable], masked)
     decoded = shares @ (plain[usable] * (theirs / ours)[usable, None])
-    return Queries(np.where(inside[:, None], decoded, np.nan))
+    return np.where(inside[:, None], decoded, np.nan)
 
 
 def _combine(parts: Floats, wholes: Floats) -> tuple[Floats, Bools]:
