@@ -35,6 +35,8 @@ POSTER = [
     "ionosphere",
     "spambase",
 ]
+ADULT = """age workclass fnlwgt education education-num marital-status occupation relationship race
+sex capital-gain capital-loss hours-per-week native-country income"""
 GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
 
 
@@ -59,15 +61,29 @@ def load(data, name, fill=False):
         X = np.random.default_rng(0).uniform(0, 3, (1500, 3))
         return X, np.floor(X).sum(axis=1).astype(int) % 2
     if name == "adult":
-        style = {"header": None, "skipinitialspace": True, "na_values": "?", "comment": "|"}
-        files = [data / "adult" / f"adult.{part}.gz" for part in ("data", "test")]
-        frame = pd.concat(pd.read_csv(file, **style) for file in files).dropna()
-        labels = frame.pop(14).str.startswith(">")
+        frame = load_adult(data).replace("?", None).dropna()
+        labels = frame.pop("income")
     else:
         frame = pd.read_csv(data / "tables" / f"{name}.csv")
         frame = frame.fillna(frame.median(numeric_only=True)) if fill else frame.dropna()
         labels = frame.pop("label")
     return pd.get_dummies(frame).to_numpy(float), pd.factorize(labels, sort=True)[0]
+
+
+def load_adult(data):
+    """All 48,842 rows, with ? where a category is unknown."""
+    style = {"names": ADULT.split(), "skipinitialspace": True, "comment": "|"}
+    parts = (pd.read_csv(data / "adult" / f"adult.{each}.gz", **style) for each in ("data", "test"))
+    frame = pd.concat(parts, ignore_index=True)
+    return frame.assign(income=frame.income.str.rstrip("."))
+
+
+def load_arx(data):
+    """ARX's copy of Adult, and the hierarchy files of its eight quasi-identifiers."""
+    frame = pd.read_csv(data / "adult" / "arx" / "adult.csv", sep=";")
+    return frame, {
+        name: data / "adult" / "arx" / f"adult_hierarchy_{name}.csv" for name in frame.columns[:8]
+    }
 
 
 def load_scaled(data, name, most=None):

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from veilml.outsource.boost_estimator import PerturBoostClassifier
     from veilml.outsource.estimator import OutsourcedSVC
     from veilml.outsource.prediction import predict_remotely
+    from veilml.publish.anonymize import anonymize
+    from veilml.publish.encoder import GeneralizationEncoder
+    from veilml.publish.perturber import Perturber
+    from veilml.publish.recoding import Recoding
     from veilml.release.converted import convert_svc
     from veilml.release.estimator import TaylorSVC
     from veilml.release.features import TaylorFeatures
@@ -24,17 +28,21 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "GeneralizationEncoder",
     "Guarantee",
     "LeakError",
     "LeakWarning",
     "OutsourcedSVC",
     "PerturBoostClassifier",
+    "Perturber",
     "PrivateSVC",
     "Provider",
+    "Recoding",
     "TaylorFeatures",
     "TaylorSVC",
     "VeilError",
     "VeilWarning",
+    "anonymize",
     "convert_svc",
     "export_onnx",
     "inspect",
@@ -44,17 +52,21 @@ __all__ = [
     "save",
 ]
 _HOMES = {
+    "GeneralizationEncoder": "publish.encoder",
     "Guarantee": "core.guarantee",
     "LeakError": "core.errors",
     "LeakWarning": "core.errors",
     "OutsourcedSVC": "outsource.estimator",
     "PerturBoostClassifier": "outsource.boost_estimator",
+    "Perturber": "publish.perturber",
     "PrivateSVC": "release.private_estimator",
     "Provider": "net.address",
+    "Recoding": "publish.recoding",
     "TaylorFeatures": "release.features",
     "TaylorSVC": "release.estimator",
     "VeilError": "core.errors",
     "VeilWarning": "core.errors",
+    "anonymize": "publish.anonymize",
     "convert_svc": "release.converted",
     "export_onnx": "models.store",
     "inspect": "core.container",

@@ -56,6 +56,8 @@ class Finding:
     counted: bool = True
     # Whether a leak may have been missed for want of time, rows or a key.
     cut_short: bool = False
+    # For a published table: the "highest" and the "mean" chance of a right guess about one person.
+    risk: dict[str, float] | None = None
     note: str = ""
     advice: str = ""
     # Pairs of a true row and its recovery, only if they were asked for.
@@ -128,3 +130,18 @@ class Report:
         from veilml.audit.page import write_page  # Matplotlib is slow to import.
 
         write_page(self, path)
+
+
+def judge(findings: list[Finding], known_rows: int) -> list[Finding]:
+    n_tests = sum(finding.p_value is not None for finding in findings)
+    judged = (finding.judged(n_tests, known_rows) for finding in findings)
+    return sorted(judged, key=lambda finding: finding.known_rows)
+
+
+def verdict_of(findings: list[Finding], attacks: set[str]) -> Verdict:
+    counted = [finding for finding in findings if finding.counted]
+    if any(finding.verdict == "leaks" for finding in counted):
+        return "leaks"
+    tried = any(finding.verdict == "not_found" and finding.name in attacks for finding in counted)
+    is_complete = tried and not any(finding.cut_short for finding in counted)
+    return "not_found" if is_complete else "inconclusive"

@@ -1,18 +1,20 @@
 """run_audit: every recovery that fits the file, within a time budget."""
 
 import warnings
-from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from veilml.audit.clock import Clock
-from veilml.audit.findings import Finding, Report, Verdict
+from veilml.audit.findings import Finding, Report, judge, verdict_of
 from veilml.audit.inputs import Data, known_interface, open_key, read_truth
+from veilml.audit.published import Hints, is_table, open_table
 from veilml.audit.recoveries import recoveries_for
 from veilml.audit.remedies import price_remedies
+from veilml.audit.settings import AuditSettings
 from veilml.audit.subjects import Subject, open_subject
+from veilml.audit.table_audit import audit_table
 from veilml.audit.trials import Trials
 from veilml.audit.truth import Truth
 from veilml.audit.views import ModelView
@@ -21,6 +23,8 @@ from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.randomness import Seed, generator
 from veilml.core.threads import serial_blas
+from veilml.publish.frames import reader_of
+from veilml.publish.request import as_names
 from veilml.tables.training import Roles
 
 _ATTACKS_SHARE = 0.85
@@ -29,7 +33,7 @@ _ATTACKS_SHARE = 0.85
 def run_audit(
     model_or_path: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     holdout: Any = None,
     known_rows: int | None = None,
     *,
@@ -38,22 +42,32 @@ def run_audit(
     seconds: float = defaults.AUDIT_SECONDS,
     show_rows: bool = False,
     random_state: Seed = 0,
+    quasi: Any = None,
+    sensitive: Any = None,
 ) -> Report:
     """Play the adversary on your own file, and report which of your rows came out.
 
     Parameters
     ----------
-    model_or_path : any fitted classifier, or the path of a model, a LIBSVM model or a masked job
-    X, y : the rows and labels that it was made from
+    model_or_path : any fitted classifier, or the path of a model, a LIBSVM model or a masked job;
+        or a published table, as the result of `anonymize`, a DataFrame or a path
+    X, y : the rows and labels that it was made from. For a published table, X is the original.
     holdout : (X, y) of people like those, who were not in the data. Membership inference needs it.
     known_rows : the verdict counts adversaries who know at most this many true rows; by default
         twice the number of features
-    key, schema : for a job, the path of its key, which serves scoring only, or of its schema
+    key, schema : the path of a job's or table's key, for scoring only; or of a job's schema
     seconds : the time budget. An attack that does not finish is inconclusive.
     show_rows : keep a few true and recovered rows in the report
     random_state : steers which rows are known, and the baselines
+    quasi, sensitive : for a published table, columns to take in place of those that it names
     """
     settings = AuditSettings(known_rows, seconds, show_rows, random_state)
+    if is_table(model_or_path):
+        original = reader_of(X if isinstance(X, pd.DataFrame) else pd.DataFrame(X))
+        hints = Hints(as_names(quasi), as_names(sensitive), getattr(y, "name", None))
+        return audit_table(open_table(model_or_path, key), original, hints, settings)
+    if quasi is not None or sensitive is not None:
+        raise VeilError("quasi and sensitive apply to a published table only.")
     subject = open_subject(model_or_path)
     if holdout is not None and not (isinstance(holdout, tuple | list) and len(holdout) == 2):
         raise VeilError("holdout must be a pair (X, y) of rows that were not in the data.")
@@ -63,29 +77,10 @@ def run_audit(
     return audit(subject, read_truth(subject, interface, data, control, secret, Roles()), settings)
 
 
-@dataclass(frozen=True)
-class AuditSettings:
-    known_rows: Any
-    seconds: Any
-    show_rows: bool
-    random_state: Seed
-
-    def __post_init__(self) -> None:
-        if self.known_rows is not None and not (
-            isinstance(self.known_rows, Integral) and int(self.known_rows) >= 0
-        ):
-            raise VeilError(f"known_rows must be a count from 0 up, not {self.known_rows!r}.")
-        if not (isinstance(self.seconds, Real) and float(self.seconds) > 0):
-            raise VeilError(f"seconds must be a positive number, not {self.seconds!r}.")
-
-
 def audit(subject: Subject, truth: Truth, settings: AuditSettings) -> Report:
-    clock, rng = Clock.of(min(float(settings.seconds), 1e9)), generator(settings.random_state)
+    clock, rng = settings.clock(), generator(settings.random_state)
     (n_rows, width), view = truth.table.rows.shape, subject.view(truth.codebook)
-    # On a table with fewer rows than that, the default must not admit those who know them all.
-    known_rows = (
-        min(2 * width, n_rows - 2) if settings.known_rows is None else int(settings.known_rows)
-    )
+    known_rows = settings.most_known(n_rows, width)
     recoveries, trials = recoveries_for(view), Trials(view, truth, known_rows, rng)
     findings, attacks = list[Finding](), clock.part(_ATTACKS_SHARE)
     progress.report("Auditing", 0, 100)
@@ -96,13 +91,11 @@ def audit(subject: Subject, truth: Truth, settings: AuditSettings) -> Report:
             findings += trials.findings(recovery, attacks.part(min(1.0, 1.5 * share)))
         remedies = price_remedies(subject, view, truth, clock, rng)
     progress.report("Auditing", 100, 100)
-    n_tests = sum(finding.p_value is not None for finding in findings)
-    findings = [finding.judged(n_tests, known_rows) for finding in findings]
-    findings.sort(key=lambda finding: finding.known_rows)
+    findings = judge(findings, known_rows)
     notes = list(subject.notes)
     if truth.holdout is None:
         notes.append("Without a holdout, other rows of the table or made-up ones were the control.")
-    verdict = _verdict(findings, {recovery.name for recovery in recoveries if recovery.is_attack})
+    verdict = verdict_of(findings, {recovery.name for recovery in recoveries if recovery.is_attack})
     if verdict == "not_found" and isinstance(view, ModelView):
         notes.append("This holds only if the table is the one that the model was made from.")
         if subject.guarantee.kind == "none" and view.weights:
@@ -120,16 +113,4 @@ def audit(subject: Subject, truth: Truth, settings: AuditSettings) -> Report:
         columns=truth.columns,
         known_rows=known_rows,
         notes=notes,
-    )
-
-
-def _verdict(findings: list[Finding], attacks: set[str]) -> Verdict:
-    counted = [finding for finding in findings if finding.counted]
-    if any(finding.verdict == "leaks" for finding in counted):
-        return "leaks"
-    tried = any(finding.verdict == "not_found" and finding.name in attacks for finding in counted)
-    return (
-        "not_found"
-        if tried and not any(finding.cut_short for finding in counted)
-        else "inconclusive"
     )

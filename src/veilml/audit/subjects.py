@@ -66,7 +66,9 @@ def open_subject(source: Any) -> Subject:
         job = container.read(JOBS, path)
         return Subject(path.name, job.guarantee, partial(view_of_job, job), job=job)
     if kind != Model.KIND:
-        raise VeilError(f"{path} is a {kind} file. The audit takes a model or a masked job.")
+        raise VeilError(
+            f"{path} is a {kind} file. The audit takes a model, a masked job or a published table."
+        )
     return _of_model(container.read(Model, path), path.name)
 
 

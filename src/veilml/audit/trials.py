@@ -31,7 +31,7 @@ from veilml.core.arrays import Floats, Ints
 _TARGETS, _LEAST_TARGETS = 40, 10
 _MOST_CANDIDATES, _LEAST_OUTSIDERS, _DECOYS = 4000, 20, 100
 _OUT_OF_TIME = "It ran out of time. Allow more with seconds (--seconds)."
-_UNMATCHED = (
+UNMATCHED = (
     "The job's rows could not be matched to the table's, so this was not scored in full. If the "
     "job has noise, pass its key (--key), and the table in the order that it was masked in. "
     "Otherwise this is not the table that was masked."
@@ -69,7 +69,7 @@ class Trials:
             except OutOfTime:
                 yield replace(blank, cut_short=True, note=_OUT_OF_TIME)
             except _NotScored:
-                yield replace(blank, cut_short=True, note=_UNMATCHED)
+                yield replace(blank, cut_short=True, note=UNMATCHED)
             except np.linalg.LinAlgError:
                 yield replace(blank, cut_short=True, note="Its arithmetic broke down on this file.")
 
@@ -158,7 +158,7 @@ class _Trial:
             return self.scorer.aimed_rows(answer.values[asked], truth.order[asked])
         finding = self.scorer.loose_rows(answer.values, unknown)
         if answer.in_job_order:
-            return replace(finding, cut_short=True, note=_UNMATCHED)
+            return replace(finding, cut_short=True, note=UNMATCHED)
         doubt = answer.doubt if answer.finished else _OUT_OF_TIME
         return replace(finding, cut_short=bool(doubt), note=doubt)
 

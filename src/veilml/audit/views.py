@@ -98,6 +98,19 @@ class JobView:
     is_geometric: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class RotatedView(JobView):
+    """A published table's rotated or projected columns. They were standardised first."""
+
+
+@dataclass(frozen=True, eq=False)
+class NoisyView:
+    """A published table's columns, where each is still its own."""
+
+    codebook: Codebook
+    rows: Floats
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RaspView(JobView):
     """Its landmarks are the queries' normals, whose products with the rows are the margins."""

@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 import veilml
-from veilml.cli import auditing, demo, files, jobs, outsourcing, predicting, releasing, serving
+from veilml.cli import (
+    auditing,
+    demo,
+    files,
+    jobs,
+    outsourcing,
+    predicting,
+    publishing,
+    releasing,
+    serving,
+)
 from veilml.cli.command import as_command
 
 app = typer.Typer(
@@ -31,6 +41,8 @@ for function in (
     releasing.release,
     predicting.predict,
     predicting.evaluate,
+    publishing.publish,
+    publishing.recode,
     files.export,
     files.inspect,
     auditing.audit,

@@ -4,14 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, BadParameter, Exit, Option
 
 from veilml.cli.options import AsJson, Columns, Reading, check_outputs
-from veilml.cli.output import plain, print_json
+from veilml.cli.output import note, plain, print_json
 from veilml.core import defaults
 
 if TYPE_CHECKING:
     from veilml.audit.findings import Finding, Rate, Report
+    from veilml.audit.settings import AuditSettings
 
 LEAK_EXIT_CODE = 3
 
@@ -19,7 +20,10 @@ LEAK_EXIT_CODE = 3
 def audit(
     *,
     file: Annotated[
-        Path, Argument(metavar="FILE", help="A model, a LIBSVM model or a masked job.")
+        Path,
+        Argument(
+            metavar="FILE", help="A model, a LIBSVM model, a masked job or a published table."
+        ),
     ],
     data: Annotated[Path, Option(metavar="TABLE", help="The table that it was made from.")],
     holdout: Annotated[
@@ -32,7 +36,9 @@ def audit(
             help="Count adversaries who know up to N rows; twice the features if not given.",
         ),
     ] = None,
-    key: Annotated[Path | None, Option(help="A job's key. It serves scoring only.")] = None,
+    key: Annotated[
+        Path | None, Option(help="A job's or table's key. It serves scoring only.")
+    ] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write a report.")] = None,
     seconds: Annotated[float, Option(help="The time budget.")] = defaults.AUDIT_SECONDS,
     show_rows: Annotated[
@@ -40,6 +46,13 @@ def audit(
     ] = False,
     seed: Annotated[int, Option(min=0, help="Steers which rows are known.")] = 0,
     schema: Annotated[Path | None, Option(help="The schema that a job was masked with.")] = None,
+    quasi: Annotated[
+        list[str] | None,
+        Option(metavar="COL,...", help="For a table: what a reader knows, if not as published."),
+    ] = None,
+    sensitive: Annotated[
+        list[str] | None, Option(metavar="COL,...", help="For a table: what a reader is after.")
+    ] = None,
     columns: Columns,
     reading: Reading,
     as_json: AsJson = False,
@@ -48,27 +61,26 @@ def audit(
 
     The exit code is 3 if it leaks. For a job without its key, repeat the options of `veilml mask`.
     """
-    from veilml.audit import run
-    from veilml.audit.inputs import Data, known_interface, open_key, read_truth
-    from veilml.audit.subjects import open_subject
+    from veilml.audit.published import Hints, is_table, open_table
+    from veilml.audit.settings import AuditSettings
+    from veilml.audit.table_audit import audit_table
+    from veilml.publish.frames import reader_of
     from veilml.tables.read import read_table
 
     check_outputs([html], [file, data, holdout, key, schema])
-    settings, subject = run.AuditSettings(known_rows, seconds, show_rows, seed), open_subject(file)
-    secret, roles = open_key(subject, key), columns.roles()
-    interface = known_interface(subject, secret, schema)
-    if interface and interface.schema:
-        own = interface.schema
-        roles = replace(roles, label=roles.label or own.label, missing=roles.missing + own.missing)
-    expect = [roles.label or "", *(interface.columns if interface else ())]
-    table, control = (
-        Data.of_table(read_table(path, reading.dialect(), expect), roles) if path else None
-        for path in (data, holdout)
-    )
-    assert table is not None
-    report = run.audit(
-        subject, read_truth(subject, interface, table, control, secret, roles), settings
-    )
+    settings = AuditSettings(known_rows, seconds, show_rows, seed)
+    if is_table(file):
+        if holdout or schema:
+            note("The audit of a published table uses no holdout and no schema.")
+        table = open_table(file, key, reading.dialect())
+        rows = read_table(data, reading.dialect(), list(table.table.columns))
+        original = reader_of(rows, columns.missing, columns.category)
+        hints = Hints(tuple(quasi or ()), tuple(sensitive or ()), columns.label)
+        report = audit_table(table, original, hints, settings)
+    elif quasi or sensitive:
+        raise BadParameter("--quasi and --sensitive apply to a published table only.")
+    else:
+        report = _audit_file(file, (data, holdout), key, schema, columns, reading, settings)
     if html:
         report.save_html(html)
     if as_json:
@@ -77,6 +89,36 @@ def audit(
         _print(report)
     if report.verdict == "leaks":
         raise Exit(LEAK_EXIT_CODE)
+
+
+def _audit_file(
+    file: Path,
+    tables: tuple[Path, Path | None],
+    key: Path | None,
+    schema: Path | None,
+    columns: Columns,
+    reading: Reading,
+    settings: "AuditSettings",
+) -> "Report":
+    from veilml.audit import run
+    from veilml.audit.inputs import Data, known_interface, open_key, read_truth
+    from veilml.audit.subjects import open_subject
+    from veilml.tables.read import read_table
+
+    subject = open_subject(file)
+    secret, roles = open_key(subject, key), columns.roles()
+    interface = known_interface(subject, secret, schema)
+    if interface and interface.schema:
+        own = interface.schema
+        roles = replace(roles, label=roles.label or own.label, missing=roles.missing + own.missing)
+    expect = [roles.label or "", *(interface.columns if interface else ())]
+    table, control = (
+        Data.of_table(read_table(path, reading.dialect(), expect), roles) if path else None
+        for path in tables
+    )
+    assert table is not None
+    truth = read_truth(subject, interface, table, control, secret, roles)
+    return run.audit(subject, truth, settings)
 
 
 def _print(report: "Report") -> None:
@@ -104,7 +146,8 @@ def _print(report: "Report") -> None:
     lines = ["Rates are in percent, with 95% intervals."]
     if not all(each.counted for each in report.findings):
         lines.append(
-            f"* Knows more than {report.known_rows:,} rows, so the verdict does not count it."
+            f"* Knows more than {report.known_rows:,} rows, or than the quasi-identifiers, so the "
+            "verdict does not count it."
         )
     lines += [
         "",

@@ -70,12 +70,21 @@ def export(model: ModelPath, output: Output, as_json: AsJson = False) -> None:
 
 
 def inspect(
-    file: Annotated[Path, Argument(metavar="FILE", help="A model, job, key or other veilml file.")],
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="A model, job, key, published table or other veilml file."),
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Check a veilml file, and show what it holds and reveals."""
     from veilml.core import container
+    from veilml.publish.statement import Statement
 
+    if statement := Statement.beside(file):
+        statement.check_is_of(file)
+        facts = {"kind": statement.kind, "version": statement.version} | statement.describe()
+        report(facts, statement.guarantee, as_json)
+        return
     info = container.inspect(file)
     facts = {"kind": info.kind, "version": info.version} | info.about
     report(facts | {"arrays": info.arrays} if as_json else facts, info.guarantee, as_json)

@@ -17,9 +17,12 @@ _TITLES = {
     "auc": "AUC",
     "cv_score": "Cross-validated score",
     "job_id": "Job",
+    "k": "k",
     "n_classes": "Classes",
     "n_features": "Features",
     "n_landmarks": "Landmarks",
+    "quasi": "Quasi-identifiers",
+    "table_id": "Table",
 }
 
 

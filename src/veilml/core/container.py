@@ -27,6 +27,7 @@ VERSIONS = {
     "result": 1,
     "query": 1,
     "reply": 1,
+    "recoding": 1,
     KEY_KIND: 1,
     LEDGER_KIND: 1,
 }
@@ -101,7 +102,9 @@ def read(types: type[R] | tuple[type[R], ...], path: PathLike, name: str | None 
         raise VeilError(f"{name} is a {header.kind} file, but a {types[0].KIND} file is needed.")
     named = (each for each in types if getattr(each, "type", None) == header.content.get("type"))
     if (record_type := next(named, None)) is None:
-        raise VeilError(f"{name} is a {header.kind} of a method that needs a newer veilml.")
+        raise VeilError(
+            f"{name} is a {header.kind} of another method, or of one that needs a newer veilml."
+        )
     try:
         content = _place_arrays(header.content, arrays) | {"guarantee": header.guarantee}
         record: R = _adapter(record_type).validate_python(content)

@@ -16,7 +16,7 @@ from veilml.tables.text import fold, natural_order, quote, quote_some
 
 MIN_CATEGORY_ROWS = 10
 MAX_CLASSES = 500
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn|ssn|index)$|^id[\W_]|^unnamed: )|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn|ssn|index)$|^id[\W_]|^unnamed: )|[a-z]I[dD]$")
 
 
 def learn_schema(
@@ -112,7 +112,7 @@ def _learn_category(table: Table, name: str, missing: Sequence[str]) -> Category
         )
         return None
     pooled = len(table) - sum(counts[value] for value in common)
-    if _ID_NAME.search(name):
+    if ID_NAME.search(name):
         _warn_of_id(where)
     elif 2 * pooled > len(table):
         warn(
@@ -137,7 +137,7 @@ def _learn_number(table: Table, name: str, values: Floats) -> Number | None:
         # Measurements repeat unless their range is vast; serial numbers never do.
         packed, one_length = np.ptp(values) < 10 * len(values), _same_digits(values)
         serial = distinct == len(values) >= 20 and (packed or one_length)
-        if serial or (_ID_NAME.search(name) and distinct > min(10, len(values) / 2)):
+        if serial or (ID_NAME.search(name) and distinct > min(10, len(values) / 2)):
             _warn_of_id(where)
     return _rounded(name, values.min(), values.max(), float(np.median(values)))
 

@@ -67,6 +67,10 @@ class NumberReader:
         )
         return self._without_markers(values)
 
+    def plain_text(self, name: str) -> Cells:
+        """A column of text as it was, digit for digit, but with a decimal point and no grouping."""
+        return self._parse(name).fill_null("")
+
     def read_each(self, name: str, thousands: bool) -> Floats:
         """Reads each cell by itself, with NaN for all that is no number, and refuses nothing.
 

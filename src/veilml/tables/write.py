@@ -25,11 +25,15 @@ def csv_text(frame: pd.DataFrame, separator: str = ",") -> str:
     return str(safe.to_csv(index=False, sep=separator, lineterminator="\n"))
 
 
+def check_table_name(path: Path) -> None:
+    if path.name.lower().endswith((*EXCEL_SUFFIXES, ".bz2")):
+        raise VeilError(f"Cannot write {path.suffix} files. Use .csv, .tsv, .csv.gz or .parquet.")
+
+
 def write_table(frame: pd.DataFrame, path: Path) -> None:
     """CSV, unless the name ends in .tsv or .parquet; .gz compresses."""
+    check_table_name(path)
     name = path.name.lower()
-    if name.endswith((*EXCEL_SUFFIXES, ".bz2")):
-        raise VeilError(f"Cannot write {path.suffix} files. Use .csv, .tsv, .csv.gz or .parquet.")
     if name.endswith(parquet.SUFFIXES):
         content = frame.to_parquet(index=False)
     else:

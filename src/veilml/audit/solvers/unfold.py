@@ -18,7 +18,7 @@ from scipy.linalg import cho_factor, cho_solve
 from veilml.audit.clock import Clock
 from veilml.audit.solvers.cone import rows_by_cone
 from veilml.audit.solvers.margins import split_margins, standardised_rows
-from veilml.audit.views import JobView, RaspView
+from veilml.audit.views import JobView, RaspView, RotatedView
 from veilml.core.arrays import Floats
 
 _MOST_UNKNOWNS = 6000
@@ -46,9 +46,11 @@ def unfold(view: JobView, clock: Clock) -> Unfolded:
 def _unfold(view: JobView, clock: Clock) -> Unfolded:
     if view.is_geometric:
         return Unfolded(view.rows[:, : len(view.codebook.low)], True)
+    units = np.where(view.codebook.spread, view.codebook.spread, 1)
+    if isinstance(view, RotatedView):
+        return Unfolded(view.rows, view.rows.shape[1] == len(units), units)
     if isinstance(view, RaspView):
-        spread = view.codebook.spread
-        return Unfolded(standardised_rows(view, clock), False, np.where(spread, spread, 1))
+        return Unfolded(standardised_rows(view, clock), False, units)
     U, V = split_product(view)
     n = U.shape[1]
     solvable = 0 < n * (n + 1) // 2 <= min(_MOST_UNKNOWNS, len(U) + len(V) - 2 * n - 3)

@@ -1,0 +1,115 @@
+"""Running the recoveries on a published table's perturbed columns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from veilml.audit.clock import Clock
+from veilml.audit.findings import Finding
+from veilml.audit.order import match_rows
+from veilml.audit.published import PublishedTable
+from veilml.audit.recoveries import denoising, known_rows, located_rows, percentiles
+from veilml.audit.trials import UNMATCHED, Trials
+from veilml.audit.truth import Labelled, Truth
+from veilml.audit.views import NoisyView, RotatedView
+from veilml.core.arrays import Floats, Ints
+from veilml.core.errors import VeilError
+from veilml.publish.frames import numbers_of
+from veilml.publish.request import Roles
+from veilml.tables.domain import DomainReader
+from veilml.tables.text import positions
+
+# Above this, finding rows by their distances alone is slow, and `located_rows` stands for it.
+_MOST_TO_SEARCH, _LEAST_ROWS = 5000, 10
+_ADVICE = (
+    "Perturbation does not keep these columns from a reader who tries. Generalise them (--quasi), "
+    "drop them, or raise --noise and audit again."
+)
+_UNMATCHED = (
+    "The published rows could not be matched to the original's, so this was not scored in full. "
+    "Pass the key that `veilml publish --key` wrote."
+)
+
+
+def perturbed_findings(
+    subject: PublishedTable,
+    readers: tuple[DomainReader, DomainReader],
+    roles: Roles,
+    most_known: int,
+    clock: Clock,
+    rng: np.random.Generator,
+) -> Iterator[Finding]:
+    (published, original), method = readers, subject.statement and subject.statement.perturbation
+    names = list(roles.perturbed)
+    if method == "projection":
+        names = [name for name in published.table.columns if not original.table.find(name)]
+    seen = _filled(numbers_of(published, [published.table.require(name) for name in names]))
+    true = numbers_of(original, [original.table.require(name) for name in roles.perturbed])
+    spread, true = np.nanstd(true, axis=0), _filled(true)
+    if len(seen) < _LEAST_ROWS:
+        raise VeilError(f"The audit of perturbed columns needs {_LEAST_ROWS} rows or more.")
+    order = _order(subject, readers, roles, seen, true)
+    if order is not None:
+        seen, true = seen[order >= 0], true[order[order >= 0]]
+    truth = Truth(_unlabelled(true), None, list(roles.perturbed))
+    truth = truth if order is None else replace(truth, order=np.arange(len(true)))
+    book, runs = replace(truth.codebook, spread=spread), []
+    if method not in ("noise", "condensation"):
+        rotated = RotatedView(book, seen, seen[:0], np.zeros(len(seen), np.int64), False)
+        modules = [located_rows, percentiles, *[known_rows] * (len(seen) <= _MOST_TO_SEARCH)]
+        runs += [(Trials(rotated, truth, most_known, rng), each.RECOVERY) for each in modules]
+    if method in (None, "noise", "condensation"):
+        runs.insert(0, (Trials(NoisyView(book, seen), truth, most_known, rng), denoising.RECOVERY))
+    for at, (trials, recovery) in enumerate(runs):
+        title = recovery.title.replace("The table", "The perturbed columns")
+        own = replace(recovery, title=title, advice=_ADVICE)
+        for finding in trials.findings(own, clock.part(1 / (len(runs) - at))):
+            yield replace(finding, note=finding.note.replace(UNMATCHED, _UNMATCHED))
+
+
+def _order(
+    subject: PublishedTable,
+    readers: tuple[DomainReader, DomainReader],
+    roles: Roles,
+    seen: Floats,
+    true: Floats,
+) -> Ints | None:
+    """Each published row's place in the original, or −1. Only scoring is told."""
+    ours, theirs = _marks(*readers, roles)
+    if subject.key:
+        order = subject.key.order
+        is_sound = len(order) == len(ours) and order.min() >= 0 and order.max() < len(theirs)
+        if not (is_sound and np.mean(theirs[order] == ours) > 0.9):
+            raise VeilError(
+                "The rows do not follow the key. Pass both tables in the order that they had when "
+                "the one was published from the other."
+            )
+        return order
+    is_lone = ~pd.Series(theirs).duplicated(keep=False).to_numpy()
+    order = np.append(np.flatnonzero(is_lone), -1)[pd.Index(theirs[is_lone]).get_indexer(ours)]
+    if np.sum(order >= 0) >= max(_LEAST_ROWS, len(order) / 2):
+        return np.asarray(order)
+    return match_rows(_unlabelled(seen), _unlabelled(true), False)
+
+
+def _marks(published: DomainReader, original: DomainReader, roles: Roles) -> tuple[Ints, Ints]:
+    """A number for each row of either table. Rows with the same unchanged cells share it."""
+    marks = np.zeros(len(published.table) + len(original.table), np.int64)
+    for name in filter(original.table.find, roles.unchanged):
+        ours = published.read(name, "category")
+        theirs = original.read(original.table.require(name), "category")
+        found = positions(ours.words, theirs.words)
+        if (found >= 0).all():  # Otherwise its spelling was made plain.
+            codes = np.append(found[ours.codes], theirs.codes)
+            marks = pd.factorize(marks * len(theirs) + codes)[0]
+    return marks[: len(published.table)], marks[len(published.table) :]
+
+
+def _filled(rows: Floats) -> Floats:
+    return np.where(np.isnan(rows), np.nan_to_num(np.nanmean(rows, axis=0)), rows)
+
+
+def _unlabelled(rows: Floats) -> Labelled:
+    return Labelled(rows, np.zeros(len(rows), np.int64))

@@ -1,0 +1,1 @@
+"""Publishing a table: generalisation, perturbation, and what they cost."""

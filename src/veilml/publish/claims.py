@@ -1,0 +1,113 @@
+"""What a published table hides from its readers, and what it does not."""
+
+from collections.abc import Iterable, Sequence
+
+from veilml.core.guarantee import Guarantee
+from veilml.masks.table_key import Perturbation
+from veilml.publish.request import Request, Roles
+
+_READER = "whoever reads the table"
+RECODING = Guarantee(
+    kind="none",
+    adversary="anyone who reads this recoding",
+    reveals=(
+        "The column names, every category of the quasi-identifiers, and the least and greatest "
+        "value under each label. That includes values of suppressed rows.",
+    ),
+)
+RECODED_ROWS = Guarantee(
+    kind="none",
+    adversary=_READER,
+    reveals=(
+        "No k, l or t is claimed for recoded rows: one may be alone under its labels. None is "
+        "suppressed, and they keep their order.",
+    ),
+)
+
+
+def table_guarantee(
+    request: Request, roles: Roles, perturbation: Perturbation | None, remarks: Sequence[str]
+) -> Guarantee:
+    """`remarks` are further leaks that were found in this table."""
+    hides = [f"Dropped: {_listed(roles.dropped)}."] * bool(roles.dropped)
+    hides.append("The order of the rows, and the index.")
+    reveals = [f"Only perturbed, and not covered by k: {_listed(roles.perturbed)}."]
+    reveals *= bool(roles.perturbed)
+    reveals += [f"Unchanged, and not covered by k: {_listed(roles.unchanged)}.", *remarks]
+    parts = [_generalised(request, roles)] if roles.quasi else []
+    parts += [perturbation_guarantee(perturbation, roles.perturbed)] if perturbation else []
+    if len(parts) == 1:
+        (own,) = parts
+        return Guarantee(
+            own.kind, _READER, own.assumes, (*reveals, *own.reveals), (*own.hides, *hides)
+        )
+    covered = f"Covered by k = {request.k}: {_listed(roles.quasi)}."
+    return Guarantee("obfuscation", _READER, (), tuple(reveals), (covered, *hides), tuple(parts))
+
+
+def _generalised(request: Request, roles: Roles) -> Guarantee:
+    hides = [
+        f"Which row is a person's: each shares its values with {request.k - 1:,} others or more. "
+        f"Covered by k = {request.k}: {_listed(roles.quasi)}."
+    ]
+    sensitive = _listed(roles.sensitive)
+    if request.l is not None:
+        hides.append(f"In each class, {request.l_kind} l-diversity of {request.l:g}: {sensitive}.")
+    if request.t is not None:
+        hides.append(f"In each class, t-closeness of {request.t:g} to the table: {sensitive}.")
+    reveals = [
+        "Whatever a person's class has in common in the other columns, and often that the person "
+        "is in the table."
+    ]
+    if request.method == "mondrian":
+        reveals.append("Both ends of each range, and all members of each set, are true values.")
+    assumes = [
+        "A reader knows no more of a person than the columns that k covers, and does not know "
+        "the other people of that class.",
+        "Each person has one row, and no other table of these people is published.",
+        "This is a condition on the table's form, and no proof. A reader who knows the algorithm "
+        "can sometimes infer more, since it generalises no more than it must.",
+    ]
+    if request.l is not None:
+        assumes.append("An empty cell counts as one of the l values.")
+    return Guarantee("syntactic", _READER, tuple(assumes), tuple(reveals), tuple(hides))
+
+
+def perturbation_guarantee(perturbation: Perturbation, names: Sequence[str]) -> Guarantee:
+    noise, width = perturbation.noise, len(names)
+    blur = f"but for noise of {noise:g} standard deviations" if noise else "exactly"
+    rotated = (
+        "The distances between all rows in these columns.",
+        f"The columns themselves, {blur}, to a reader who finds {width + 1} true rows in the "
+        "table. With few columns, published percentiles are enough, and no true row is needed.",
+    )
+    reveals = {
+        "geometric": rotated,
+        "rotation": rotated,
+        "projection": (
+            f"{perturbation.width} combinations of the {width} columns, {blur}, to a reader who "
+            f"finds {width + 1} true rows in the table; and all that those predict of the rest.",
+        ),
+        "noise": (
+            f"Each value, {blur}. Correlated columns let a reader filter some of that out, and "
+            "empty cells stay empty.",
+        ),
+        "condensation": (
+            f"The exact mean and covariance of each group of {perturbation.group_size} neighbours. "
+            "Where a group has one value, as is common with whole numbers, it goes out unchanged.",
+        ),
+    }[perturbation.method]
+    return Guarantee(
+        kind="obfuscation",
+        adversary=_READER,
+        hides=(
+            f"The values of {_listed(names)}, from a reader who only looks "
+            f"({perturbation.method} perturbation). There is no proof behind this.",
+        ),
+        reveals=reveals,
+        assumes=("The reader does not attack the table, and never gets the key.",),
+    )
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(names) or "no column"

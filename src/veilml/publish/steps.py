@@ -1,0 +1,204 @@
+"""The steps of publishing, in order, for Python and the command alike."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from veilml.core.arrays import Floats
+from veilml.core.errors import LeakWarning, VeilError, warn
+from veilml.core.randomness import Entropy
+from veilml.masks.table_key import Perturbation, TableKey
+from veilml.publish import claims, classifiers, frames
+from veilml.publish.check import check_table
+from veilml.publish.generalise import Generalised, criteria_for, generalise
+from veilml.publish.giveaway import gives_away
+from veilml.publish.hierarchy import Hierarchy
+from veilml.publish.labels import Labelling
+from veilml.publish.perturber import Perturber
+from veilml.publish.recoding import Recoding
+from veilml.publish.report import make_report
+from veilml.publish.request import Request, Roles, columns
+from veilml.publish.result import Published
+from veilml.publish.statement import Statement
+from veilml.tables.domain import Domain, DomainReader, Kind
+from veilml.tables.table import is_text
+from veilml.tables.text import quote
+
+
+def publish(
+    source: Any,
+    reader: DomainReader,
+    request: Request,
+    perturber: Perturber,
+    encoding: str = "utf-8",
+) -> Published:
+    """`source` is what the reader reads. `encoding` is that of the hierarchies' files."""
+    roles, entropy, n_rows = request.roles_in(reader.table), Entropy(), len(reader.table)
+    original = _Original(source, reader, request, roles, encoding)
+    label = original.label()
+    perturbation = perturber.draw(original.numbers) if roles.perturbed else None
+    done = Generalised(np.ones(n_rows, bool))
+    if roles.quasi or original.hierarchies:
+        criteria = criteria_for(request, original.sensitive)
+        done = generalise(original.quasi, original.hierarchies, criteria, request)
+    labelled = {name: own.column() for name, own in zip(roles.quasi, done.by_row, strict=True)}
+    moved = original.moved(perturbation, entropy)
+    whole = original.with_columns(labelled, moved)
+    order = np.flatnonzero(done.kept)[entropy.permutation(int(done.kept.sum()))]
+    table = whole.take(order).reset_index(drop=True)
+
+    sizes, diversity = pd.Series([n_rows]), dict[str, Any]()
+    if roles.quasi:
+        is_ordered = request.t_distance != "equal"
+        ordered = [each.name for each in original.sensitive if each.is_ordered and is_ordered]
+        sizes, diversity = check_table(table, request, roles, ordered, n_rows)
+    remarks = list(_leaks(original, done, perturbation))
+    for remark in remarks:
+        warn(remark, LeakWarning)
+
+    statement = Statement(
+        entropy.token(),
+        claims.table_guarantee(request, roles, perturbation, remarks),
+        roles,
+        int(request.k) if roles.quasi else None,
+        perturbation.method if perturbation else None,
+        tuple(reader.missing),
+    )
+    method = request.method if roles.quasi else "perturbation"
+    recoding = Recoding(
+        *(statement.table_id, method, roles, tuple(reader.table.columns)),
+        *(done.labels, done.rules, done.tree),
+        *(statement.missing, tuple(reader.coded), reader.date_format),
+    )
+    scores = _compare(original, label, whole, moved, perturbation, done, recoding) if label else []
+    return Published(
+        frames.with_own_names(table, source),
+        make_report(done, sizes, diversity, scores),
+        recoding,
+        TableKey(statement.table_id, order, perturbation),
+        statement,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Original:
+    """The table's columns, each read as its role needs."""
+
+    source: Any
+    reader: DomainReader
+    request: Request
+    roles: Roles
+    encoding: str
+
+    @cached_property
+    def hierarchies(self) -> dict[str, Hierarchy]:
+        found = {}
+        for given, lines in self.request.hierarchies.items():
+            name = self.reader.table.require(str(given))
+            if name not in self.roles.quasi:
+                raise VeilError(f"{quote(name)} has a hierarchy, but is not a quasi-identifier.")
+            found[name] = Hierarchy.of(lines, name, self.reader.missing, self.encoding)
+        return found
+
+    @cached_property
+    def quasi(self) -> list[Domain]:
+        return [self.reader.read(name, self._kind(name)) for name in self.roles.quasi]
+
+    @cached_property
+    def sensitive(self) -> list[Domain]:
+        names = (name for name in self.roles.sensitive if name not in self.roles.perturbed)
+        return list(map(self.reader.read, names))
+
+    @cached_property
+    def numbers(self) -> Floats:
+        rows = frames.numbers_of(self.reader, self.roles.perturbed)
+        for at in np.flatnonzero(np.isnan(rows).all(axis=0)):
+            raise VeilError(f"The column {quote(self.roles.perturbed[at])} is empty. Drop it.")
+        return rows
+
+    @cached_property
+    def unchanged(self) -> dict[str, Any]:
+        """A sensitive value gets one spelling, so that every reader counts as we do."""
+        cells: dict[str, Any] = frames.cells_of(self.source, self.reader, self.roles.unchanged)
+        for domain in self.sensitive:
+            own = self.reader.table.columns[domain.name]
+            is_plain = cells[domain.name].nunique(dropna=False) == len(domain)
+            if not is_plain or (domain.is_ordered and is_text(own)):
+                cells[domain.name] = Labelling(domain.values, domain.codes).column()
+        return cells
+
+    def label(self) -> Domain | None:
+        names = columns(self.reader.table, self.request.label)
+        if len(names) > 1:
+            raise VeilError("The label is one column.")
+        return self.reader.read(names[0], "category") if names else None
+
+    def cells(self, names: Sequence[str]) -> dict[str, Any]:
+        return dict(frames.cells_of(self.source, self.reader, names))
+
+    def with_columns(self, *changed: dict[str, Any]) -> pd.DataFrame:
+        return frames.assemble(list(self.reader.table.columns), self.unchanged, *changed)
+
+    def moved(
+        self, perturbation: Perturbation | None, entropy: Entropy | None
+    ) -> dict[str, Floats]:
+        if perturbation is None:
+            return {}
+        return frames.perturbed(self.numbers, self.roles.perturbed, perturbation, entropy)
+
+    def _kind(self, name: str) -> Kind | None:
+        """A hierarchy lists values as they are spelled, unless all are numbers."""
+        if name not in self.hierarchies:
+            return None
+        is_number = self.hierarchies[name].is_numeric and name not in self.reader.coded
+        return "number" if is_number and self.reader.numbers.holds_numbers(name) else "category"
+
+
+def _leaks(
+    original: _Original, done: Generalised, perturbation: Perturbation | None
+) -> Iterator[str]:
+    roles = original.roles
+    if roles.quasi and original.request.k == 1:
+        yield "k = 1 protects nobody: a row may be alone in its class."
+    if perturbation and perturbation.motion and len(roles.perturbed) == 1:
+        yield f"One column cannot be rotated, so {quote(roles.perturbed[0])} is only rescaled."
+    for name in roles.unchanged + roles.perturbed if roles.quasi else ():
+        with suppress(VeilError):  # A column that cannot be read goes out as it is.
+            other, how = original.reader.read(name), "unchanged" if name in roles.unchanged else ""
+            for hidden, labels in zip(original.quasi, done.by_row, strict=True):
+                if gives_away(other, hidden, labels.picks):
+                    yield (
+                        f"The column {quote(name)} is {how or 'only perturbed'}, and gives away "
+                        f"the generalised {quote(hidden.name)}, so k does not hold against a "
+                        "reader who sees that. Pass it to --drop or --quasi."
+                    )
+
+
+def _compare(
+    original: _Original,
+    label: Domain,
+    whole: pd.DataFrame,
+    moved: dict[str, Floats],
+    perturbation: Perturbation | None,
+    done: Generalised,
+    recoding: Recoding,
+) -> list[classifiers.Score]:
+    roles = original.roles
+    quasi = {d.name: Labelling(d.values, d.codes).column() for d in original.quasi}
+    stages = {classifiers.ORIGINAL: original.with_columns(quasi, original.cells(roles.perturbed))}
+    if roles.quasi and perturbation:
+        stages["perturbed"] = original.with_columns(quasi, moved)
+    stages[classifiers.PUBLISHED] = whole
+    clear = original.with_columns(quasi, original.moved(perturbation, None))
+    rows = classifiers.sample_rows(label, 50 * whole.shape[1])
+
+    def sampled(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.drop(columns=label.name).take(rows)
+
+    stages = {name: sampled(frame) for name, frame in stages.items()}
+    return classifiers.compare(stages, sampled(clear), label.codes[rows], done.kept[rows], recoding)
