@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from common import GRID, load_adult, load_arx, parser, print_row
+from common import load_adult, load_arx, parser, print_row
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
@@ -14,7 +14,7 @@ import veilml
 QUASI = {
     "heart": ["age", "sex"],
     "diabetes": ["age", "pregnancies", "bmi"],
-    "german": ["purpose", "credit_amount", "personal_status", "residence_since", "age", "job"],
+    "german": ["purpose", "amount", "personal_status", "residence_since", "age", "job"],
 }
 
 
@@ -48,16 +48,13 @@ def features(train, test, quasi, k):
 
 
 def one_fold(train, test, quasi):
-    def searched(X, y, gammas=GRID["gamma"]):
-        return GridSearchCV(SVC(), GRID | {"gamma": gammas}, n_jobs=2).fit(X, y).best_estimator_
+    def searched(X, y):
+        grid = {"C": [0.5, 4, 32], "gamma": np.array([1 / 16, 1 / 4, 1]) / X.shape[1]}
+        return GridSearchCV(SVC(), grid).fit(X, y).best_estimator_
 
     X, y, X_test = features(train, test, quasi, 1)
-    narrow = searched(X, y, GRID["gamma"][GRID["gamma"] <= 1 / X.shape[1]])
-    models = (
-        searched(X, y),
-        veilml.OutsourcedSVC(random_state=0).fit(X, y),
-        veilml.convert_svc(narrow),
-    )
+    source = searched(X, y)
+    models = source, veilml.OutsourcedSVC(random_state=0).fit(X, y), veilml.convert_svc(source)
     scores = [model.score(X_test, test.label) for model in models]
     for k in (32, 128):
         X, y, X_test = features(train, test, quasi, k)

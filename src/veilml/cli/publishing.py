@@ -82,6 +82,9 @@ class Perturbing:
     def perturber(self) -> "Perturber":
         from veilml.publish.perturber import Perturber
 
+        for name, method in (("n_components", "projection"), ("group_size", "condensation")):
+            if getattr(self, name) is not None and self.perturbation != method:
+                raise BadParameter(f"--{name.replace('_', '-')} needs --perturbation {method}.")
         options = asdict(self)
         return Perturber(options.pop("perturbation"), **options)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -90,7 +90,10 @@ def _by_mondrian(
     rows = np.arange(len(domains[0].codes))
     if criteria.judge(0 * rows, 1, rows).failing.any():
         raise VeilError(_too_uneven(criteria))
-    classes, nodes, cuts, seconds = partition(domains, criteria)
+    # A class exactly on the entropy's bound rounds below it in other tools, so we stay above it.
+    above = replace(criteria, entropy_l=criteria.entropy_l * (1 + 1e-9 * (criteria.entropy_l > 1)))
+    has_room = not above.judge(0 * rows, 1, rows).failing.any()
+    classes, nodes, cuts, seconds = partition(domains, above if has_room else criteria)
     count = int(classes.max()) + 1
     by_class = [tight_labels(d, classes, count, own) for d, own in zip(domains, names, strict=True)]
     by_row = [each.at(classes) for each in by_class]

@@ -15,10 +15,8 @@ _LEAST_REPEATS, _IN_STEP = 3, 0.995
 
 
 def gives_away(other: Domain, hidden: Domain, labels: Ints) -> bool:
-    """Whether `other` tells the true values of `hidden` much better than its labels do."""
-    if len(pd.unique(labels * len(hidden) + hidden.codes)) == len(pd.unique(labels)):
-        return False  # The labels hide nothing.
-    rows = np.random.default_rng(0).permutation(len(labels))[:_SAMPLE_ROWS]
+    """Whether `other` tells the true values of a generalised column far better than its labels."""
+    rows = np.random.default_rng(0).choice(len(labels), min(len(labels), _SAMPLE_ROWS), False)
     true, labels, clue = hidden.codes[rows], labels[rows], other.codes[rows]
     n_clues, n_pairs = len(np.unique(clue)), len(np.unique(clue * len(hidden) + true))
     if n_clues == n_pairs and _LEAST_REPEATS * n_clues <= len(rows):

@@ -29,6 +29,8 @@ class Hierarchy:
         """From a file's path, a DataFrame or a list of lines."""
         if isinstance(source, str | os.PathLike):
             table = read_table(source, Dialect(encoding, header=False, titles=False))
+        elif isinstance(source, list | tuple) and len(set(map(np.size, source))) > 1:
+            raise VeilError(f"The lines of the hierarchy of {quote(column)} differ in length.")
         elif isinstance(source, pd.DataFrame | list | tuple | np.ndarray) and len(source):
             table = Table.from_frame(pd.DataFrame(source), f"The hierarchy of {quote(column)}")
         else:

@@ -100,10 +100,8 @@ class Perturber(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
 
     def _count(self, name: str, method: str, usual: int, least: int, most: int) -> int:
         given = getattr(self, name)
-        if given is None:
+        if given is None or self.method != method:  # Ignored, so that a grid may vary the method.
             return usual
-        if self.method != method:
-            raise VeilError(f"{name} applies to {method} only, and not to {self.method}.")
         if not (isinstance(given, Integral) and least <= int(given) <= most):
             raise VeilError(f"{name} must be a count from {least} to {most:,}, not {given!r}.")
         return int(given)

@@ -167,10 +167,12 @@ def _leaks(
         yield "k = 1 protects nobody: a row may be alone in its class."
     if perturbation and perturbation.motion and len(roles.perturbed) == 1:
         yield f"One column cannot be rotated, so {quote(roles.perturbed[0])} is only rescaled."
-    for name in roles.unchanged + roles.perturbed if roles.quasi else ():
+    triples = zip(original.quasi, done.by_row, done.labels, strict=True)
+    generalised = [(domain, own) for domain, own, labels in triples if labels.widths.any()]
+    for name in roles.unchanged + roles.perturbed if generalised else ():
         with suppress(VeilError):  # A column that cannot be read goes out as it is.
             other, how = original.reader.read(name), "unchanged" if name in roles.unchanged else ""
-            for hidden, labels in zip(original.quasi, done.by_row, strict=True):
+            for hidden, labels in generalised:
                 if gives_away(other, hidden, labels.picks):
                     yield (
                         f"The column {quote(name)} is {how or 'only perturbed'}, and gives away "

@@ -16,7 +16,8 @@ from veilml.tables.text import as_number, fold_name
 Row: TypeAlias = tuple[int, list[str]]
 # A title and notes may push the header this many rows down.
 HEAD_ROWS = 50
-_BLOCK_CELLS = 1_000_000
+# Rows that live longer would make Python's garbage collector walk all objects, again and again.
+_BLOCK_ROWS, _BLOCK_CELLS = 1000, 1_000_000
 
 
 def filled_rows(rows: Iterable[Row], emptied: list[int] | None = None) -> Iterator[Row]:
@@ -128,7 +129,7 @@ def _columns(
 ) -> tuple[list[int], list[Cells]]:
     places: list[int] = []
     parts: list[list[Cells]] = [[] for _ in range(width)]
-    while block := list(islice(rows, _BLOCK_CELLS // width + 1)):
+    while block := list(islice(rows, min(_BLOCK_ROWS, _BLOCK_CELLS // width + 1))):
         for place, row in block:
             if len(row) != width:
                 if len(row) < width or _reach(row) > width:

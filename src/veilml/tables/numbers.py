@@ -44,9 +44,15 @@ class NumberReader:
 
     def __init__(self, table: Table, names: Sequence[str], missing: Sequence[str] = ()) -> None:
         self.table, self.names, self.missing = table, names, missing
+        self._holds: dict[str, bool] = {}
 
     def holds_numbers(self, name: str) -> bool:
         """Whether most cells, or most distinct cells, are numbers. The rest are then mistakes."""
+        if name not in self._holds:
+            self._holds[name] = self._looks_like_numbers(name)
+        return self._holds[name]
+
+    def _looks_like_numbers(self, name: str) -> bool:
         if not is_text(self.table.columns[name]):
             return True
         counted = pc.value_counts(self._text(name).drop_null())

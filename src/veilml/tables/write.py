@@ -21,7 +21,9 @@ def csv_text(frame: pd.DataFrame, separator: str = ",") -> str:
     """CSV in which a spreadsheet runs nothing."""
     safe = frame.rename(columns=_as_text)
     for name in safe.columns[[dtype.kind == "O" for dtype in safe.dtypes]]:
-        safe[name] = safe[name].map({value: _as_text(value) for value in safe[name].unique()})
+        texts = {value: _as_text(value) for value in safe[name].dropna().unique().tolist()}
+        if any(text is not value for value, text in texts.items()):
+            safe[name] = safe[name].astype(object).map(texts)
     return str(safe.to_csv(index=False, sep=separator, lineterminator="\n"))
 
 
