@@ -17,7 +17,7 @@ from veilml.core.errors import VeilError
 from veilml.publish.giveaway import gives_away
 from veilml.publish.groups import classes_of
 from veilml.publish.request import Roles
-from veilml.tables.domain import DomainReader
+from veilml.tables.domain import Domain, DomainReader
 from veilml.tables.text import positions
 
 _GIVEN = "the table, and a person's quasi-identifiers"
@@ -42,7 +42,7 @@ def class_findings(
     targets = [name for name in roles.sensitive if name not in roles.perturbed]
     for name in targets:
         others = [other for other in roles.quasi if other != name]
-        yield _disclosed(blank, name, classes(others), published.read(name, "category").codes)
+        yield _disclosed(blank, name, classes(others), published.read(name, "category"))
     if not targets:
         yield replace(blank, note="It did not apply. Name a column with --sensitive.")
     if rest := [name for name in roles.unchanged if name not in roles.sensitive]:
@@ -66,7 +66,10 @@ def _reidentified(blank: Finding, classes: Ints, k: int) -> Finding:
     return _counted(replace(blank, measure=measure, risk=risk, note=note), *hits, len(classes))
 
 
-def _disclosed(blank: Finding, name: str, classes: Ints, values: Ints) -> Finding:
+def _disclosed(blank: Finding, name: str, classes: Ints, column: Domain) -> Finding:
+    # An empty cell is no cover: in a class of flu and empty cells, all that is said is flu.
+    filled = (column.codes > 0) | (not column.has_gap or len(column) == 1)
+    classes, values = classes[filled], column.codes[filled]
     cells = pd.DataFrame({"class": classes, "value": values}).value_counts().groupby("class")
     most, sizes = cells.max(), cells.sum()
     risk = {"highest": float((most / sizes).max()), "mean": float(most.sum() / len(values))}

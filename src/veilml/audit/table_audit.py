@@ -23,6 +23,7 @@ def audit_table(
     readers = DomainReader(subject.table, missing), replace(original, missing=missing)
     roles, findings = roles_of(subject, *readers, hints), list[Finding]()
     most_known = settings.most_known(len(subject.table), len(subject.table.columns))
+    most_known *= bool(roles.perturbed)  # Counting classes takes no true row.
     with serial_blas(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         if roles.quasi:
             findings += class_findings(*readers, roles, statement.k if statement else None)
@@ -39,13 +40,17 @@ def audit_table(
     ]
     notes = [f"Quasi-identifiers: {', '.join(roles.quasi) or 'none'}."]
     notes += [f"Perturbed: {', '.join(roles.perturbed)}."] * bool(roles.perturbed)
+    verdict = verdict_of(findings, {each.name for each in findings})
     if not statement and not hints.quasi:
+        # A quasi-identifier that was left as it was is not among the guessed ones.
+        if verdict == "not_found" and any(each.verdict == "leaks" for each in findings):
+            verdict = "inconclusive"
         notes.append(
             "No guarantee came with the table, so these are guessed from what differs from the "
             "original. Name the quasi-identifiers with --quasi."
         )
     return Report(
-        verdict=verdict_of(findings, {each.name for each in findings}),
+        verdict=verdict,
         findings=findings,
         remedies=[],
         subject=subject.name,

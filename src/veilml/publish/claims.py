@@ -61,6 +61,8 @@ def _generalised(request: Request, roles: Roles) -> Guarantee:
     ]
     if request.method == "mondrian":
         reveals.append("Both ends of each range, and all members of each set, are true values.")
+    else:
+        reveals.append("The outer ends of built ranges show about how far a column's outliers lie.")
     assumes = [
         "A reader knows no more of a person than the columns that k covers, and does not know "
         "the other people of that class.",

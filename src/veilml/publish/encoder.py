@@ -13,13 +13,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from veilml.core.arrays import Floats
-from veilml.core.errors import VeilError, check_limit
+from veilml.core.errors import VeilError, check_limit, warn
 from veilml.publish.frames import reader_of
 from veilml.publish.labels import ANY, Labels
 from veilml.publish.recoding import Recoding
 from veilml.tables.domain import DomainReader, Kind
 from veilml.tables.table import MAX_CELLS, is_text
-from veilml.tables.text import positions
+from veilml.tables.text import positions, quote
 
 MAX_LEAVES = 500
 _RANGE = re.compile(r"\[(-?\d[\d.]*(?:e[+-]\d+)?), (-?\d[\d.]*(?:e[+-]\d+)?)\)")
@@ -159,7 +159,14 @@ class _Leaves:
         return [f"{self.name}={self.leaves[at]}" for at in self.kept]
 
     def encode(self, reader: DomainReader) -> Floats:
-        return np.asarray(self.marks[self._rows(reader)].toarray())
+        rows = self._rows(reader)
+        unknown = int((rows == self.marks.shape[0] - 1).sum())
+        if unknown > len(rows) / 10 and self.texts.size:
+            warn(
+                f"{unknown:,} of the {len(rows):,} cells in {quote(self.name)} hold values that "
+                "the table did not have, and set no feature. Check spelling and leading zeros."
+            )
+        return np.asarray(self.marks[rows].toarray())
 
     def _rows(self, reader: DomainReader) -> NDArray[np.int64]:
         texts, codes = reader.table.distinct(reader.table.require(self.name), reader.missing)

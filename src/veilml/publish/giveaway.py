@@ -32,6 +32,16 @@ def gives_away(other: Domain, hidden: Domain, labels: Ints) -> bool:
     return bool(abs(pairs.corr("spearman").iloc[0, 1]) > _IN_STEP)
 
 
+def narrows(other: Domain, hidden: Domain, labels: Ints) -> bool:
+    """Whether `other` follows from the true value and splits its labels, as a city a postcode's."""
+
+    def n_pairs(codes: Ints) -> int:
+        return len(pd.unique(codes * len(other) + other.codes))
+
+    is_fixed = _LEAST_REPEATS * len(hidden) <= len(labels) and n_pairs(hidden.codes) == len(hidden)
+    return is_fixed and n_pairs(labels) > len(pd.unique(labels))
+
+
 def _misses(clues: Ints, values: Ints) -> int:
     """Rows whose value is not the commonest with their clue. One row alone proves nothing."""
     cells = pd.DataFrame({"clue": clues, "value": values}).value_counts()

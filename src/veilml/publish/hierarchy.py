@@ -13,7 +13,7 @@ from veilml.publish.levels import Kept, Level, Lookup
 from veilml.tables.domain import Domain
 from veilml.tables.read import Dialect, read_table
 from veilml.tables.table import Table
-from veilml.tables.text import as_number, fold, positions, quote, quote_some
+from veilml.tables.text import as_number, fold_word, positions, quote, quote_some
 
 MAX_LEVELS = 50
 
@@ -62,6 +62,8 @@ class Hierarchy:
                 f"The hierarchy of the column {quote(domain.name)} ({self.name}) lacks "
                 f"{quote_some(absent)}. Add a line for each, or pass --missing with a word that "
                 "means no value."
+                + " It may have lost its leading zeros."
+                * (absent[0].lstrip("0") in values)
             )
         if "" not in values:
             used, values = set(found[found >= 0].tolist()), (*values, "")
@@ -89,7 +91,8 @@ class Hierarchy:
             for line, (label, parent) in enumerate(zip(own, above, strict=True)):
                 if label and not parent:
                     raise refuse(line, "a level is empty. Repeat a label to fill the line.")
-                if (first := parents.setdefault(label if level else fold(label), parent)) != parent:
+                key = label if level else fold_word(label)
+                if (first := parents.setdefault(key, parent)) != parent:
                     raise refuse(
                         line,
                         f"{quote(label)} is under both {quote(first)} and {quote(parent)}. A "

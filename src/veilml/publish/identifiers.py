@@ -11,12 +11,13 @@ from veilml.tables.learn import ID_NAME
 from veilml.tables.table import Table, spell
 from veilml.tables.text import as_number, quote, quote_some
 
-_WHO = "(patient|person|customer|client|member|employee|student|user|subject|participant)"
+_WHO = "(pat|patient|person|customer|client|member|employee|student|user|subject|participant)"
 # Against the name in lower case, without spaces and signs.
 _PERSONAL = re.compile(
     rf"{_WHO}?((first|middle|last|full|given|family|maiden|sur|fore)?name|ssn|mrn|iban"
-    r"|(email|home|street|postal|ip)?address|email|(tele|cell|mobile)?phone(number|no)?"
-    r"|(passport|socialsecurity|medicalrecord|nhs|account|insurance)(number|no)|nationalid)"
+    r"|(email|home|street|postal|ip)?address|email|((tele|cell|mobile)?phone|tel|mobile)(number|no)?"
+    r"|(passport|socialsecurity|medicalrecord|nhs|account|insurance|(credit)?card|tax)(number|no)"
+    r"|(national|tax)id)"
     rf"|{_WHO}(id|number|no)"
 )
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
@@ -55,6 +56,7 @@ def _may_identify(name: str, distinct: list[str], count: int) -> bool:
     numbers = [number for number in map(as_number, distinct) if number is not None]
     if holds_dates(distinct) or 2 * len(numbers) < len(distinct):
         return True
-    # Measurements repeat unless their range is vast; serial numbers never do.
+    # Measurements repeat unless their range is vast; serial and phone numbers never do.
     values = np.array(numbers, np.float64)
-    return bool(len(distinct) == count and not (values % 1).any() and np.ptp(values) < 10 * count)
+    is_serial = np.ptp(values) < 10 * count or np.abs(values).min() >= 1e6
+    return bool(len(distinct) == count and not (values % 1).any() and is_serial)

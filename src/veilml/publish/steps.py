@@ -1,7 +1,6 @@
 """The steps of publishing, in order, for Python and the command alike."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,11 +15,11 @@ from veilml.masks.table_key import Perturbation, TableKey
 from veilml.publish import claims, classifiers, frames
 from veilml.publish.check import check_table
 from veilml.publish.generalise import Generalised, criteria_for, generalise
-from veilml.publish.giveaway import gives_away
 from veilml.publish.hierarchy import Hierarchy
 from veilml.publish.labels import Labelling
 from veilml.publish.perturber import Perturber
 from veilml.publish.recoding import Recoding
+from veilml.publish.remarks import empty_sensitive, leaks, lost_to_gaps
 from veilml.publish.report import make_report
 from veilml.publish.request import Request, Roles, columns
 from veilml.publish.result import Published
@@ -57,9 +56,12 @@ def publish(
         is_ordered = request.t_distance != "equal"
         ordered = [each.name for each in original.sensitive if each.is_ordered and is_ordered]
         sizes, diversity = check_table(table, request, roles, ordered, n_rows)
-    remarks = list(_leaks(original, done, perturbation))
+    remarks = list(leaks(reader, request, roles, original.quasi, done, perturbation))
+    remarks += empty_sensitive(original.sensitive, request)
     for remark in remarks:
         warn(remark, LeakWarning)
+    for remark in lost_to_gaps(original.quasi, done, request):
+        warn(remark)
 
     statement = Statement(
         entropy.token(),
@@ -128,7 +130,12 @@ class _Original:
         for domain in self.sensitive:
             own = self.reader.table.columns[domain.name]
             is_plain = cells[domain.name].nunique(dropna=False) == len(domain)
-            if not is_plain or (domain.is_ordered and is_text(own)):
+            if not is_plain and domain.kind == "number" and not domain.has_gap:
+                warn(
+                    f"{quote(domain.name)} has one number in several spellings, such as 2.5 and "
+                    "2.50, which count as one. If they are different codes, pass --category."
+                )
+            if not is_plain or (domain.kind == "date" and is_text(own)):
                 cells[domain.name] = Labelling(domain.values, domain.codes).column()
         return cells
 
@@ -157,28 +164,6 @@ class _Original:
             return None
         is_number = self.hierarchies[name].is_numeric and name not in self.reader.coded
         return "number" if is_number and self.reader.numbers.holds_numbers(name) else "category"
-
-
-def _leaks(
-    original: _Original, done: Generalised, perturbation: Perturbation | None
-) -> Iterator[str]:
-    roles = original.roles
-    if roles.quasi and original.request.k == 1:
-        yield "k = 1 protects nobody: a row may be alone in its class."
-    if perturbation and perturbation.motion and len(roles.perturbed) == 1:
-        yield f"One column cannot be rotated, so {quote(roles.perturbed[0])} is only rescaled."
-    triples = zip(original.quasi, done.by_row, done.labels, strict=True)
-    generalised = [(domain, own) for domain, own, labels in triples if labels.widths.any()]
-    for name in roles.unchanged + roles.perturbed if generalised else ():
-        with suppress(VeilError):  # A column that cannot be read goes out as it is.
-            other, how = original.reader.read(name), "unchanged" if name in roles.unchanged else ""
-            for hidden, labels in generalised:
-                if gives_away(other, hidden, labels.picks):
-                    yield (
-                        f"The column {quote(name)} is {how or 'only perturbed'}, and gives away "
-                        f"the generalised {quote(hidden.name)}, so k does not hold against a "
-                        "reader who sees that. Pass it to --drop or --quasi."
-                    )
 
 
 def _compare(

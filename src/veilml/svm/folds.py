@@ -33,7 +33,7 @@ def assign_folds(cv: Any, labels: Ints, groups: Any, rng: np.random.Generator) -
     if not held.all():
         warn(
             f"A class has too few {'rows' if groups is None else 'groups'} to be in each of {cv} "
-            "folds, so the cross-validated score is unreliable. Lower cv, or merge classes."
+            "folds, so the cross-validated score is unreliable. Merge classes, or use fewer folds."
         )
     return folds
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from veilml.core.arrays import Floats
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, warn
 from veilml.tables.text import quote
 
 DAY = 86_400
@@ -32,6 +32,12 @@ def holds_dates(values: Sequence[str]) -> bool:
     return 2 * sum(bool(_DATE_LIKE.fullmatch(value)) for value in some) > len(some)
 
 
+def follow_pattern(values: Sequence[str], pattern: str) -> bool:
+    """Whether most are spelled just as `pattern` spells dates, as 20240131 is by %Y%m%d."""
+    texts = pd.Series([value for value in values if value], dtype="str")
+    return bool(2 * (_times(texts, pattern).dt.strftime(pattern) == texts).sum() > len(texts))
+
+
 def read_dates(values: Sequence[str], pattern: str | None, where: Callable[[int], str]) -> Floats:
     """Whole seconds since 1970, with NaN for "". `where` names the cell of a value."""
     texts, empty = pd.Series(values, dtype="str"), np.array([not value for value in values])
@@ -44,7 +50,7 @@ def read_dates(values: Sequence[str], pattern: str | None, where: Callable[[int]
     for at in np.flatnonzero(np.isnan(best) & ~empty)[:1]:
         raise VeilError(
             f"{where(at)}: {quote(values[at])} is not a date like the others. Correct it; or pass "
-            "--missing with that word, or --date-format with a pattern such as %d/%m/%y."
+            "--missing with that word, or --date-format with a pattern such as %d/%m/%Y."
         )
     if not pattern and not np.isnan(other[~empty]).any():
         for at in np.flatnonzero((best != other) & ~empty)[:1]:
@@ -52,6 +58,8 @@ def read_dates(values: Sequence[str], pattern: str | None, where: Callable[[int]
                 f"{where(at)}: {quote(values[at])} could have the day or the month first. Pass "
                 "--date-format with a pattern such as %d/%m/%Y."
             )
+    if pattern and "%y" in pattern:
+        warn("A year of two digits is read as the latest such year that is not in the future.")
     return best
 
 
@@ -61,11 +69,17 @@ def spell_dates(seconds: Floats) -> list[str]:
 
 
 def _parse(texts: pd.Series, pattern: str) -> Floats:
+    times = _times(texts, pattern)
+    if "%y" in pattern:  # pandas would have a patient of '55 born in 2055.
+        is_ahead = times.dt.year > pd.Timestamp.now().year
+        times = times.mask(is_ahead, times - pd.DateOffset(years=100))
+    return np.where(times.isna(), np.nan, times.to_numpy("datetime64[s]").astype(np.int64))
+
+
+def _times(texts: pd.Series, pattern: str) -> pd.Series:
     # A date is the one on the local calendar, so an offset from UTC is left aside.
     local = texts.str.replace(r"(:\d\d(?:\.\d+)?) ?(?:Z|[+-]\d\d:?\d\d)$", r"\1", regex=True)
     try:
-        times = pd.to_datetime(local, format=pattern, errors="coerce", utc=True)
+        return pd.to_datetime(local, format=pattern, errors="coerce", utc=True).dt.tz_localize(None)
     except (ValueError, re.error) as error:
         raise VeilError(f"--date-format {quote(pattern)} is not a pattern: {error}.") from None
-    seconds = times.dt.tz_localize(None).to_numpy("datetime64[s]").astype(np.int64)
-    return np.where(times.isna(), np.nan, seconds)

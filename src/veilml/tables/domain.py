@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from veilml.core.arrays import Floats, Ints
-from veilml.tables.dates import holds_dates, read_dates, spell_dates
+from veilml.tables.dates import follow_pattern, holds_dates, read_dates, spell_dates
 from veilml.tables.numbers import NumberReader
 from veilml.tables.table import Table, is_text, spell
-from veilml.tables.text import fold, natural_order, positions
+from veilml.tables.text import fold_word, natural_order, positions
 
 # A code, such as a postcode or a diagnosis, is a category whose first characters mean most.
 Kind: TypeAlias = Literal["number", "date", "code", "category"]
 ORDERED = ("number", "date")
 _CODE = re.compile(r"(?=.*\d)(?!.*[^\W\d_]{4})\w[\w .\-]{1,11}")
+# The share of words such as "unknown" that a column of codes may have.
+_STRAYS = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,10 @@ class DomainReader:
     def read(self, name: str, kind: Kind | None = None) -> Domain:
         """Without a kind, the cells decide. Spellings that differ in case or spacing are one."""
         is_free = kind is None and name not in self.coded
+        if is_free and self.date_format:
+            starts = list(map(spell, self.table.columns[name][:1000].to_pylist()))
+            if follow_pattern(starts, self.date_format):
+                return self.read(name, "date")
         if kind == "number" or (is_free and not is_text(self.table.columns[name])):
             return _ordered(name, "number", self.numbers.read(name))
         if is_free and self.numbers.holds_numbers(name) and not self._starts_with_dates(name):
@@ -107,11 +113,14 @@ def _ordered(name: str, kind: Kind, cells: Floats) -> Domain:
 
 
 def _categories(name: str, kind: Kind | None, values: list[str], codes: Ints) -> Domain:
-    folded, usual = list(map(fold, values)), dict[object, str]()
-    for at in np.argsort(-np.bincount(codes), kind="stable").tolist():
+    # As codes, 250.1 and 250.10 are two diagnoses.
+    folded, usual, counts = list(map(fold_word, values)), dict[str, str](), np.bincount(codes)
+    for at in np.argsort(-counts, kind="stable").tolist():
         usual.setdefault(folded[at], values[at])
     words = sorted(natural_order(list(usual.values())), key=bool)
     places = {word: at for at, word in enumerate(words)}
-    are_codes = len(words) > 2 and all(_CODE.fullmatch(word) for word in words if word)
+    strays = [at for at, value in enumerate(values) if value and not _CODE.fullmatch(value)]
+    share = max(len(strays) / len(words), counts[strays].sum() / len(codes)) if strays else 0
+    are_codes = len(words) > 2 and share <= _STRAYS
     codes = np.array([places[usual[key]] for key in folded], np.int64)[codes]
     return Domain(name, kind or ("code" if are_codes else "category"), codes, words=tuple(words))

@@ -139,7 +139,7 @@ class NumberReader:
             name,
             bad,
             "is not a number. Correct it; or pass --missing with that word if it means no "
-            "value; or, when training, --category if the column holds categories",
+            "value; or, when training or publishing, --category if the column holds categories",
         )
         return _plain(cells, decimal)
 

@@ -17,9 +17,14 @@ def as_number(text: str) -> Decimal | None:
     return Decimal(text.replace(",", ".")) if _PLAIN_NUMBER.fullmatch(text) else None
 
 
+def fold_word(text: str) -> str:
+    """The same whatever the letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def fold(text: str) -> str | Decimal:
-    """The same value whatever the letter case, spacing, Unicode form or spelling of a number."""
-    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """The same also whatever the spelling of a number."""
+    folded = fold_word(text)
     number = as_number(folded)
     return folded if number is None else number
 

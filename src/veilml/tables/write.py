@@ -37,7 +37,10 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     check_table_name(path)
     name = path.name.lower()
     if name.endswith(parquet.SUFFIXES):
-        content = frame.to_parquet(index=False)
+        # Parquet has no type for the intervals that pandas.cut makes.
+        binned = frame.select_dtypes("category").items()
+        texts = {name: "str" for name, own in binned if own.cat.categories.dtype.kind == "O"}
+        content = frame.astype(texts).to_parquet(index=False)
     else:
         content = csv_text(frame, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",").encode()
     check_not_key(path)
