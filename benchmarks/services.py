@@ -1,20 +1,27 @@
-"""Providers and Dask clusters for the benchmarks, as processes on this machine."""
+"""Providers, holders and Dask clusters for the benchmarks, as processes on this machine."""
 
 import json
 import os
 import secrets
+import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import tomli_w
 
+from veilml.core import container
+from veilml.masks.party_key import PartyKey
 from veilml.models.interface import Interface
 from veilml.outsource.owner import mask
 from veilml.outsource.settings import Settings
+from veilml.tables.schema import Number, Schema
+from veilml.tables.schema_file import schema_text
 
 
 def masked_job(X, y, **settings):
@@ -40,6 +47,39 @@ def provider():
         finally:
             server.terminate()
             server.wait()
+
+
+@contextmanager
+def holders(folder, parts):
+    """A holder for each (X, y), with X within −1 to 1. Writes parties.toml and querier.key."""
+
+    def party(name):
+        container.write(key := PartyKey.new(), folder / f"{name}.key")
+        return {"public_key": key.public}
+
+    columns = tuple(Number(f"x{at}", -1, 1, 0) for at in range(parts[0][0].shape[1]))
+    (folder / "schema.toml").write_text(
+        schema_text(Schema("y", ("0", "1"), columns, (), "declared"))
+    )
+    file = {"schema": "schema.toml", "queriers": {"querier": party("querier")}, "holders": {}}
+    with ExitStack() as ports:
+        for at, (X, y) in enumerate(parts):
+            pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(folder / f"{at}.csv", index=False)
+            port = ports.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            file["holders"][str(at)] = party(at) | {"url": f"http://127.0.0.1:{port}"}
+    (folder / "parties.toml").write_text(tomli_w.dumps(file))
+    with ExitStack() as stack:
+        for at in file["holders"]:
+            line = (
+                f"-m veilml joint holder parties.toml {at}.csv --key {at}.key --ledger {at}.ledger"
+            )
+            line += " --budget 1000 --delta-budget 0.01 --allow train,exact,private"
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+            process = subprocess.Popen([sys.executable, *line.split()], cwd=folder, **pipes)
+            stack.enter_context(process)
+            stack.callback(process.terminate)
+            process.stdout.readline()
+        yield
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def test_sharded_newton_reaches_the_minimum_also_through_overshoots(seed):
             runs = np.array_split(np.arange(300), 4)
             return merge([work(sharded.Block(features[r], labels[r], folds[r])) for r in runs])
 
-    solver = sharded.ShardedNewton(Here(), problem, rng.normal(size=(3, 12)))
+    solver = sharded.ShardedNewton(sharded.ShardSums(Here(), problem), rng.normal(size=(3, 12)))
     row_costs = costs[labels] * (folds != np.arange(3)[:, None])
     peer = Newton(Design.of(features), 2.0 * labels - 1, row_costs, SquaredHinge())
     for C in (1e4, 0.1, 1e5):

@@ -156,9 +156,9 @@ def test_a_table_without_a_guarantee_is_read_by_its_differences(cli, folder):
     ],
 )
 def test_the_audit_recovers_perturbed_columns(method, key, name, cli, patients, rng):
-    patients.assign(age=rng.gamma(3, 8, 240).round(), years=rng.binomial(15, 0.85, 240)).to_csv(
-        "patients.csv", index=False
-    )
+    # Among whole numbers, a few known rows have many look-alikes at the same distances.
+    ages = rng.gamma(3, 8, 240).round(3 * (name == "known_rows"))
+    patients.assign(age=ages, years=rng.binomial(15, 0.85, 240)).to_csv("patients.csv", index=False)
     perturb = f"--perturb age,years --perturbation {method}"
     cli(f"publish patients.csv --quasi ward {perturb} --key key -o out.csv")
     finding = findings(cli(f"{AUDIT} {key} --seconds 300", code=3))[name]

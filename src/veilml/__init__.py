@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from veilml.core.container import inspect
     from veilml.core.errors import LeakError, LeakWarning, VeilError, VeilWarning
     from veilml.core.guarantee import Guarantee
+    from veilml.joint.knn_estimator import PrivateKNN
+    from veilml.joint.local import private_match
+    from veilml.joint.similarity import bwc_similarity
+    from veilml.joint.svc_estimator import JointSVC
     from veilml.models.store import export_onnx, load, save
     from veilml.net.address import Provider
     from veilml.outsource.boost_estimator import PerturBoostClassifier
@@ -30,11 +34,13 @@ __version__ = "0.1.0"
 __all__ = [
     "GeneralizationEncoder",
     "Guarantee",
+    "JointSVC",
     "LeakError",
     "LeakWarning",
     "OutsourcedSVC",
     "PerturBoostClassifier",
     "Perturber",
+    "PrivateKNN",
     "PrivateSVC",
     "Provider",
     "Recoding",
@@ -43,22 +49,26 @@ __all__ = [
     "VeilError",
     "VeilWarning",
     "anonymize",
+    "bwc_similarity",
     "convert_svc",
     "export_onnx",
     "inspect",
     "load",
     "predict_remotely",
+    "private_match",
     "run_audit",
     "save",
 ]
 _HOMES = {
     "GeneralizationEncoder": "publish.encoder",
     "Guarantee": "core.guarantee",
+    "JointSVC": "joint.svc_estimator",
     "LeakError": "core.errors",
     "LeakWarning": "core.errors",
     "OutsourcedSVC": "outsource.estimator",
     "PerturBoostClassifier": "outsource.boost_estimator",
     "Perturber": "publish.perturber",
+    "PrivateKNN": "joint.knn_estimator",
     "PrivateSVC": "release.private_estimator",
     "Provider": "net.address",
     "Recoding": "publish.recoding",
@@ -67,11 +77,13 @@ _HOMES = {
     "VeilError": "core.errors",
     "VeilWarning": "core.errors",
     "anonymize": "publish.anonymize",
+    "bwc_similarity": "joint.similarity",
     "convert_svc": "release.converted",
     "export_onnx": "models.store",
     "inspect": "core.container",
     "load": "models.store",
     "predict_remotely": "outsource.prediction",
+    "private_match": "joint.local",
     "run_audit": "audit.run",
     "save": "models.store",
 }

@@ -12,6 +12,7 @@ from veilml.cli import (
     demo,
     files,
     jobs,
+    joint,
     outsourcing,
     predicting,
     publishing,
@@ -51,6 +52,7 @@ for function in (
 
 for name, summary, commands in (
     ("jobs", "Follow, fetch and change your jobs at a provider.", jobs.COMMANDS),
+    ("joint", "Classify together with other holders, who keep their rows.", joint.COMMANDS),
     ("tokens", "Manage a provider's users, on its own machine.", serving.TOKEN_COMMANDS),
 ):
     group = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)

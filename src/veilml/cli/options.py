@@ -13,6 +13,7 @@ from veilml.core.errors import VeilError
 if TYPE_CHECKING:
     from veilml.models.interface import Interface
     from veilml.net.address import Provider
+    from veilml.privacy.ledger import Account
     from veilml.tables.read import Dialect
     from veilml.tables.training import Roles, Training
 
@@ -21,6 +22,9 @@ TablePath = Annotated[
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
+OptionalOutput = Annotated[
+    Path | None, Option("--output", "-o", help="The file to write. Printed if not given.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 SchemaPath = Annotated[
     Path | None, Option("--schema", help="Use this schema file, instead of learning one.")
@@ -64,13 +68,13 @@ class Connecting:
         Option(metavar="FILE", help="Trust this certificate authority only. Or set VEILML_CA."),
     ] = None
     timeout: Annotated[
-        float, Option(metavar="SECONDS", help="How long to wait for the provider's next bytes.")
+        float, Option(metavar="SECONDS", help="How long to wait for a server's next bytes.")
     ] = defaults.TIMEOUT_SECONDS
     retry_for: Annotated[
         float | None,
         Option(
             metavar="SECONDS",
-            help="How long to retry a provider that is down or busy. If not given, 10 until it "
+            help="How long to retry a server that is down or busy. If not given, 10 until it "
             "has answered once, then 300.",
         ),
     ] = None
@@ -79,6 +83,24 @@ class Connecting:
         from veilml.net.address import Provider
 
         return Provider(url, self.ca, self.timeout, self.retry_for)
+
+
+@dataclass(frozen=True)
+class Budgeting:
+    ledger: Annotated[
+        Path | None, Option(metavar="FILE", help="Add up the epsilon spent on this table here.")
+    ] = None
+    budget: Annotated[
+        float | None, Option(metavar="E", help="The epsilon that a new ledger allows in all.")
+    ] = None
+    delta_budget: Annotated[
+        float | None, Option(metavar="D", help="The delta that a new ledger allows in all.")
+    ] = None
+
+    def account(self) -> "Account":
+        from veilml.privacy.ledger import Account
+
+        return Account(self.ledger, self.budget, self.delta_budget)
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,22 @@ def finish(record: "Record", output: Path, as_json: bool, **more: Any) -> None:
     report({"output": str(output)} | record.describe() | more, record.guarantee, as_json)
 
 
+def emit_table(frame: Any, output: Path | None, as_json: bool, guarantee: Guarantee | None) -> None:
+    """Rows go to the file, or else to standard output: as CSV, or as JSON with a list by column."""
+    from veilml.tables.write import csv_text, write_table
+
+    if output:
+        write_table(frame, output)
+        report({"output": str(output), "rows": len(frame)}, guarantee, as_json)
+    elif as_json:
+        cells = frame.astype(object).where(frame.notna(), None).to_dict("list")
+        report({"rows": len(frame), "columns": cells}, guarantee, as_json)
+    else:
+        if guarantee:
+            note(f"Guarantee: {guarantee.kind}. It reveals: {' '.join(guarantee.reveals)}")
+        sys.stdout.buffer.write(csv_text(frame).encode())
+
+
 def _spell(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {count:,}" for key, count in value.items()) or "none"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from veilml.cli.options import Columns, Reading, Searching
+from veilml.cli.options import Budgeting, Columns, Reading, Searching
 from veilml.core.errors import LeakError, VeilError, warn
 
 if TYPE_CHECKING:
@@ -15,21 +15,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Privacy:
+class Privacy(Budgeting):
     epsilon: Annotated[
         float | None, Option(metavar="E", help="Train with differential privacy, at this loss.")
     ] = None
     delta: Annotated[
         float | None, Option(metavar="D", help="Above 0, use Gaussian noise: for wide tables.")
-    ] = None
-    ledger: Annotated[
-        Path | None, Option(metavar="FILE", help="Add up the epsilon spent on this table here.")
-    ] = None
-    budget: Annotated[
-        float | None, Option(metavar="E", help="The epsilon that a new ledger allows in all.")
-    ] = None
-    delta_budget: Annotated[
-        float | None, Option(metavar="D", help="The delta that a new ledger allows in all.")
     ] = None
 
     def train(
@@ -42,7 +33,6 @@ class Privacy:
         reading: Reading,
     ) -> "Model":
         from veilml.models.interface import Interface
-        from veilml.privacy.ledger import Account
         from veilml.privacy.noise import Noise
         from veilml.release.private import Bounds, PrivateSettings, train_private
         from veilml.tables.declared import read_declared, require_declared
@@ -63,7 +53,7 @@ class Privacy:
             class_weight=given["class_weight"],
             **chosen,
         )
-        account = Account(self.ledger, self.budget, self.delta_budget)
+        account = self.account()
         data, bounds = read_declared(table, reading.dialect(), schema), Bounds.of_schema(schema)
         if searching.seed is not None:
             warn("--seed has no effect: privacy noise is fresh on every fit.")

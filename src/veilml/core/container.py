@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,6 +30,7 @@ VERSIONS = {
     "query": 1,
     "reply": 1,
     "recoding": 1,
+    "message": 1,
     KEY_KIND: 1,
     LEDGER_KIND: 1,
 }
@@ -96,8 +99,23 @@ def read(types: type[R] | tuple[type[R], ...], path: PathLike, name: str | None 
 
     Several types of one kind differ in their field `type`, which the first of them lacks.
     """
-    name, types = name or str(path), types if isinstance(types, tuple) else (types,)
-    header, arrays = _open(Path(path), name)
+    name = name or str(path)
+    return _record(types if isinstance(types, tuple) else (types,), *_open(Path(path), name), name)
+
+
+def decode(record_type: type[R], data: bytes, name: str) -> R:
+    """Load a record that was never a file."""
+    with _undamaged(name):
+        arrays = safetensors.numpy.load(data)
+        # safetensors gives the metadata of files only. It has just checked this header.
+        described = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        text = (described.get("__metadata__") or {}).get("veilml", "")
+        header = _header(text, name)
+    _check_sum(header, text, arrays, name)
+    return _record((record_type,), header, arrays, name)
+
+
+def _record(types: tuple[type[R], ...], header: _Header, arrays: Arrays, name: str) -> R:
     if header.kind != types[0].KIND:
         raise VeilError(f"{name} is a {header.kind} file, but a {types[0].KIND} file is needed.")
     named = (each for each in types if getattr(each, "type", None) == header.content.get("type"))
@@ -149,23 +167,36 @@ def first_problem(error: ValidationError) -> str:
 
 def _open(path: Path, name: str) -> tuple[_Header, Arrays]:
     check_readable(path)
+    with _undamaged(name), safetensors.safe_open(path, "numpy") as file:
+        text = (file.metadata() or {}).get("veilml", "")
+        header = _header(text, name)
+        arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+    _check_sum(header, text, arrays, name)
+    return header, arrays
+
+
+@contextmanager
+def _undamaged(name: str) -> Iterator[None]:
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            text = (file.metadata() or {}).get("veilml", "")
-            stamp = _Stamp.model_validate_json(text)
-            if stamp.version > VERSIONS.get(stamp.kind, 0):
-                raise VeilError(
-                    f"{name} is a {stamp.kind} file of format version {stamp.version}, "
-                    "which needs a newer veilml. Upgrade to open it."
-                )
-            header = _Header.model_validate_json(text)
-            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, ValidationError, TypeError, AttributeError):
-        # The last two come from element types that NumPy lacks, and that we never write.
+        yield
+    except (safetensors.SafetensorError, ValidationError, TypeError, AttributeError, KeyError):
+        # The last three come from element types that NumPy lacks, and that we never write.
         raise VeilError(f"{name} is truncated or damaged, or is not a veilml file.") from None
+
+
+def _header(text: str, name: str) -> _Header:
+    stamp = _Stamp.model_validate_json(text)
+    if stamp.version > VERSIONS.get(stamp.kind, 0):
+        raise VeilError(
+            f"{name} is a {stamp.kind} file of format version {stamp.version}, "
+            "which needs a newer veilml. Upgrade to open it."
+        )
+    return _Header.model_validate_json(text)
+
+
+def _check_sum(header: _Header, text: str, arrays: Arrays, name: str) -> None:
     if header.checksum != _checksum(json.loads(text), arrays):
         raise VeilError(f"{name} is damaged: its checksum does not match. Copy it again.")
-    return header, arrays
 
 
 def _checksum(header: dict[str, Any], arrays: Arrays) -> str:

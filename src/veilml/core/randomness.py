@@ -34,6 +34,11 @@ class Entropy:
     def normal(self, *shape: int) -> Floats:
         return np.asarray(ndtri(self.uniform(*shape)))
 
+    def integers(self, bound: int, *shape: int) -> Ints:
+        """From 0 to under `bound`, which is a power of two or far below 2⁶⁴."""
+        words = self._words(int(np.prod(shape))) % np.uint64(bound)
+        return words.astype(np.int64).reshape(shape)
+
     def permutation(self, count: int) -> Ints:
         return np.argsort(self._words(count))
 

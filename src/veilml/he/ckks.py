@@ -1,16 +1,12 @@
-"""SEAL's CKKS context, and its ciphertexts as bytes."""
+"""SEAL's CKKS context."""
 
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 from tenseal import sealapi
 
-from veilml.core.arrays import Bytes
-from veilml.core.errors import VeilError
+from veilml.he import serial
 from veilml.he.parameters import RING_DEGREE, Parameters
 from veilml.he.sealed import Sealed
 
@@ -24,27 +20,5 @@ def context(parameters: Parameters) -> Any:
     return sealapi.SEALContext(own, False, sealapi.SEC_LEVEL_TYPE.TC128)
 
 
-def save(ciphertexts: Iterable[Any]) -> Sealed:
-    """TenSEAL serialises through files only. No key ever takes this way."""
-    parts: list[Bytes] = []
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "ciphertext")
-        for ciphertext in ciphertexts:
-            ciphertext.save(str(path))
-            parts.append(np.fromfile(path, np.uint8))
-            path.unlink()  # Some file systems flush to the disk when a file is overwritten.
-    return Sealed.of(parts)
-
-
 def load(sealed: Sealed, parameters: Parameters) -> Iterator[Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "ciphertext")
-        for part in sealed:
-            part.tofile(path)
-            ciphertext = sealapi.Ciphertext()
-            try:
-                ciphertext.load(context(parameters), str(path))
-            except (ValueError, RuntimeError):
-                raise VeilError("A ciphertext is damaged, or has other parameters.") from None
-            path.unlink()
-            yield ciphertext
+    return serial.load(sealed, context(parameters))

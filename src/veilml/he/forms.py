@@ -11,7 +11,7 @@ from tenseal import sealapi
 
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
-from veilml.he import ckks
+from veilml.he import ckks, serial
 from veilml.he.parameters import Parameters
 from veilml.he.sealed import Sealed
 
@@ -43,7 +43,7 @@ def evaluate(
         return sums
 
     try:
-        return ckks.save(total for _ in range(n_forms) for total in form(parameters.degree, 0))
+        return serial.save(total for _ in range(n_forms) for total in form(parameters.degree, 0))
     except (ValueError, RuntimeError) as error:
         raise VeilError(f"The encrypted query cannot be evaluated: {error}") from None
 

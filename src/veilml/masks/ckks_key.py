@@ -8,7 +8,7 @@ from tenseal import sealapi
 
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
-from veilml.he import ckks
+from veilml.he import ckks, serial
 from veilml.he.parameters import Parameters
 from veilml.he.sealed import Sealed
 from veilml.masks.secret import Secret
@@ -31,7 +31,7 @@ class CkksKey(Secret):
             self._encoder.encode(np.asarray(value).tolist(), self._parameters.scale, plain)
             return encryptor.encrypt_symmetric(plain)  # Half of it is saved as a seed.
 
-        return ckks.save(map(encrypted, values))
+        return serial.save(map(encrypted, values))
 
     def decrypt(self, sealed: Sealed) -> Floats:
         """By ciphertext and slot. With the ciphertexts these give the key, so they stay here."""

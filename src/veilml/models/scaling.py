@@ -27,6 +27,12 @@ class Scaling:
     def none(cls, n_features: int) -> Self:
         return cls(np.ones(n_features), np.zeros(n_features))
 
+    @classmethod
+    def of_bounds(cls, low: Floats, high: Floats) -> Self:
+        """Into −1 to 1."""
+        scale = 2 / np.where(high > low, high - low, np.inf)
+        return cls(scale, -(low + high) / 2 * scale).clipped(-1, 1)
+
     def then(self, scale: Floats | float, shift: Floats | float) -> Self:
         """Followed by another map, whose scale is not negative."""
         limits = None if self.limits is None else self.limits * scale + shift

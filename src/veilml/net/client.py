@@ -103,7 +103,7 @@ class Client:
             retry=tenacity.retry_if_exception_type(_Passing),
             wait=tenacity.wait_random_exponential(0.1, max=5),
             stop=tenacity.stop_after_delay(next(s for s in choices if s is not None)),
-            before_sleep=lambda _: progress.report("The provider is down or busy; retrying", 0, 0),
+            before_sleep=lambda _: progress.report("The server is down or busy; retrying", 0, 0),
             reraise=True,
         )
         in_doubt = False

@@ -67,6 +67,7 @@ class Endpoint:
             ssl_certfile=self.tls_cert,
             ssl_keyfile=self.tls_key,
             server_header=False,
+            timeout_keep_alive=30,  # The client gives up first, so it meets no closing socket.
             timeout_graceful_shutdown=5,
         )
         uvicorn.Server(config).run([listener])

@@ -63,12 +63,19 @@ class Account:
         check_writable(path)
         with FileLock(path.with_name(f".{path.name}.lock")):
             ledger = self._open(path)
+            self.check(cost)
             name = f"{cost.name}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
             shares = (*ledger.guarantee.shares, replace(cost, name=name))
-            self._check("epsilon", [share.epsilon for share in shares], ledger.budget)
-            self._check("delta", [share.delta for share in shares], ledger.delta_budget)
             with atomic_write(path) as stream:
                 stream.write(container.encode(replace(ledger, guarantee=_together(shares))))
+
+    def check(self, cost: Share) -> None:
+        """Refuse what `charge` would, and spend nothing."""
+        if self.path is not None:
+            ledger = self._open(Path(self.path).resolve())
+            shares = (*ledger.guarantee.shares, cost)
+            self._check("epsilon", [share.epsilon for share in shares], ledger.budget)
+            self._check("delta", [share.delta for share in shares], ledger.delta_budget)
 
     def _open(self, path: Path) -> Ledger:
         if not path.exists():

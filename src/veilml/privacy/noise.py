@@ -28,6 +28,11 @@ class Noise:
         mechanism = measurements.make_laplace(*space, _MARGIN * sensitivity / epsilon)
         return np.array(_checked(mechanism, sensitivity, epsilon)(sums), dtype=np.float64)
 
+    def whole_normal(self, sums: Ints, deviation: float) -> Ints:
+        """Adds discrete Gaussian noise. The caller accounts for it."""
+        space = _wholes(), metrics.l2_distance(T=float)
+        return np.array(measurements.make_gaussian(*space, deviation)(sums), dtype=np.int64)
+
     def least(self, scores: Ints, epsilon: float) -> int:
         """The place of about the least score, if one row moves each score by at most 1."""
         space = _wholes(), metrics.linf_distance(T="i64"), measures.max_divergence()

@@ -97,12 +97,32 @@ class Problem:
         return self.featurise(block.values), signs, costs
 
 
+class Sums(Protocol):
+    """What `Problem` gives for a block, added up over all of them."""
+
+    def terms(self, assumed: Floats | None, weights: Floats) -> Terms: ...
+
+    def losses_along(self, weights: Floats, step: Floats, lengths: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class ShardSums:
+    shards: Shards
+    problem: Problem
+
+    def terms(self, assumed: Floats | None, weights: Floats) -> Terms:
+        return self.shards.reduce(partial(self.problem.terms, assumed, weights), _add_terms)
+
+    def losses_along(self, weights: Floats, step: Floats, lengths: Floats) -> Floats:
+        return self.shards.reduce(
+            partial(self.problem.losses_along, weights, step, lengths), add_up
+        )
+
+
 class ShardedNewton:
-    def __init__(self, shards: Shards, problem: Problem, start: Floats | None = None) -> None:
-        self._shards, self._problem = shards, problem
-        shape = max(1, problem.n_folds), problem.width
-        self.weights = np.zeros(shape) if start is None else start
-        terms = shards.reduce(partial(problem.terms, None, self.weights), _add_terms)
+    def __init__(self, sums: Sums, start: Floats) -> None:
+        self._sums, self.weights = sums, start
+        terms = sums.terms(None, start)
         self.quadratics = Quadratics(np.array(terms.gram), np.array(terms.pull))
         self._losses = terms.losses
 
@@ -111,7 +131,7 @@ class ShardedNewton:
         live = np.ones(len(self.weights), dtype=bool)
         for _ in range(max_steps):
             last, value = self.weights, _objective(C, self.weights, self._losses)
-            terms = self._move_to(self.quadratics.minima(C, last, live, self._problem.width))
+            terms = self._move_to(self.quadratics.minima(C, last, live, last.shape[1]))
             new_value = _objective(C, self.weights, self._losses)
             live &= (terms.moved > 0) & (C * terms.surprise > tolerance * new_value)
             if (overshot := live & (new_value >= value)).any():
@@ -123,7 +143,7 @@ class ShardedNewton:
         return False
 
     def _move_to(self, weights: Floats) -> Terms:
-        terms = self._shards.reduce(partial(self._problem.terms, self.weights, weights), _add_terms)
+        terms = self._sums.terms(self.weights, weights)
         self.quadratics.gram += terms.gram
         self.quadratics.pull += terms.pull
         self.weights, self._losses = weights, terms.losses
@@ -137,9 +157,7 @@ class ShardedNewton:
         step, each = self.weights - last, np.arange(len(last))
         lengths = np.outer(_LENGTHS, np.ones(len(last)))
         for zoom in range(_ZOOMS):
-            losses = self._shards.reduce(
-                partial(self._problem.losses_along, last, step, lengths), add_up
-            )
+            losses = self._sums.losses_along(last, step, lengths)
             values = _objective(C, last + lengths[:, :, None] * step, losses)
             if not zoom:
                 start = values[0]
@@ -163,7 +181,8 @@ def walk(
     """As `search.walk`. Only every `stride`th row of a block has its held-out scores fetched."""
     held_out, weights, widths = [], [], list[int]()
     for one in problem.each_class():
-        solver, path = ShardedNewton(shards, one), []
+        start = np.zeros((one.n_folds, one.width))
+        solver, path = ShardedNewton(ShardSums(shards, one), start), []
         if not widths:  # At the start, each row is in all matrices but one.
             upper = np.triu(solver.quadratics.gram.sum(axis=0)) / (2 * (problem.n_folds - 1))
             widths = useful_axes(upper + np.triu(upper, 1).T, Cs)[1]
@@ -182,7 +201,7 @@ def fit(
     """As `search.fit`."""
     weights, converged = [], True
     for one, first in zip(problem.each_class(), start, strict=True):
-        solver = ShardedNewton(shards, replace(one, n_folds=0), first[None])
+        solver = ShardedNewton(ShardSums(shards, replace(one, n_folds=0)), first[None])
         converged &= solver.solve(C)
         weights.append(solver.weights[0])
         advance()

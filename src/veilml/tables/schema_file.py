@@ -1,18 +1,17 @@
 """The schema as a TOML file that people can read and edit."""
 
-import tomllib
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
 from veilml.core.errors import VeilError
-from veilml.core.files import PathLike, check_readable
+from veilml.core.files import PathLike
 from veilml.tables.schema import Schema
 from veilml.tables.text import quote
+from veilml.tables.toml import read_toml
 
 VERSION = 1
 _GUIDE = """\
@@ -57,14 +56,7 @@ def _text(content: dict[str, Any]) -> str:
 
 
 def read_schema(path: PathLike) -> Schema:
-    check_readable(Path(path))
-    try:
-        content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise VeilError(f"{path} is not a TOML schema in UTF-8: {error}.") from None
-    version = content.pop("version", VERSION)
-    if version != VERSION:
-        raise VeilError(f"{path} has schema version {version!r}, which needs a newer veilml.")
+    content = read_toml(path, "schema", VERSION)
     try:
         return TypeAdapter(Schema).validate_python(content)
     except ValidationError as error:

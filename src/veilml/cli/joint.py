@@ -1,0 +1,255 @@
+"""joint key, holder, broker, query, train and match."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Option
+
+from veilml.cli.options import (
+    AsJson,
+    Budgeting,
+    Connecting,
+    Missing,
+    OptionalOutput,
+    Output,
+    Reading,
+    TablePath,
+    check_outputs,
+)
+from veilml.cli.output import emit_table, finish, note, report
+from veilml.cli.serving import Listening
+from veilml.core import defaults
+
+if TYPE_CHECKING:
+    from veilml.joint.agreement import Role
+    from veilml.joint.parties_file import Parties
+    from veilml.joint.party import Caller, Server
+    from veilml.masks.party_key import PartyKey
+
+PartiesPath = Annotated[Path, Argument(metavar="PARTIES", help="The TOML file that all share.")]
+KeyPath = Annotated[Path, Option("--key", help="This party's key, from `veilml joint key`.")]
+
+
+@dataclass(frozen=True)
+class PartyListening(Listening):
+    host: Annotated[str, Option(help="Any but a loopback address needs TLS or --behind-proxy.")] = (
+        "127.0.0.1"
+    )
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="That of this party's URL, if not given.")
+    ] = None  # type: ignore[assignment]
+
+    def serve(self, url: str, start: Callable[[], "Server"]) -> None:
+        """A mistake in the address shows before `start` reads a table."""
+        import httpx
+
+        from veilml.joint.network import create_app
+        from veilml.net.server import Endpoint
+
+        is_https = (parsed := httpx.URL(url)).scheme == "https"
+        if is_https != bool(self.tls_cert) and not self.behind_proxy:
+            raise BadParameter(f"--tls-cert goes with https, and this party's URL is {url}.")
+        port = parsed.port or (443 if is_https else 80)
+        endpoint = Endpoint(**vars(replace(self, port=port) if self.port is None else self))
+        app = create_app(start())
+        with endpoint.listen() as listener:
+            logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+            print(f"Listening on {endpoint.url(listener)}", flush=True)
+            endpoint.serve(app, listener)
+
+
+def make_key(output: Output, as_json: AsJson = False) -> None:
+    """Make a party's key. Its public key goes into the parties' file."""
+    from veilml.core import container
+    from veilml.masks.party_key import PartyKey
+
+    container.write(key := PartyKey.new(), output)
+    report({"output": str(output)} | key.describe(), None, as_json)
+
+
+def holder(
+    *,
+    parties: PartiesPath,
+    table: TablePath,
+    key: KeyPath,
+    allow: Annotated[
+        str,
+        Option(metavar="USE,...", help="What to answer: query, match, train, exact or private."),
+    ] = "query",
+    max_queries: Annotated[
+        int, Option(min=0, help="Each party's queries, rounds and matched IDs, in all.")
+    ] = defaults.MAX_QUERIES,
+    counts: Annotated[
+        Path | None, Option(metavar="FILE", help="Where to count them. KEY.queries if not given.")
+    ] = None,
+    budgeting: Budgeting,
+    listening: PartyListening,
+    reading: Reading,
+) -> None:
+    """Keep a table, and answer the other parties about it."""
+    from veilml.core.errors import LeakError
+    from veilml.core.files import check_writable
+    from veilml.core.guarantee import Share
+    from veilml.joint.allowance import USES, Allowance
+    from veilml.joint.holder import Holder
+    from veilml.joint.holding_file import read_holding
+    from veilml.joint.party import Party
+
+    uses = {use.strip() for use in allow.lower().split(",")}
+    if not uses <= set(USES):
+        raise BadParameter(f"--allow takes some of {','.join(USES)}.")
+    if "private" in uses and budgeting.ledger is None:
+        raise LeakError("--allow private needs --ledger, or it could be asked for without end.")
+    account, path = budgeting.account(), counts or key.with_name(f"{key.name}.queries")
+    account.check(Share("nothing", 0))
+    check_writable(path)
+    agreed, own = _open(parties, key)
+    name = Party(own, agreed.agreement, "holder").name
+    allowance = Allowance(uses, max_queries, path, account)
+
+    def start() -> Holder:
+        needs = "private" in uses, "match" in uses
+        holding = read_holding(agreed, name, table, reading.dialect(), *needs)
+        spent = ", ".join(f"{who} {count:,}" for who, count in allowance.counts().spent.items())
+        note(f"{name} holds {len(holding.records):,} rows. Queries so far: {spent or 'none'}.")
+        return Holder(own, agreed.agreement, holding, allowance)
+
+    listening.serve(agreed.urls[name], start)
+
+
+def broker(*, parties: PartiesPath, key: KeyPath, listening: PartyListening) -> None:
+    """Rank the holders' shuffled records for each query. It needs no table."""
+    from veilml.joint.broker import Broker
+
+    agreed, own = _open(parties, key)
+    server = Broker(own, agreed.agreement)
+    listening.serve(agreed.urls[server.name], lambda: server)
+
+
+def query(
+    *,
+    parties: PartiesPath,
+    table: TablePath,
+    key: KeyPath,
+    output: OptionalOutput = None,
+    missing: Missing = None,
+    connecting: Connecting,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Predict a class for each row of a table, by k-NN over the holders' records."""
+    import numpy as np
+    import pandas as pd
+
+    from veilml.joint import claims
+    from veilml.joint.querier import classify
+    from veilml.tables.encode import encode_features
+    from veilml.tables.read import read_table
+
+    check_outputs([output], [parties, table, key])
+    with _calling(parties, key, "querier", connecting) as (agreed, caller):
+        schema = agreed.schema.also_missing(missing or ())
+        features = encode_features(schema, read_table(table, reading.dialect(), schema.names))
+        codes = classify(caller, agreed.tokens.records(features))
+    frame = pd.DataFrame({"prediction": np.array(schema.classes, dtype=object)[codes]})
+    emit_table(frame, output, as_json, claims.queries(agreed.agreement, *schema.reveals()))
+
+
+def train(
+    *,
+    parties: PartiesPath,
+    key: KeyPath,
+    output: Output,
+    degree: Annotated[
+        int | None, Option(help="2 if not given; with --epsilon, what the noise allows.")
+    ] = None,
+    gamma: Annotated[float | None, Option(help="Chosen from the width, if not given.")] = None,
+    c: Annotated[float, Option("--C", "-C", help="The cost of the loss.")] = 1.0,
+    exact: Annotated[
+        bool, Option("--exact", help="The squared hinge, in many rounds, which can show rows.")
+    ] = False,
+    epsilon: Annotated[
+        float | None, Option(metavar="E", help="Train with differential privacy, at this loss.")
+    ] = None,
+    delta: Annotated[float | None, Option(metavar="D", help="At most 1e-6, if not given.")] = None,
+    connecting: Connecting,
+    as_json: AsJson = False,
+) -> None:
+    """Train a Taylor SVM on three or more holders' rows, from their masked sums."""
+    from veilml.joint import training
+    from veilml.models.interface import Interface
+
+    check_outputs([output], [parties, key])
+    chosen = ("auto" if given is None else given for given in (degree, gamma))
+    settings = training.Settings(next(chosen), next(chosen), c, exact, epsilon, delta)
+    with _calling(parties, key, "querier", connecting) as (agreed, caller):
+        model = training.train(caller, Interface.of_schema(agreed.schema), settings)
+    finish(model, output, as_json)
+
+
+def match(
+    *,
+    parties: PartiesPath,
+    table: TablePath,
+    key: KeyPath,
+    output: Output,
+    connecting: Connecting,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """As a holder, write the rows of your table whose IDs all other holders have too."""
+    import pandas as pd
+
+    from veilml.joint import claims
+    from veilml.joint.holding_file import read_ids
+    from veilml.joint.matching import shared_ids
+    from veilml.publish.frames import cells_of, reader_of
+    from veilml.tables.read import read_table
+    from veilml.tables.write import check_table_name, write_table
+
+    check_table_name(output)
+    check_outputs([output], [parties, table, key])
+    with _calling(parties, key, "holder", connecting) as (agreed, caller):
+        rows = read_table(table, reading.dialect(), agreed.schema_of(caller.party.name).names)
+        ids = read_ids(agreed, rows)
+        shared = shared_ids(caller, ids)
+    numbers = {rows.find(each.name) for each in agreed.schema.columns if each.type == "number"}
+    reader = replace(reader_of(rows), coded=[name for name in rows.columns if name not in numbers])
+    frame = pd.DataFrame(cells_of(rows, reader, list(rows.columns)))
+    write_table(kept := frame[[each in shared for each in ids]], output)
+    facts = {"output": str(output), "rows": len(kept), "left_out": len(ids) - len(kept)}
+    report(facts, claims.MATCHING, as_json)
+
+
+def _open(parties: Path, key: Path) -> tuple["Parties", "PartyKey"]:
+    from veilml.core import container
+    from veilml.joint.parties_file import Parties
+    from veilml.masks.party_key import PartyKey
+
+    return Parties.read(parties), container.read(PartyKey, key)
+
+
+@contextmanager
+def _calling(
+    parties: Path, key: Path, role: "Role", connecting: Connecting
+) -> Iterator[tuple["Parties", "Caller"]]:
+    from veilml.joint.network import connect
+    from veilml.joint.party import Party
+
+    agreed, own = _open(parties, key)
+    with connect(Party(own, agreed.agreement, role), agreed, **asdict(connecting)) as caller:
+        yield agreed, caller
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "key": make_key,
+    "holder": holder,
+    "broker": broker,
+    "query": query,
+    "train": train,
+    "match": match,
+}

@@ -1,0 +1,1 @@
+"""Classifying together with other holders, none of whom shows its rows."""

@@ -1,0 +1,53 @@
+"""Reading a holder's table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from veilml.core.arrays import dense
+from veilml.core.errors import VeilError
+from veilml.joint.holder import Holding
+from veilml.joint.parties_file import Parties
+from veilml.tables.declared import read_declared, require_declared
+from veilml.tables.encode import encode_features, encode_labels, has_label, labelled_rows
+from veilml.tables.read import Dialect, read_table
+from veilml.tables.table import Table
+from veilml.tables.text import fold_word, quote
+
+
+def read_holding(
+    parties: Parties, holder: str, path: Path, dialect: Dialect, is_private: bool, matches: bool
+) -> Holding:
+    schema, agreed = parties.schema_of(holder), parties.agreement
+    tokens = parties.tokens.part(agreed.parts[holder]) if agreed.parts else parties.tokens
+    table = read_table(path, dialect, schema.names)
+    ids = read_ids(parties, table) if matches or agreed.parts else []
+    if not agreed.parts:
+        if is_private:
+            rows = read_declared(path, dialect, require_declared(schema))
+            return Holding(tokens.records(rows.features), rows.labels, dense(rows.features), ids)
+        table = labelled_rows(table, schema.label, schema.missing)
+        features = dense(encode_features(schema, table))
+        labels = encode_labels(table, schema.label, schema.classes)
+        return Holding(tokens.records(features), labels, features, ids)
+    order = np.array(sorted(range(len(ids)), key=ids.__getitem__))
+    for at in np.flatnonzero(pd.Series(["", *ids]).duplicated()[1:])[:1]:
+        reason = f"{quote(ids[at])} is there twice" if ids[at] else "the ID is empty"
+        where = table.where(at, parties.id or "")
+        raise VeilError(f"{where}: {reason}. A split by columns needs one row for each ID.")
+    records = tokens.records(encode_features(schema, table))[order]
+    if holder != agreed.lead:
+        return Holding(records, ids=sorted(ids))
+    # A row without a label stays, since the other holders have it too. It never votes.
+    labels, known = np.full(len(table), -1), has_label(table, schema.label, schema.missing)
+    labelled = labelled_rows(table, schema.label, schema.missing)
+    labels[known] = encode_labels(labelled, schema.label, schema.classes)
+    return Holding(records, labels[order], ids=sorted(ids))
+
+
+def read_ids(parties: Parties, table: Table) -> list[str]:
+    if parties.id is None:
+        raise VeilError('Matching needs the column of IDs in the parties\' file: id = "patient".')
+    values, codes = table.distinct(table.require(parties.id), parties.schema.missing)
+    return [fold_word(values[code]) for code in codes.tolist()]

@@ -1,0 +1,193 @@
+"""Every message between parties, as plain data. Each travels sealed for one recipient."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+
+from pydantic import Field
+
+from veilml.core.arrays import Bytes, Floats, Ints
+from veilml.core.guarantee import Guarantee
+from veilml.he.sealed import Sealed
+
+Use = Literal["query", "match", "train", "exact", "private"]
+Count = Annotated[int, Field(ge=0, lt=2**40)]
+
+
+@dataclass(frozen=True)
+class Hello:
+    """To a holder: whether it would take `count` requests of this kind."""
+
+    use: Use
+    count: Count
+    type: Literal["hello"] = "hello"
+
+
+@dataclass(frozen=True)
+class Status:
+    n_records: Annotated[Count, Field(ge=1)]
+    most_count: Annotated[Count, Field(ge=1)]
+    type: Literal["status"] = "status"
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """The broker ranks once for each ticket. The querier asks for one with an empty number."""
+
+    number: str = ""
+    type: Literal["ticket"] = "ticket"
+
+
+@dataclass(frozen=True, eq=False)
+class Encrypted:
+    public_key: Bytes
+    group: int
+    vectors: tuple[Sealed, ...]
+    type: Literal["bfv"] = "bfv"
+
+
+@dataclass(frozen=True, eq=False)
+class Blinded:
+    most_count: Annotated[Count, Field(ge=1)]
+    points: tuple[Bytes, ...]
+    type: Literal["dh"] = "dh"
+
+
+@dataclass(frozen=True, eq=False)
+class Ask:
+    query: Annotated[Encrypted | Blinded, Field(discriminator="type")]
+    # In a split by columns: the first holder's `Shuffle`, sealed for this one.
+    shuffle: Bytes | None = None
+    type: Literal["ask"] = "ask"
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    seed: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    # A hash of the holder's IDs, under the seed.
+    ids: str
+    type: Literal["shuffle"] = "shuffle"
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    # `Scores`, sealed for the broker.
+    parcel: Bytes
+    products: tuple[Sealed, ...] = ()
+    shuffles: dict[str, Bytes] = field(default_factory=dict)
+    type: Literal["answer"] = "answer"
+
+
+@dataclass(frozen=True, eq=False)
+class Doubled:
+    """By record: the marks of the query's points, and its own points, all under one scalar."""
+
+    marks: Bytes
+    points: Bytes
+    ends: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """By shuffled record: what the broker needs besides the querier's `Rank`."""
+
+    labels: Ints | None
+    norms: Ints
+    masks: Ints | None = None
+    doubled: tuple[Doubled, ...] = ()
+    type: Literal["scores"] = "scores"
+
+
+@dataclass(frozen=True, eq=False)
+class Rank:
+    parcels: dict[str, Bytes]
+    norms: Ints
+    # The masked products, or else the scalar that blinded the query.
+    sums: Ints | None = None
+    scalar: Bytes | None = None
+    type: Literal["rank"] = "rank"
+
+
+@dataclass(frozen=True)
+class Label:
+    code: Count
+    type: Literal["label"] = "label"
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """Blinded IDs. The answer has their marks under a second scalar, and the holder's own IDs."""
+
+    points: Bytes
+    marks: Bytes | None = None
+    type: Literal["match"] = "match"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Opens a training."""
+
+    use: Literal["train", "exact", "private"]
+    n_rows: Annotated[Count, Field(ge=1)]
+    degree: int
+    gamma: float
+    epsilon: float | None = None
+    delta: float | None = None
+    type: Literal["plan"] = "plan"
+
+
+@dataclass(frozen=True)
+class OneTimeKey:
+    public: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    type: Literal["key"] = "key"
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """A holder's `OneTimeKey`, sealed for each of the others."""
+
+    parcels: dict[str, Bytes]
+    type: Literal["keys"] = "keys"
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    number: Count
+    task: str
+    arrays: tuple[Floats, ...] = ()
+    positive: Count = 0
+    # In the first round: the other holders' keys, by sender.
+    keys: dict[str, Bytes] = field(default_factory=dict)
+    type: Literal["round"] = "round"
+
+
+@dataclass(frozen=True, eq=False)
+class Masked:
+    words: Ints
+    type: Literal["masked"] = "masked"
+
+
+Body: TypeAlias = (
+    Hello | Status | Ticket | Ask | Shuffle | Answer | Scores | Rank | Label | Match
+    | Plan | OneTimeKey | Keys | Round | Masked
+)  # fmt: skip
+_SEALED = Guarantee(
+    "cryptographic",
+    "anyone but its sender and its recipient",
+    reveals=("Its length.",),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Message:
+    KIND: ClassVar[str] = "message"
+
+    sender: str
+    recipient: str
+    # Ties it to one query or training, so that it cannot be used in another.
+    call: str
+    fingerprints: dict[str, str]
+    body: Annotated[Body, Field(discriminator="type")]
+    guarantee: Guarantee = _SEALED
+
+    def describe(self) -> dict[str, Any]:
+        return {"step": self.body.type}
