@@ -45,8 +45,8 @@ def plain_labels(records, labels, queries, k):
 
 
 def test_similarity_is_cosine_times_jaccard():
-    first, second = "a a b c".split(), "a b b d e".split()  # noqa: SIM905
-    assert veilml.bwc_similarity(first, second) == pytest.approx(4 / (6 * 7) ** 0.5 * 2 / 5)
+    first, second = list("pstnqkrm"), list("kmtkmqm")  # The paper's example.
+    assert veilml.bwc_similarity(first, second) == pytest.approx(0.3195, abs=1e-4)
     assert veilml.bwc_similarity(first, first) == pytest.approx(1)
     assert veilml.bwc_similarity([], []) == 0
     with pytest.raises(veilml.VeilError, match="Split a text"):
