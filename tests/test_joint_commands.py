@@ -184,3 +184,13 @@ def test_files_of_the_first_version_open():
     east = Party(container.read(PartyKey, key), agreed, "holder")
     assert east.unseal("ann", np.fromfile(folder / "hello.sealed", np.uint8)).body.count == 2
     assert Allowance(path=folder / "counts.veil").counts().spent == {"ann": 2}
+
+
+def test_a_private_holder_with_other_uses_refuses_labels_that_it_cannot_read(group, refused):
+    group(HOLDERS)
+    Path("east.csv").write_text(Path("east.csv").read_text().replace("cured", "well"))
+    ledger = "--ledger spent --budget 1 --delta-budget 1e-5"
+    told = refused(
+        f"joint holder parties.toml east.csv --key east.key --allow query,private {ledger}"
+    )
+    assert "'well' is not one of the classes" in told

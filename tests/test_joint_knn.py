@@ -40,7 +40,7 @@ def plain_labels(records, labels, queries, k):
         scores = [squared(query, record) for record in records]
         votes, last = dict.fromkeys(sorted(set(labels)), 0), sorted(scores)[-k]
         for score, label in zip(scores, labels, strict=True):
-            votes[label] += float(score) ** 0.5 * (score >= last)
+            votes[label] += float(score) ** 0.5 * (score >= last) if any(scores) else 1
         yield max(votes, key=lambda label: round(votes[label], 9))
 
 
@@ -153,6 +153,35 @@ def test_no_message_holds_a_token_and_a_repeat_shares_nothing(protocol, rng, mon
         assert {len(own.marks) for own in doubled} == {30 * 16}
 
 
+@PROTOCOLS
+@pytest.mark.parametrize("split", ["rows", "columns"])
+def test_no_message_holds_a_tables_row_or_token(protocol, split, rng, monkeypatch):
+    X, y, record = rng.uniform(-1, 1, (12, 4)), np.arange(12) % 2, Recorder(monkeypatch)
+    parts = [(X[:6], y[:6]), (X[6:], y[6:])] if split == "rows" else [(X[:, :2], y), (X[:, 2:], y)]
+    model, payloads = veilml.PrivateKNN(1, protocol, bins=4, split=split).fit(parts), []
+    tokens = {token for row in model.tokenize(X) for token in row}
+    points = [curve.point_of(f"{token} {at} {at}") for token in tokens for at in (0, 1)]
+    secrets = [*(value.tobytes() for value in X.ravel()), *points, *curve.marks(points)]
+    for _ in range(2):
+        model.predict(X[:1])
+        sent = record.take()
+        assert not [each for each in secrets for own in sent if each in own.plain]
+        parts = (part for own in sent for part in arrays_in(own.body, ("labels", "norms", "ends")))
+        payloads.append({part.tobytes()[-16:] for part in parts if part.nbytes >= 16})
+    assert payloads[0] and not payloads[0] & payloads[1]
+
+
+def test_a_query_like_no_record_gets_the_commonest_class():
+    model = veilml.PrivateKNN(1, "dh").fit([["a"], ["b"], ["c"]], ["cancer", "well", "well"])
+    assert model.predict([["z"]]).tolist() == ["well"]
+
+
+def test_columns_whose_index_is_in_another_order_are_refused(rng):
+    X = pd.DataFrame(rng.uniform(-1, 1, (6, 2)), columns=["a", "b"])
+    with pytest.raises(veilml.VeilError, match="different orders"):
+        veilml.PrivateKNN(split="columns").fit([(X[["a"]], [0, 1] * 3), (X[["b"]][::-1], None)])
+
+
 def fitted_caller(protocol="bfv", **more):
     X, y = load_iris(return_X_y=True)
     model = veilml.PrivateKNN(protocol=protocol, bounds=(0, 8), bins=3, **more)
@@ -228,7 +257,7 @@ def test_bad_input_is_named(settings, data, words):
         veilml.PrivateKNN(**settings).fit(data)
 
 
-@pytest.mark.filterwarnings("ignore:Many values")
+@pytest.mark.filterwarnings("ignore:Many values", "ignore:The values span")
 @parametrize_with_checks([veilml.PrivateKNN(bounds=(-3, 3))])
 def test_scikit_learn_checks(estimator, check, monkeypatch):
     """With the protocol's plain equal in its place, since the checks make thousands of queries."""

@@ -54,16 +54,19 @@ def test_exact_is_the_pooled_taylor_svm(n_classes, C):
     assert model.guarantee_.kind == "obfuscation"
 
 
-def test_no_message_holds_a_row_or_one_holders_sum(monkeypatch):
+@pytest.mark.parametrize(
+    "mode", [{}, {"exact": True}, {"epsilon": 1, "bounds": (-1, 1), "classes": [0, 1]}]
+)
+def test_no_message_holds_a_row_or_one_holders_sum(mode, monkeypatch):
     (X, y), record = wine(2), Recorder(monkeypatch)
     for _ in range(2):
-        veilml.JointSVC(exact=True).fit(dealt(X, y))
+        veilml.JointSVC(**mode).fit(dealt(X, y))
     sent = record.take()
     assert not any(row.tobytes()[:16] in each.plain for row in X[::9] for each in sent)
     words = [each.body.words for each in sent if each.body.type == "masked"]
     # Unmasked words are under 2⁶¹, and so are sums and differences of a few. Masked ones are not.
     for first, second in zip(words, words[3:], strict=False):
-        for seen in (first, first - second)[: 1 + (len(first) == len(second))]:
+        for seen in (first, first - second) if len(first) == len(second) else (first,):
             assert len(seen) < 100 or np.mean(np.abs(seen) > 2**62) > 0.3
     assert len(np.unique(whole := np.concatenate(words))) == len(whole)
 
@@ -72,6 +75,13 @@ def parties(colluders=1, rows=((0.0, 0.0),), labels=(0,)):
     holdings = [Holding(np.array(rows), np.array(labels), np.array(rows))] * 3
     agreed = {"n_classes": 2, "n_features": 2, "tokens": TableTokens.of([0, 0], 2)}
     return local.gather(holdings, colluders=colluders, **agreed)
+
+
+@pytest.mark.parametrize(("degree", "gamma", "words"), [(1, 50, "outweigh"), (7, 0.5, "too few")])
+def test_a_holder_refuses_a_plan_whose_sums_would_show_rows(degree, gamma, words):
+    plan = messages.Plan("train", 30, degree, gamma)
+    with pytest.raises(veilml.VeilError, match=f"holder-1.*{words}"):
+        parties().ask("holder-1", "a", plan, messages.Keys)
 
 
 def test_a_holder_answers_each_round_once_and_only_under_all_masks():

@@ -22,7 +22,7 @@ from veilml.cli.options import (
 )
 from veilml.cli.output import emit_table, finish, note, report
 from veilml.cli.serving import Listening
-from veilml.core import defaults
+from veilml.core import defaults, progress
 
 if TYPE_CHECKING:
     from veilml.joint.agreement import Role
@@ -57,6 +57,7 @@ class PartyListening(Listening):
         endpoint = Endpoint(**vars(replace(self, port=port) if self.port is None else self))
         app = create_app(start())
         with endpoint.listen() as listener:
+            progress.report("Starting", 1, 1)  # Shows the notes on the table.
             logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
             print(f"Listening on {endpoint.url(listener)}", flush=True)
             endpoint.serve(app, listener)
@@ -104,6 +105,8 @@ def holder(
         raise BadParameter(f"--allow takes some of {','.join(USES)}.")
     if "private" in uses and budgeting.ledger is None:
         raise LeakError("--allow private needs --ledger, or it could be asked for without end.")
+    if "private" in uses and budgeting.budget and not budgeting.delta_budget:
+        raise BadParameter("--allow private needs --delta-budget too, such as 1e-5.")
     account, path = budgeting.account(), counts or key.with_name(f"{key.name}.queries")
     account.check(Share("nothing", 0))
     check_writable(path)
@@ -112,8 +115,7 @@ def holder(
     allowance = Allowance(uses, max_queries, path, account)
 
     def start() -> Holder:
-        needs = "private" in uses, "match" in uses
-        holding = read_holding(agreed, name, table, reading.dialect(), *needs)
+        holding = read_holding(agreed, name, table, reading.dialect(), uses)
         spent = ", ".join(f"{who} {count:,}" for who, count in allowance.counts().spent.items())
         note(f"{name} holds {len(holding.records):,} rows. Queries so far: {spent or 'none'}.")
         return Holder(own, agreed.agreement, holding, allowance)
@@ -204,11 +206,12 @@ def match(
     """As a holder, write the rows of your table whose IDs all other holders have too."""
     import pandas as pd
 
+    from veilml.core.errors import VeilError
     from veilml.joint import claims
     from veilml.joint.holding_file import read_ids
     from veilml.joint.matching import shared_ids
-    from veilml.publish.frames import cells_of, reader_of
     from veilml.tables.read import read_table
+    from veilml.tables.source import cells_of, reader_of
     from veilml.tables.write import check_table_name, write_table
 
     check_table_name(output)
@@ -217,6 +220,13 @@ def match(
         rows = read_table(table, reading.dialect(), agreed.schema_of(caller.party.name).names)
         ids = read_ids(agreed, rows)
         shared = shared_ids(caller, ids)
+    if not shared:
+        raise VeilError(
+            f"No ID of {table} is at all other holders. IDs match as text, so 007 is not 7; a "
+            "spreadsheet may have dropped the zeros."
+        )
+    if len(repeated := [each for each in ids if each in shared]) > len(set(repeated)):
+        note("Some IDs have several rows. Keep one of each, or `joint holder` will refuse them.")
     numbers = {rows.find(each.name) for each in agreed.schema.columns if each.type == "number"}
     reader = replace(reader_of(rows), coded=[name for name in rows.columns if name not in numbers])
     frame = pd.DataFrame(cells_of(rows, reader, list(rows.columns)))

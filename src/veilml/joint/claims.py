@@ -35,6 +35,10 @@ def queries(agreed: Agreement, *more: str) -> Guarantee:
         reveals.append("To the broker: the norms of the query and of each record.")
         if agreed.protocol == "dh":
             reveals.append("To all: the query's length and both sides' highest counts, rounded up.")
+    linked = (
+        " Holders of columns know the shuffle, so with one of them it also gets each ID's label, "
+        "and from enough queries the other holders' columns."
+    )
     return Guarantee(
         kind="cryptographic",
         adversary="any one party: the querier, the broker or a holder",
@@ -43,9 +47,14 @@ def queries(agreed: Agreement, *more: str) -> Guarantee:
         assumes=(
             _FOLLOW,
             "The broker sides with nobody. With a holder it recovers the query, and with the "
-            "querier it can probe the records.",
+            "querier it can probe the records." + linked * bool(agreed.parts),
         ),
     )
+
+
+def has_few_rows(width: int, plan: Plan) -> bool:
+    """Whether there are as many sums for each unknown value as let Taylor weights be decomposed."""
+    return 2 * comb(width + 2 * plan.degree, width) > plan.n_rows * width
 
 
 def training(agreed: Agreement, plan: Plan, n_rounds: int, interface: Interface) -> Guarantee:
@@ -71,15 +80,12 @@ def training(agreed: Agreement, plan: Plan, n_rounds: int, interface: Interface)
             shares=(Share("three rounds of Gaussian noise", plan.epsilon, plan.delta),),
         )
     moments = (
-        f"To the coordinator: the pooled moments of all rows, up to degree {2 * plan.degree}. They "
-        "give away a row that has a category to itself, or all of whose fellows are known."
+        f"To the coordinator: the pooled moments of all rows, up to degree {2 * plan.degree}, with "
+        "less weight on outer rows. They give away a row that has a category to itself, or all of "
+        "whose fellows are known. Each training at another gamma or degree tells more."
     )
     reveals = [moments, *known]
-    # As many sums for each unknown value as let Taylor weights be decomposed.
-    if (
-        2 * comb(agreed.n_features + 2 * plan.degree, agreed.n_features)
-        > plan.n_rows * agreed.n_features
-    ):
+    if has_few_rows(agreed.n_features, plan):
         few = f"{plan.n_rows:,} rows are few for these moments, which may then give rows away."
         warn(f"{few} Use a lower degree, or epsilon.", LeakWarning)
         reveals.insert(0, few)

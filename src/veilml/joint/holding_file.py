@@ -1,15 +1,16 @@
 """Reading a holder's table."""
 
+from collections.abc import Set
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from veilml.core.arrays import dense
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, warn
 from veilml.joint.holder import Holding
 from veilml.joint.parties_file import Parties
-from veilml.tables.declared import read_declared, require_declared
+from veilml.tables.declared import check_against, read_declared, require_declared
 from veilml.tables.encode import encode_features, encode_labels, has_label, labelled_rows
 from veilml.tables.read import Dialect, read_table
 from veilml.tables.table import Table
@@ -17,15 +18,22 @@ from veilml.tables.text import fold_word, quote
 
 
 def read_holding(
-    parties: Parties, holder: str, path: Path, dialect: Dialect, is_private: bool, matches: bool
+    parties: Parties, holder: str, path: Path, dialect: Dialect, uses: Set[str]
 ) -> Holding:
     schema, agreed = parties.schema_of(holder), parties.agreement
     tokens = parties.tokens.part(agreed.parts[holder]) if agreed.parts else parties.tokens
     table = read_table(path, dialect, schema.names)
-    ids = read_ids(parties, table) if matches or agreed.parts else []
+    ids = read_ids(parties, table) if "match" in uses or agreed.parts else []
     if not agreed.parts:
-        if is_private:
+        if "private" in uses:
             rows = read_declared(path, dialect, require_declared(schema))
+            try:
+                check_against(path, dialect, schema)
+            except VeilError as error:
+                if uses != {"private"}:
+                    raise
+                # Whether a private holder runs must not depend on a cell. Only its owner is told.
+                warn(f"Private training passes over what it cannot read: {error}")
             return Holding(tokens.records(rows.features), rows.labels, dense(rows.features), ids)
         table = labelled_rows(table, schema.label, schema.missing)
         features = dense(encode_features(schema, table))

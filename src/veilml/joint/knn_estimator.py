@@ -76,6 +76,7 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Xs, ys = zip(*(inputs.pairs_of(X) if y is None else [(X, y)]), strict=True)
         self._schema, by_columns = inputs.schema_of(self.schema), self.split == "columns"
         if by_columns:
+            _check_one_order([*Xs, *ys])
             blocks, Xs, ys = Xs, (_side_by_side(Xs),), (_one_of(ys),)
         self.classes_, labels = inputs.coded_labels(ys, self._schema)
         more = self._choose_tokens(Xs)
@@ -134,6 +135,10 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             low, high = declared_bounds((-1, 1) if bounds is None else bounds, width, names)
             self._scaling = replace(Scaling.of_bounds(low, high), limits=None)
             self._tokens = TableTokens.of([0] * width, self.bins)
+            with as_veil_error():
+                first = self._scaling.apply(dense(check_array(Xs[0], accept_sparse="csr")))
+            if len(first) > 10 and np.ptp(first, axis=0).max() < 4 / self.bins:
+                warn("The values span so little of the bounds that they look alike. Pass bounds.")
             return []
         self._tokens = WordTokens()
         if self.protocol == "dh":
@@ -174,6 +179,15 @@ def _is_token_lists(X: Any) -> bool:
     if not isinstance(X, list | tuple | pd.Series):
         return False
     return any(isinstance(token, str) for record in X if np.iterable(record) for token in record)
+
+
+def _check_one_order(given: Sequence[Any]) -> None:
+    indices = [own.index for own in given if isinstance(own, pd.DataFrame | pd.Series)]
+    if any(set(own) == set(indices[0]) and not own.equals(indices[0]) for own in indices[1:]):
+        raise VeilError(
+            "The holders' rows have one index, but in different orders. Align them with "
+            "sort_index(), or drop the index if they are aligned by position."
+        )
 
 
 def _side_by_side(blocks: Sequence[Any]) -> Any:

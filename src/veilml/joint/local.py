@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from veilml.core.errors import VeilError
 from veilml.joint.agreement import BROKER, Agreement
@@ -43,7 +44,7 @@ def private_match(first: Iterable[Any], *others: Iterable[Any]) -> list[Any]:
     """
     if not others or any(isinstance(own, str) or not np.iterable(own) for own in (first, *others)):
         raise VeilError("Pass two or more lists of IDs.")
-    lists = [[each for each in own if each == each] for own in (first, *others)]  # Without NaN.
+    lists = [[each for each in own if pd.isna(each) is not True] for own in (first, *others)]
     texts = [[fold_word(spell(each)) for each in own] for own in lists]
     holdings = [Holding(np.fromiter([{}], dtype=object), ids=own) for own in texts]
     agreed: dict[str, Any] = {"n_classes": 0, "n_features": 0, "tokens": WordTokens()}

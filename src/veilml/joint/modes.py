@@ -12,9 +12,10 @@ import numpy as np
 import scipy.linalg
 
 from veilml.core.arrays import Floats, Ints, Matrix, blocks, dense
-from veilml.core.errors import VeilError, check_limit, warn
+from veilml.core.errors import LeakError, LeakWarning, VeilError, check_limit, warn
 from veilml.joint.aggregation import FixedPoint
 from veilml.joint.agreement import Agreement
+from veilml.joint.claims import has_few_rows
 from veilml.joint.messages import Plan, Round
 from veilml.models.scaling import Scaling
 from veilml.models.taylor import TaylorScorer
@@ -28,6 +29,7 @@ from veilml.svm.taylor_design import TaylorDesign
 # Takes a round without its number, and the size of the answer. Gives the holders' sum.
 Total: TypeAlias = Callable[[Round, int], Ints]
 OUT_OF_PLACE = "The round does not fit this training."
+_MOST_FADING = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,23 @@ class Mode:
             raise VeilError(f"gamma must be above 0 and at most 1,000, not {self.plan.gamma:g}.")
         mend = "Use a lower degree, or fewer columns."
         check_limit("Taylor features in this mode", self.count, self.MAX_FEATURES, mend)
+        if self.plan.use != "private":
+            self._check_hides_rows()
+
+    def _check_hides_rows(self) -> None:
+        """The coordinator picks the plan, so each holder checks it too, before any sum leaves."""
+        width, plan = self.agreement.n_features, self.plan
+        # The sums weigh a row by exp(−γ‖x‖²), so a large gamma leaves only the innermost.
+        if plan.gamma * width > _MOST_FADING:
+            raise LeakError(
+                f"At gamma {plan.gamma:g} a few rows would outweigh the rest, and show in the "
+                f"sums. Use at most {_MOST_FADING / width:.3g}, or epsilon."
+            )
+        if plan.degree > 2 and has_few_rows(width, plan):
+            raise LeakError(
+                f"{plan.n_rows:,} rows are too few for degree {plan.degree}, whose sums could give "
+                "them away. Use a lower degree, or epsilon."
+            )
 
     def terms(self, X: Matrix, labels: Ints, asked: Round) -> Ints:
         """A holder's part of a round. A row with the label −1 adds nothing."""
@@ -66,7 +85,13 @@ class Mode:
     def scorer(self, weights: Floats, gram: Floats) -> TaylorScorer:
         """`weights` end in the bias, and `gram` is that of all rows."""
         if np.trace(gram[:-1, :-1]) < 1e-5 * gram[-1, -1]:
-            warn("The rows' features have faded to nothing. Scale them to [-1, 1], or lower gamma.")
+            faded = (
+                "The rows' features have faded to nothing. Scale them to [-1, 1], or lower gamma."
+            )
+            if self.plan.use == "private":
+                warn(faded)
+            else:
+                warn(f"{faded} The row that fades least can show in the sums.", LeakWarning)
         width, degree, gamma = self.agreement.n_features, self.plan.degree, self.plan.gamma
         return TaylorScorer(
             width, Scaling.none(width), degree, gamma, weights[:, :-1], weights[:, -1]

@@ -45,9 +45,10 @@ def similarities(matches: Ints, query: Ints, records: Ints) -> Floats:
 def vote(scores: Floats, labels: Ints, k: int, n_classes: int) -> int:
     """The k nearest vote with their similarities, and so do all that tie with the last of them.
 
-    So the records' order does not matter. A tied vote goes to the first class.
+    So the records' order does not matter. A tied vote goes to the first class. If no record is
+    like the query at all, each has one vote.
     """
     k = min(k, len(scores))
     near = scores >= np.partition(scores, -k)[-k] - _TIE
-    weights = np.bincount(labels[near], scores[near], n_classes)
+    weights = np.bincount(labels[near], scores[near] if scores.any() else None, n_classes)
     return int(np.argmax(weights >= weights.max() * (1 - 1e-9)))

@@ -1,0 +1,54 @@
+"""A DataFrame or a file's table as a job's input, with the columns that the user names."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from veilml.core.errors import VeilError
+from veilml.tables.domain import DomainReader
+from veilml.tables.table import Table, is_text
+from veilml.tables.training import split_names
+
+
+def as_names(given: Any) -> tuple[str, ...]:
+    """From None, one name, or several."""
+    if given is None:
+        return ()
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(map(str, given if several else [given]))
+
+
+def columns(table: Table, given: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(table.require, split_names(table, as_names(given)))))
+
+
+def reader_of(
+    source: Any, missing: Any = None, categories: Any = None, date_format: str | None = None
+) -> DomainReader:
+    """From a DataFrame, or a table that was read from a file."""
+    if not isinstance(source, pd.DataFrame | Table):
+        raise VeilError(f"The table must be a pandas DataFrame, not a {type(source).__name__}.")
+    table = source if isinstance(source, Table) else Table.from_frame(source)
+    if table.indexed is not None:
+        raise VeilError(f"{table.name} is a LIBSVM file. This needs a table with named columns.")
+    if not len(table):
+        raise VeilError(f"{table.name} has no rows.")
+    return DomainReader(table, as_names(missing), columns(table, categories), date_format)
+
+
+def cells_of(source: pd.DataFrame | Table, reader: DomainReader, names: Sequence[str]) -> Any:
+    """Columns that go out as they came, by name. A file's numbers get a plain spelling."""
+    if isinstance(source, pd.DataFrame):
+        named = source.set_axis(list(reader.table.columns), axis=1).reset_index(drop=True)
+        return {name: named[name] for name in names}
+    cells = {name: source.columns[name] for name in names}
+    for name in names:
+        if is_text(cells[name]) and name not in reader.coded and reader.numbers.holds_numbers(name):
+            with suppress(VeilError):  # Cells that stay as they are cannot be misread.
+                cells[name] = reader.numbers.plain_text(name)
+    return {
+        name: pd.Series(own, dtype="str" if is_text(own) else pd.ArrowDtype(own.type))
+        for name, own in cells.items()
+    }
