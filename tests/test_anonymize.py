@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from veilml import LeakError, LeakWarning, VeilError, anonymize
 from veilml.publish import criteria, generalise, optimal
 from veilml.publish.built import build_levels
-from veilml.publish.frames import reader_of
 from veilml.publish.groups import classes_of
+from veilml.tables.source import reader_of
 
 METHODS = ["optimal", "datafly", "mondrian"]
 TREES = {

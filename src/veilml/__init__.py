@@ -9,6 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from veilml.audit.run import run_audit
+    from veilml.collect.bayes_estimator import ReconstructedNB
+    from veilml.collect.measures import information_loss
+    from veilml.collect.randomizer import Randomizer
+    from veilml.collect.reconstruct import reconstruct_density
+    from veilml.collect.tradeoff import tradeoff_curve
     from veilml.core.container import inspect
     from veilml.core.errors import LeakError, LeakWarning, VeilError, VeilWarning
     from veilml.core.guarantee import Guarantee
@@ -43,7 +48,9 @@ __all__ = [
     "PrivateKNN",
     "PrivateSVC",
     "Provider",
+    "Randomizer",
     "Recoding",
+    "ReconstructedNB",
     "TaylorFeatures",
     "TaylorSVC",
     "VeilError",
@@ -52,12 +59,15 @@ __all__ = [
     "bwc_similarity",
     "convert_svc",
     "export_onnx",
+    "information_loss",
     "inspect",
     "load",
     "predict_remotely",
     "private_match",
+    "reconstruct_density",
     "run_audit",
     "save",
+    "tradeoff_curve",
 ]
 _HOMES = {
     "GeneralizationEncoder": "publish.encoder",
@@ -71,7 +81,9 @@ _HOMES = {
     "PrivateKNN": "joint.knn_estimator",
     "PrivateSVC": "release.private_estimator",
     "Provider": "net.address",
+    "Randomizer": "collect.randomizer",
     "Recoding": "publish.recoding",
+    "ReconstructedNB": "collect.bayes_estimator",
     "TaylorFeatures": "release.features",
     "TaylorSVC": "release.estimator",
     "VeilError": "core.errors",
@@ -80,12 +92,15 @@ _HOMES = {
     "bwc_similarity": "joint.similarity",
     "convert_svc": "release.converted",
     "export_onnx": "models.store",
+    "information_loss": "collect.measures",
     "inspect": "core.container",
     "load": "models.store",
     "predict_remotely": "outsource.prediction",
     "private_match": "joint.local",
+    "reconstruct_density": "collect.reconstruct",
     "run_audit": "audit.run",
     "save": "models.store",
+    "tradeoff_curve": "collect.tradeoff",
 }
 
 

@@ -49,7 +49,8 @@ def _bars(findings: list[Finding]) -> Markup:
         axes.barh(
             places + 0.27 * offset, rates, 0.25, xerr=errors, color=colour, label=name.title()
         )
-    axes.set_yticks(places, [f"{each.title}\n{_known(each)}" for each in findings])
+    titles = [f"{each.title[:60]}\n{_known(each)}" for each in findings]
+    axes.set_yticks(places, titles, parse_math=False)  # A title may hold a column's name.
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
@@ -102,7 +103,7 @@ def _with_errors(rates: list[Rate]) -> tuple[list[float], list[list[float]]]:
 
 
 def _svg(figure: Figure) -> Markup:
-    """No plot holds a user's text, so it can go into the page as it is."""
+    """Matplotlib escapes the text in a plot, so it can go into the page as it is."""
     stream = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(

@@ -12,13 +12,14 @@ from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
 from veilml.masks.table_key import TableKey, open_table_key
-from veilml.publish.frames import reader_of
-from veilml.publish.request import Roles, columns
+from veilml.publish.request import Roles
 from veilml.publish.result import Published
-from veilml.publish.statement import Statement, path_beside
+from veilml.publish.statement import Statement
 from veilml.tables import parquet
 from veilml.tables.domain import DomainReader
 from veilml.tables.read import EXCEL_SUFFIXES, Dialect, read_table
+from veilml.tables.sidecar import path_beside
+from veilml.tables.source import columns, reader_of
 from veilml.tables.table import Table
 from veilml.tables.text import positions, quote_some
 

@@ -10,6 +10,7 @@ import pandas as pd
 from veilml.audit.findings import Finding, Report, judge, verdict_of
 from veilml.audit.inputs import Data, known_interface, open_key, read_truth
 from veilml.audit.published import Hints, is_table, open_table
+from veilml.audit.randomized import Randomized, audit_randomized
 from veilml.audit.recoveries import recoveries_for
 from veilml.audit.remedies import price_remedies
 from veilml.audit.settings import AuditSettings
@@ -23,8 +24,7 @@ from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.randomness import Seed, generator
 from veilml.core.threads import serial_blas
-from veilml.publish.frames import reader_of
-from veilml.publish.request import as_names
+from veilml.tables.source import as_names, reader_of
 from veilml.tables.training import Roles
 
 _ATTACKS_SHARE = 0.85
@@ -50,7 +50,8 @@ def run_audit(
     Parameters
     ----------
     model_or_path : any fitted classifier, or the path of a model, a LIBSVM model or a masked job;
-        or a published table, as the result of `anonymize`, a DataFrame or a path
+        or a published table, as the result of `anonymize`, a DataFrame or a path;
+        or a `Randomizer`, a dict of them by column, or the path of their file or their reports
     X, y : the rows and labels that it was made from. For a published table, X is the original.
     holdout : (X, y) of people like those, who were not in the data. Membership inference needs it.
     known_rows : the verdict counts adversaries who know at most this many true rows; by default
@@ -62,6 +63,11 @@ def run_audit(
     quasi, sensitive : for a published table, columns to take in place of those that it names
     """
     settings = AuditSettings(known_rows, seconds, show_rows, random_state)
+    if randomized := Randomized.open(model_or_path):
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+        if isinstance(y, pd.Series) and y.name in randomized.mechanisms:
+            frame = frame.assign(**{y.name: y.to_numpy()})
+        return audit_randomized(randomized, reader_of(frame).table, (), settings)
     if is_table(model_or_path):
         original = reader_of(X if isinstance(X, pd.DataFrame) else pd.DataFrame(X))
         hints = Hints(as_names(quasi), as_names(sensitive), getattr(y, "name", None))

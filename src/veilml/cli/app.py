@@ -9,6 +9,7 @@ import typer
 import veilml
 from veilml.cli import (
     auditing,
+    collecting,
     demo,
     files,
     jobs,
@@ -44,6 +45,9 @@ for function in (
     predicting.evaluate,
     publishing.publish,
     publishing.recode,
+    collecting.randomizer,
+    collecting.randomize,
+    collecting.reconstruct,
     files.export,
     files.inspect,
     auditing.audit,

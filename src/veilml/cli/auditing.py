@@ -22,7 +22,8 @@ def audit(
     file: Annotated[
         Path,
         Argument(
-            metavar="FILE", help="A model, a LIBSVM model, a masked job or a published table."
+            metavar="FILE",
+            help="A model, a masked job, a published or randomised table, or a randomizer.",
         ),
     ],
     data: Annotated[Path, Option(metavar="TABLE", help="The table that it was made from.")],
@@ -62,14 +63,26 @@ def audit(
     The exit code is 3 if it leaks. For a job without its key, repeat the options of `veilml mask`.
     """
     from veilml.audit.published import Hints, is_table, open_table
+    from veilml.audit.randomized import Randomized, audit_randomized
     from veilml.audit.settings import AuditSettings
     from veilml.audit.table_audit import audit_table
-    from veilml.publish.frames import reader_of
     from veilml.tables.read import read_table
+    from veilml.tables.source import columns as named_columns
+    from veilml.tables.source import reader_of
 
     check_outputs([html], [file, data, holdout, key, schema])
     settings = AuditSettings(known_rows, seconds, show_rows, seed)
-    if is_table(file):
+    if randomized := Randomized.open(file):
+        if holdout or schema or key or quasi or sensitive:
+            note("The audit of randomised columns needs only --data.")
+        names = list(filter(None, randomized.mechanisms))
+        rows = read_table(data, reading.dialect(), names)
+        for name in (
+            () if names else named_columns(rows, [*(columns.drop or ()), columns.label or ""])
+        ):
+            rows = rows.without(name)
+        report = audit_randomized(randomized, rows, columns.missing or (), settings)
+    elif is_table(file):
         if holdout or schema:
             note("The audit of a published table uses no holdout and no schema.")
         table = open_table(file, key, reading.dialect())

@@ -77,10 +77,17 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Check a veilml file, and show what it holds and reveals."""
+    from veilml.collect import claims, respond
+    from veilml.collect.randomizer_file import VERSION, read_randomizers
     from veilml.core import container
     from veilml.publish.statement import Statement
 
-    if statement := Statement.beside(file):
+    if file.suffix.lower() == ".toml":
+        found = {name or "value": each for name, each in read_randomizers(file).items()}
+        about = {"kind": "randomizer", "version": VERSION, "randomized": list(found)}
+        report(about, claims.of_table(found), as_json)
+        return
+    if statement := Statement.beside(file) or respond.Statement.beside(file):
         statement.check_is_of(file)
         facts = {"kind": statement.kind, "version": statement.version} | statement.describe()
         report(facts, statement.guarantee, as_json)

@@ -119,9 +119,10 @@ def publish(
     """
     from veilml.core.files import check_writable
     from veilml.publish import frames, steps
-    from veilml.publish.request import Request, as_names
-    from veilml.publish.statement import path_beside
+    from veilml.publish.request import Request
     from veilml.tables.read import read_table
+    from veilml.tables.sidecar import path_beside
+    from veilml.tables.source import as_names, reader_of
     from veilml.tables.write import check_table_name
 
     if not asking.perturb and perturbing != Perturbing():
@@ -134,7 +135,7 @@ def publish(
         check_writable(key, secret=True)
     expect = ",".join(as_names(asking.quasi) + as_names(asking.perturb)).split(",")
     rows = read_table(table, reading.dialect(), expect)
-    reader = frames.reader_of(rows, missing, category, date_format)
+    reader = reader_of(rows, missing, category, date_format)
     result = steps.publish(rows, reader, request, perturbing.perturber(), reading.encoding)
     names = result.recoding.roles.unchanged
     replace(result, table=frames.for_file(result.table, output, reader, names)).save(output)
@@ -170,8 +171,9 @@ def recode(
     from veilml.cli.output import note, print_json
     from veilml.publish import claims, frames
     from veilml.publish.recoding import Recoding
-    from veilml.publish.statement import path_beside
     from veilml.tables.read import read_table
+    from veilml.tables.sidecar import path_beside
+    from veilml.tables.source import reader_of
     from veilml.tables.write import csv_text, write_table
 
     check_outputs([output], [recoding, table, key])
@@ -181,7 +183,7 @@ def recode(
     rows = read_table(table, reading.dialect(), chosen.columns)
     frame = chosen.apply(rows, key, missing=missing, date_format=date_format)
     if output:
-        reader = frames.reader_of(rows, None, filter(rows.find, chosen.categories))
+        reader = reader_of(rows, None, filter(rows.find, chosen.categories))
         write_table(frames.for_file(frame, output, reader, chosen.roles.unchanged), output)
         report({"output": str(output), "rows": len(frame)}, claims.RECODED_ROWS, as_json)
     elif as_json:

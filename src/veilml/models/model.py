@@ -13,6 +13,7 @@ from pydantic import Field
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, warn
 from veilml.core.guarantee import Guarantee
+from veilml.models.binned import BinnedScorer
 from veilml.models.boosted import BoostedScorer
 from veilml.models.interface import Interface
 from veilml.models.landmark import LandmarkScorer
@@ -25,7 +26,7 @@ from veilml.tables.table import spell
 from veilml.tables.text import positions, quote_some
 
 Scorer: TypeAlias = Annotated[
-    BoostedScorer | LandmarkScorer | LinearScorer | LocalScorer | TaylorScorer,
+    BinnedScorer | BoostedScorer | LandmarkScorer | LinearScorer | LocalScorer | TaylorScorer,
     Field(discriminator="type"),
 ]
 
@@ -112,7 +113,7 @@ class Model:
             raise VeilError(f"The values in data row {row + 1} are too large to score.")
         # Far from all that it was fitted on, a Gaussian model has only its bias left.
         lost = (np.abs(scores[:1000, :1] - self.scorer.biases[..., 0]) < 1e-14 + error).any(axis=1)
-        if lost.mean() > 0.5 and self.scorer.type not in ("linear", "boosted"):
+        if lost.mean() > 0.5 and self.scorer.type not in ("linear", "boosted", "binned"):
             warn(
                 "Most rows are too far from the training rows to move the score, so they get one "
                 "default class. Scale them as the training rows were, or train with a lower gamma."

@@ -39,6 +39,12 @@ class Noise:
         mechanism = measurements.make_noisy_max(*space, _MARGIN * 2 / epsilon, negate=True)
         return int(_checked(mechanism, 1, epsilon)(scores))
 
+    def respond(self, codes: Ints, count: int, epsilon: float) -> Ints:
+        """Randomised response among `count` categories, for each code by itself."""
+        kept = keeping_chance(count, epsilon)
+        mechanism = measurements.make_randomized_response(list(range(count)), kept)
+        return np.fromiter(map(_checked(mechanism, 1, epsilon), codes.tolist()), np.int64)
+
     def normal(self, size: int) -> Floats:
         return np.array(_gaussian(1.0)(np.zeros(size)))
 
@@ -48,6 +54,11 @@ class Noise:
         That is a normal vector times the length of another, which has one more dimension.
         """
         return self.normal(size) * float(np.linalg.norm(self.normal(size + 1)))
+
+
+def keeping_chance(count: int, epsilon: float) -> float:
+    """Of the true answer in randomised response, where a false one never equals it."""
+    return float(1 / (1 + (count - 1) * np.exp(-epsilon)) / _MARGIN)
 
 
 @lru_cache(maxsize=256)

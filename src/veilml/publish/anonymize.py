@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 
 from veilml.core.errors import VeilError
-from veilml.publish.frames import reader_of
 from veilml.publish.perturber import Perturber
-from veilml.publish.request import Request, as_names
+from veilml.publish.request import Request
 from veilml.publish.result import Published
 from veilml.publish.steps import publish
+from veilml.tables.source import as_names, reader_of
 
 
 def anonymize(

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError, check_limit, warn
-from veilml.publish.frames import reader_of
 from veilml.publish.labels import ANY, Labels
 from veilml.publish.recoding import Recoding
 from veilml.tables.domain import DomainReader, Kind
+from veilml.tables.source import reader_of
 from veilml.tables.table import MAX_CELLS, is_text
 from veilml.tables.text import positions, quote
 

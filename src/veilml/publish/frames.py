@@ -13,41 +13,10 @@ from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Entropy
 from veilml.masks.table_key import Perturbation
 from veilml.publish.perturber import output_names
-from veilml.publish.request import as_names, columns
 from veilml.tables import parquet
 from veilml.tables.domain import DomainReader
-from veilml.tables.table import Table, is_text
+from veilml.tables.table import Table
 from veilml.tables.text import quote, quote_some
-
-
-def reader_of(
-    source: Any, missing: Any = None, categories: Any = None, date_format: str | None = None
-) -> DomainReader:
-    """From a DataFrame, or a table that was read from a file."""
-    if not isinstance(source, pd.DataFrame | Table):
-        raise VeilError(f"The table must be a pandas DataFrame, not a {type(source).__name__}.")
-    table = source if isinstance(source, Table) else Table.from_frame(source)
-    if table.indexed is not None:
-        raise VeilError(f"{table.name} is a LIBSVM file. This needs a table with named columns.")
-    if not len(table):
-        raise VeilError(f"{table.name} has no rows.")
-    return DomainReader(table, as_names(missing), columns(table, categories), date_format)
-
-
-def cells_of(source: pd.DataFrame | Table, reader: DomainReader, names: Sequence[str]) -> Any:
-    """Columns that go out as they came, by name. A file's numbers get a plain spelling."""
-    if isinstance(source, pd.DataFrame):
-        named = source.set_axis(list(reader.table.columns), axis=1).reset_index(drop=True)
-        return {name: named[name] for name in names}
-    cells = {name: source.columns[name] for name in names}
-    for name in names:
-        if is_text(cells[name]) and name not in reader.coded and reader.numbers.holds_numbers(name):
-            with suppress(VeilError):  # Cells that stay as they are cannot be misread.
-                cells[name] = reader.numbers.plain_text(name)
-    return {
-        name: pd.Series(own, dtype="str" if is_text(own) else pd.ArrowDtype(own.type))
-        for name, own in cells.items()
-    }
 
 
 def for_file(table: pd.DataFrame, path: Path, reader: DomainReader, names: Sequence[str]) -> Any:

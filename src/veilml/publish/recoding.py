@@ -16,8 +16,9 @@ from veilml.publish import claims, frames
 from veilml.publish.labels import ANY, Labelling, Labels
 from veilml.publish.levels import Level
 from veilml.publish.mondrian import Tree
-from veilml.publish.request import Roles, as_names
+from veilml.publish.request import Roles
 from veilml.tables.domain import Domain
+from veilml.tables.source import as_names, cells_of, reader_of
 from veilml.tables.text import quote_some
 
 
@@ -84,16 +85,16 @@ class Recoding:
             still moved as the published ones were.
         missing, date_format : more words for no value, and another pattern for dates
         """
-        table, roles = frames.reader_of(frame).table, self.roles
+        table, roles = reader_of(frame).table, self.roles
         coded = filter(None, map(table.find, self.categories))
         words, pattern = self.missing + as_names(missing), date_format or self.date_format
-        reader = frames.reader_of(table, words, coded, pattern)
+        reader = reader_of(table, words, coded, pattern)
         secret = None if key is None else open_table_key(key, self.table_id)
         known = set(map(table.find, self.columns))
         if others := [name for name in table.columns if name not in known]:
             warn(f"The published table did not have {quote_some(others)}, so they are left out.")
         passed = [name for name in roles.unchanged + roles.quasi * clear if table.find(name)]
-        cells = frames.cells_of(frame, reader, [table.require(name) for name in passed])
+        cells = cells_of(frame, reader, [table.require(name) for name in passed])
         parts = [dict(zip(passed, cells.values(), strict=True))]
         if not clear:
             domains = [reader.read(table.require(each.name), each.kind) for each in self.labels]

@@ -1,6 +1,6 @@
 """What the steward asks for, and the role that follows for each column."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 from numbers import Integral, Real
@@ -8,9 +8,9 @@ from typing import Any
 
 from veilml.core.errors import VeilError
 from veilml.publish.identifiers import direct_identifiers
+from veilml.tables.source import as_names, columns
 from veilml.tables.table import Table
 from veilml.tables.text import quote
-from veilml.tables.training import split_names
 
 _CHOICES: dict[str, tuple[str | None, ...]] = {
     "method": ("optimal", "mondrian", "datafly"),
@@ -118,18 +118,6 @@ class Request:
             raise VeilError("t_distance needs t (--t).")
         if self.loss != "discernibility" and self.method != "optimal":
             raise VeilError(f"loss applies to the method 'optimal' only, not to {self.method!r}.")
-
-
-def as_names(given: Any) -> tuple[str, ...]:
-    """From None, one name, or several."""
-    if given is None:
-        return ()
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return tuple(map(str, given if several else [given]))
-
-
-def columns(table: Table, given: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(table.require, split_names(table, as_names(given)))))
 
 
 def _is(kind: Any, value: object) -> bool:

@@ -5,14 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from veilml.core.container import check_not_key
-from veilml.core.files import PathLike, check_writable
+from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
 from veilml.masks.table_key import TableKey
 from veilml.publish.recoding import Recoding
 from veilml.publish.report import Report
-from veilml.publish.statement import Statement, path_beside
-from veilml.tables.write import write_table
+from veilml.publish.statement import Statement
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +29,4 @@ class Published:
 
     def save(self, path: PathLike) -> None:
         """Write the table without its index, and its guarantee to NAME.guarantee.json beside it."""
-        check_writable(path_beside(Path(path)))
-        check_not_key(path_beside(Path(path)))
-        write_table(self.table, Path(path))
-        self.statement.write_beside(Path(path))
+        self.statement.write_with(self.table, Path(path))

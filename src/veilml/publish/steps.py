@@ -21,10 +21,11 @@ from veilml.publish.perturber import Perturber
 from veilml.publish.recoding import Recoding
 from veilml.publish.remarks import empty_sensitive, leaks, lost_to_gaps
 from veilml.publish.report import make_report
-from veilml.publish.request import Request, Roles, columns
+from veilml.publish.request import Request, Roles
 from veilml.publish.result import Published
 from veilml.publish.statement import Statement
 from veilml.tables.domain import Domain, DomainReader, Kind
+from veilml.tables.source import cells_of, columns
 from veilml.tables.table import is_text
 from veilml.tables.text import quote
 
@@ -126,7 +127,7 @@ class _Original:
     @cached_property
     def unchanged(self) -> dict[str, Any]:
         """A sensitive value gets one spelling, so that every reader counts as we do."""
-        cells: dict[str, Any] = frames.cells_of(self.source, self.reader, self.roles.unchanged)
+        cells: dict[str, Any] = cells_of(self.source, self.reader, self.roles.unchanged)
         for domain in self.sensitive:
             own = self.reader.table.columns[domain.name]
             is_plain = cells[domain.name].nunique(dropna=False) == len(domain)
@@ -146,7 +147,7 @@ class _Original:
         return self.reader.read(names[0], "category") if names else None
 
     def cells(self, names: Sequence[str]) -> dict[str, Any]:
-        return dict(frames.cells_of(self.source, self.reader, names))
+        return dict(cells_of(self.source, self.reader, names))
 
     def with_columns(self, *changed: dict[str, Any]) -> pd.DataFrame:
         return frames.assemble(list(self.reader.table.columns), self.unchanged, *changed)

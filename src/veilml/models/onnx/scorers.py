@@ -6,6 +6,7 @@ import numpy as np
 
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import check_limit
+from veilml.models.binned import BinnedScorer
 from veilml.models.boosted import BoostedScorer, HalfSpaces
 from veilml.models.landmark import LandmarkScorer
 from veilml.models.local import LocalScorer
@@ -18,6 +19,9 @@ from veilml.svm.monomials import Monomials, count_monomials, monomials
 
 def scores(graph: Graph, scorer: Scorer, X: str) -> str:
     match scorer:
+        case BinnedScorer():
+            answers, halves = _answers(graph, scorer.half_spaces, X), scorer.steps / 2
+            return _affine(graph, answers, halves, scorer.biases + halves.sum(axis=1))
         case BoostedScorer():
             return _affine(graph, _answers(graph, scorer.queries, X), scorer.weights, scorer.biases)
         case LandmarkScorer():

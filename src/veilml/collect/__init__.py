@@ -1,0 +1,1 @@
+"""Collecting values that their owners randomise, and learning from them."""

@@ -1,0 +1,121 @@
+"""Tables of reports from one site or several, as the collector opens them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from veilml.collect import claims
+from veilml.collect.density import Density
+from veilml.collect.mechanism import Mechanism
+from veilml.collect.problem import Settings
+from veilml.collect.randomizer_file import ANY_COLUMN, mechanisms_of, read_randomizers
+from veilml.collect.reports import Classes, Column, number_reader, per_class
+from veilml.collect.respond import Statement
+from veilml.core.errors import VeilError, warn
+from veilml.core.guarantee import Guarantee
+from veilml.tables.read import Dialect, read_table
+from veilml.tables.sidecar import path_beside
+from veilml.tables.source import columns as named_columns
+from veilml.tables.text import fold_name, quote, quote_some
+
+# The name under which a column's distribution over all classes is listed.
+ALL = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    columns: list[Column]
+    label: str | None
+    classes: Classes | None
+    guarantee: Guarantee
+
+    @classmethod
+    def read(
+        cls,
+        paths: Sequence[Path],
+        randomizer: Path | None,
+        dialect: Dialect,
+        chosen: Sequence[str],
+        label: str | None,
+        missing: Sequence[str],
+    ) -> Self:
+        """`chosen` names the columns to take, if not all that were randomised."""
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise VeilError("A table is given twice, and its rows would count twice.")
+        mechanisms = _agreed(paths, randomizer)
+        expect = [*mechanisms, *chosen, label or ""]
+        tables = [read_table(path, dialect, list(filter(None, expect))) for path in paths]
+        names = named_columns(tables[0], chosen)
+        mechanisms = with_names(mechanisms, names)
+        known = {fold_name(name): each for name, each in mechanisms.items()}
+        label = label and tables[0].require(label)
+        taken = {
+            name: known.get(fold_name(name))
+            for name in names or mechanisms
+            if fold_name(name) != fold_name(label or "")
+        }
+        if not taken:
+            raise VeilError("There is no randomised column but the label.")
+        if clear := [name for name, each in taken.items() if each is None]:
+            warn(f"No randomizer names {quote_some(clear)}, so they count as true values.")
+        sources = [number_reader(table, taken, missing) for table in tables]
+        classes = Classes.read(sources, label, known.get(fold_name(label))) if label else None
+        spelled = next(
+            (name for name in mechanisms if fold_name(name) == fold_name(label or "")), label
+        )
+        columns = [Column.read(sources, *each) for each in taken.items()]
+        return cls(columns, label, classes, claims.of_table(mechanisms, spelled, clear))
+
+    def densities(self, settings: Settings) -> dict[str, dict[str, Density]]:
+        """By column, and then by class if there is a label."""
+        found = {}
+        for column in self.columns:
+            problem = column.problem(settings)
+            if self.classes:
+                counts = dict(
+                    zip(self.classes.names, per_class(column, problem, self.classes), strict=True)
+                )
+            else:
+                counts = {ALL: column.counts(problem)[0]}
+            found[column.name] = {
+                name: problem.density(own, self.guarantee)
+                for name, own in counts.items()
+                if own is not None
+            }
+        if not any(found.values()):
+            raise VeilError("No class has enough values to reconstruct from.")
+        return found
+
+
+def with_names(mechanisms: dict[str, Mechanism], names: Sequence[str]) -> dict[str, Mechanism]:
+    """A file that `Randomizer.save` wrote serves any column."""
+    if ANY_COLUMN not in mechanisms:
+        return mechanisms
+    if not names:
+        raise VeilError("The randomizer file names no column. Pass --columns.")
+    return dict.fromkeys(names, mechanisms[ANY_COLUMN])
+
+
+def _agreed(paths: Sequence[Path], randomizer: Path | None) -> dict[str, Mechanism]:
+    """Rows may have been added to a table since, so its checksum is not held against it."""
+    stated = {
+        path: mechanisms_of(statement.columns, path_beside(path))
+        for path in paths
+        if (statement := Statement.beside(path))
+    }
+    if randomizer is None and (bare := [path for path in paths if path not in stated]):
+        read_table(bare[0])
+        raise VeilError(
+            f"Pass --randomizer, since no {path_beside(bare[0]).name} says how it was randomised."
+        )
+    source = randomizer or paths[0]
+    agreed = read_randomizers(randomizer) if randomizer else stated[source]
+    for path, own in stated.items():
+        ours = with_names(agreed, list(own))
+        for name in (name for name in (*ours, *own) if ours.get(name) != own.get(name)):
+            raise VeilError(
+                f"{path} and {source} differ in how {quote(name)} is randomised. All sites must "
+                "use one randomizer file."
+            )
+    return next(iter(stated.values()), agreed)

@@ -1,0 +1,134 @@
+"""One column's reconstruction, set up once for all its classes and resamples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from veilml.collect import channel, solvers
+from veilml.collect.bins import check_count, check_reports, edges_for
+from veilml.collect.density import Density
+from veilml.collect.mechanism import Mechanism, NumberMechanism, ResponseMechanism
+from veilml.core import progress
+from veilml.core.arrays import Floats
+from veilml.core.errors import VeilError, warn
+from veilml.core.guarantee import Guarantee
+from veilml.core.randomness import Seed, generator
+from veilml.core.threads import serial_blas
+
+METHODS = ("qp", "parzen-qp", "em")
+_FINE_BINS = 4096
+# The share of reports that a fit may leave unexplained, beyond chance, without a note.
+_MISFIT = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    bins: Any = None
+    method: Any = "qp"
+    n_bootstrap: Any = 0
+    confidence: Any = 0.95
+    random_state: Seed = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise VeilError(f'method must be "qp", "parzen-qp" or "em", not {self.method!r}.')
+        count = self.n_bootstrap
+        if not (isinstance(count, Integral) and (count == 0 or 20 <= int(count) <= 10_000)):
+            raise VeilError(f"n_bootstrap must be 0, or from 20 to 10,000, not {count!r}.")
+        if not (isinstance(self.confidence, Real) and 0 < float(self.confidence) < 1):
+            raise VeilError(f"confidence must be between 0 and 1, not {self.confidence!r}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    edges: Floats
+    # Between the bins in which reports are counted.
+    cuts: Floats
+    solve: Callable[[Floats, float | None], solvers.Fit]
+    settings: Settings
+    categories: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, reports: Floats, mechanism: Mechanism, settings: Settings, name: str) -> Self:
+        """`reports` are numbers without gaps, or the places of categories."""
+        with serial_blas():
+            if isinstance(mechanism, ResponseMechanism):
+                check_count(len(reports), name)
+                return cls._of_categories(mechanism, settings)
+            check_reports(reports, name)
+            return cls._of_numbers(reports, mechanism, settings, name)
+
+    @classmethod
+    def in_the_clear(cls, edges: Floats, categories: tuple[str, ...] | None = None) -> Self:
+        return cls(edges, edges[1:-1], lambda c, _: (c / c.sum(), 0.0), Settings(), categories)
+
+    @classmethod
+    def _of_categories(cls, mechanism: ResponseMechanism, settings: Settings) -> Self:
+        """Categories have no order, so nothing is smoothed."""
+        A = mechanism.matrix
+        solve: dict[str, Any] = {
+            "qp": partial(solvers.penalised, A, A[:0]),
+            "parzen-qp": lambda c, _: (solvers.on_simplex(A - c[:, None] / c.sum()), 0.0),
+            "em": partial(solvers.expectation_maximisation, A),
+        }
+        edges = np.arange(len(A) + 1.0)
+        return cls(edges, edges[1:-1] - 0.5, solve[settings.method], settings, mechanism.categories)
+
+    @classmethod
+    def _of_numbers(
+        cls, reports: Floats, mechanism: NumberMechanism, settings: Settings, name: str
+    ) -> Self:
+        edges = edges_for(reports, mechanism, settings.bins, name)
+        values, count = channel.inner_points(edges, 8).ravel(), max(60, 2 * len(edges))
+        # Twice as many bins for the reports, about equally likely if all true bins are.
+        cuts = channel.report_cuts(
+            mechanism, values, np.ones(len(values)), np.arange(1, count) / count
+        )
+        A = channel.transition(mechanism, edges, cuts)
+        _check_fit(A, counted(reports, cuts), name)
+        if settings.method == "em":
+            return cls(edges, cuts, partial(solvers.expectation_maximisation, A), settings)
+        if settings.method == "qp":
+            return cls(
+                edges, cuts, partial(solvers.penalised, A, solvers.roughness(edges)), settings
+            )
+        margin = (cuts[-1] - cuts[0]) / 4
+        fine = np.linspace(cuts[0] - margin, cuts[-1] + margin, _FINE_BINS + 1)
+        solve = partial(solvers.parzen, A, cuts, (fine[1:] + fine[:-1]) / 2)
+        return cls(edges, fine[1:-1], solve, settings)
+
+    def density(self, counts: Floats, guarantee: Guarantee) -> Density:
+        settings, widths, total = self.settings, np.diff(self.edges), round(counts.sum())
+        low = high = None
+        with serial_blas():
+            masses, smoothing = self.solve(counts, None)
+            if settings.n_bootstrap:
+                rng, tail = generator(settings.random_state), (1 - settings.confidence) / 2
+                advance, found = progress.stage("Resampling", settings.n_bootstrap), []
+                for drawn in rng.multinomial(total, counts / counts.sum(), settings.n_bootstrap):
+                    found.append(self.solve(drawn.astype(np.float64), smoothing)[0])
+                    advance()
+                low, high = np.quantile(found, [tail, 1 - tail], axis=0)
+                low, high = np.minimum(low, masses) / widths, np.maximum(high, masses) / widths
+        facts = guarantee, total, settings.method, float(smoothing)
+        return Density(masses / widths, self.edges, *facts, low, high, self.categories)
+
+
+def counted(reports: Floats, cuts: Floats) -> Floats:
+    """A report on a cut belongs below it, as in a distribution function."""
+    below = np.searchsorted(np.sort(reports), cuts, side="right")
+    return np.diff(below, prepend=0, append=len(reports)).astype(np.float64)
+
+
+def _check_fit(A: Floats, counts: Floats, name: str) -> None:
+    """By the largest gap between the distribution functions of the reports and of the best fit."""
+    gaps = (A - counts[:, None] / counts.sum()).cumsum(axis=0)
+    if np.abs(gaps @ solvers.on_simplex(gaps)).max() > _MISFIT + 2 / np.sqrt(counts.sum()):
+        warn(
+            f"{name}: no distribution on these bins explains the reports, so do not trust the "
+            "result. Check that the randomizer is the one that was used, and the bins."
+        )

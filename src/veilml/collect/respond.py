@@ -1,0 +1,82 @@
+"""The respondent's side of a table: what goes out, and the statement that goes with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from veilml.collect import claims
+from veilml.collect.mechanism import Mechanism, ResponseMechanism
+from veilml.collect.randomizer_file import Block
+from veilml.collect.reports import category_codes, number_reader
+from veilml.core import progress
+from veilml.core.arrays import Floats
+from veilml.core.errors import VeilError, warn
+from veilml.core.guarantee import Guarantee
+from veilml.core.randomness import Entropy
+from veilml.tables.sidecar import Sidecar
+from veilml.tables.source import cells_of, reader_of
+from veilml.tables.table import Table
+from veilml.tables.text import quote, quote_some
+
+
+@dataclass(frozen=True)
+class Statement(Sidecar):
+    guarantee: Guarantee
+    columns: tuple[Block, ...]
+    label: str | None = None
+    clear: tuple[str, ...] = ()
+    sha256: str = ""
+    kind: Literal["reports"] = "reports"
+    version: Literal[1] = 1
+
+    def describe(self) -> dict[str, Any]:
+        names = [block.name for block in self.columns]
+        return {"randomized": names, "label": self.label, "clear": list(self.clear) or None}
+
+
+def true_values(
+    table: Table, columns: Mapping[str, Mechanism], missing: Sequence[str]
+) -> dict[str, Floats]:
+    """Numbers, or the places of categories."""
+    numbers = number_reader(table, columns, missing)
+    return {
+        name: category_codes(table, name, each, missing, False).astype(np.float64)
+        if isinstance(each, ResponseMechanism)
+        else numbers.read(table.require(name))
+        for name, each in columns.items()
+    }
+
+
+def randomize_table(
+    table: Table,
+    columns: Mapping[str, Mechanism],
+    label: str | None,
+    keep: Sequence[str],
+    missing: Sequence[str],
+) -> tuple[pd.DataFrame, Statement]:
+    """The reports, shuffled, with the label and `keep` in the clear. No other column goes out."""
+    names = {table.require(name): name for name in columns}
+    if both := [name for name in keep if name in names]:
+        raise VeilError(f"{quote_some(both)} cannot be both randomised and kept in the clear.")
+    label = label and names.get(table.require(label), table.require(label))
+    clear = [name for name in keep if name != label]
+    shown = [*clear, *([label] if label and label not in columns else [])]
+    if unused := [name for name in table.columns if name not in (*names, *shown)]:
+        warn(f"Left out: {quote_some(unused)}. --label or --keep would send a column in the clear.")
+    truth, cells = true_values(table, columns, missing), dict[str, Any]()
+    advance = progress.stage("Randomising", len(columns))
+    for name, each in columns.items():
+        if isinstance(each, ResponseMechanism):
+            cells[name] = np.array(each.categories, object)[
+                each.randomize(truth[name].astype(np.int64))
+            ]
+        else:
+            cells[name] = each.randomize(truth[name], f"Column {quote(name)}")
+        advance()
+    cells |= cells_of(table, reader_of(table, missing), shown)
+    frame = pd.DataFrame(cells).iloc[Entropy().permutation(len(table))]
+    blocks = tuple(Block.of(*each) for each in columns.items())
+    return frame, Statement(claims.of_table(columns, label, clear), blocks, label, tuple(clear))
