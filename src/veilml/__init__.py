@@ -8,13 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from veilml.audit.inspection import inspect
     from veilml.audit.run import run_audit
     from veilml.collect.bayes_estimator import ReconstructedNB
     from veilml.collect.measures import information_loss
     from veilml.collect.randomizer import Randomizer
     from veilml.collect.reconstruct import reconstruct_density
     from veilml.collect.tradeoff import tradeoff_curve
-    from veilml.core.container import inspect
     from veilml.core.errors import LeakError, LeakWarning, VeilError, VeilWarning
     from veilml.core.guarantee import Guarantee
     from veilml.joint.knn_estimator import PrivateKNN
@@ -93,7 +93,7 @@ _HOMES = {
     "convert_svc": "release.converted",
     "export_onnx": "models.store",
     "information_loss": "collect.measures",
-    "inspect": "core.container",
+    "inspect": "audit.inspection",
     "load": "models.store",
     "predict_remotely": "outsource.prediction",
     "private_match": "joint.local",

@@ -9,7 +9,6 @@ import typer
 import veilml
 from veilml.cli import (
     auditing,
-    collecting,
     demo,
     files,
     jobs,
@@ -17,8 +16,11 @@ from veilml.cli import (
     outsourcing,
     predicting,
     publishing,
+    randomizing,
+    reconstructing,
     releasing,
     serving,
+    tokens,
 )
 from veilml.cli.command import as_command
 
@@ -45,9 +47,9 @@ for function in (
     predicting.evaluate,
     publishing.publish,
     publishing.recode,
-    collecting.randomizer,
-    collecting.randomize,
-    collecting.reconstruct,
+    randomizing.randomizer,
+    randomizing.randomize,
+    reconstructing.reconstruct,
     files.export,
     files.inspect,
     auditing.audit,
@@ -57,7 +59,7 @@ for function in (
 for name, summary, commands in (
     ("jobs", "Follow, fetch and change your jobs at a provider.", jobs.COMMANDS),
     ("joint", "Classify together with other holders, who keep their rows.", joint.COMMANDS),
-    ("tokens", "Manage a provider's users, on its own machine.", serving.TOKEN_COMMANDS),
+    ("tokens", "Manage a provider's users, on its own machine.", tokens.COMMANDS),
 ):
     group = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
     for verb, function in commands.items():

@@ -5,13 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from functools import wraps
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 import typer
+from typer.models import OptionInfo
 
 from veilml.cli.display import showing_progress
 from veilml.cli.output import note
 from veilml.core.errors import VeilError
+
+_VALUES = {Path: "FILE", int: "N", float: "N", str: "TEXT"}
 
 
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
@@ -24,6 +28,9 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
             flat += inspect.signature(groups[parameter.name]).parameters.values()
         else:
             flat.append(parameter)
+
+    for parameter in flat:
+        _name_value(parameter.annotation)
 
     @wraps(function)
     def command(**given: Any) -> None:
@@ -40,6 +47,13 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def _name_value(annotation: Any) -> None:
+    """So that a file is FILE, and a number N, in every command's help."""
+    kind, info = get_args(annotation)[:2]
+    if isinstance(info, OptionInfo) and info.metavar is None:
+        info.metavar = _VALUES.get((get_args(kind) or (kind,))[0])
+
+
 @contextmanager
 def _one_line_errors() -> Iterator[None]:
     try:
@@ -54,6 +68,6 @@ def _one_line_errors() -> Iterator[None]:
     except UnicodeEncodeError:
         message = "This terminal cannot show some of the text. Set PYTHONUTF8=1, or pass --json."
     except MemoryError:
-        message = "This machine ran out of memory. Use fewer rows, or a lower --memory-mb."
+        message = "This machine ran out of memory. Use fewer rows or columns."
     note(message, "Error")
     raise typer.Exit(1)

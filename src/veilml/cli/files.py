@@ -77,21 +77,8 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Check a veilml file, and show what it holds and reveals."""
-    from veilml.collect import claims, respond
-    from veilml.collect.randomizer_file import VERSION, read_randomizers
-    from veilml.core import container
-    from veilml.publish.statement import Statement
+    from veilml.audit import inspection
 
-    if file.suffix.lower() == ".toml":
-        found = {name or "value": each for name, each in read_randomizers(file).items()}
-        about = {"kind": "randomizer", "version": VERSION, "randomized": list(found)}
-        report(about, claims.of_table(found), as_json)
-        return
-    if statement := Statement.beside(file) or respond.Statement.beside(file):
-        statement.check_is_of(file)
-        facts = {"kind": statement.kind, "version": statement.version} | statement.describe()
-        report(facts, statement.guarantee, as_json)
-        return
-    info = container.inspect(file)
+    info = inspection.inspect(file)
     facts = {"kind": info.kind, "version": info.version} | info.about
     report(facts | {"arrays": info.arrays} if as_json else facts, info.guarantee, as_json)

@@ -13,6 +13,7 @@ from veilml.cli.options import (
     AsJson,
     Budgeting,
     Connecting,
+    Listening,
     Missing,
     OptionalOutput,
     Output,
@@ -21,7 +22,6 @@ from veilml.cli.options import (
     check_outputs,
 )
 from veilml.cli.output import emit_table, finish, note, report
-from veilml.cli.serving import Listening
 from veilml.core import defaults, progress
 
 if TYPE_CHECKING:

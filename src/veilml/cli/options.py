@@ -33,6 +33,11 @@ MemoryMb = Annotated[int, Option(min=1, help="Cap on the solver's memory, in MB.
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
 ]
+Data = Annotated[Path, Option(metavar="DIR", help="The provider's folder for jobs and tokens.")]
+DATA = Path(defaults.DATA_FOLDER)
+RandomizerPath = Annotated[
+    Path | None, Option(metavar="FILE", help="The file from `veilml randomizer`.")
+]
 Missing = Annotated[
     list[str] | None, Option(metavar="WORD", help="A word that means no value. Repeatable.")
 ]
@@ -83,6 +88,21 @@ class Connecting:
         from veilml.net.address import Provider
 
         return Provider(url, self.ca, self.timeout, self.retry_for)
+
+
+@dataclass(frozen=True)
+class Listening:
+    host: Annotated[
+        str, Option(help="Any but a loopback address needs a token, and TLS or --behind-proxy.")
+    ] = "127.0.0.1"
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = defaults.PORT
+    tls_cert: Annotated[
+        Path | None, Option(metavar="FILE", help="The certificate and its chain, as PEM.")
+    ] = None
+    tls_key: Annotated[Path | None, Option(metavar="FILE", help="Its private key, as PEM.")] = None
+    behind_proxy: Annotated[
+        bool, Option("--behind-proxy", help="A proxy in front of this server does the TLS.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -180,6 +200,13 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None])
         check_writable(path)
         check_not_key(path)
         taken.append(path.resolve())
+
+
+def check_plot(path: Path | None) -> None:
+    if path:
+        from veilml.collect.plots import check_plot_name
+
+        check_plot_name(path)
 
 
 def _numbers(flag: str, text: str | None) -> list[float] | None:

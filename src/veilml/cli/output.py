@@ -58,6 +58,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
+def written(**paths: Path | None) -> dict[str, Any]:
+    return {name: str(path) for name, path in paths.items() if path}
+
+
 def finish(record: "Record", output: Path, as_json: bool, **more: Any) -> None:
     """Write a command's result, and say what it is."""
     from veilml.core import container

@@ -1,6 +1,5 @@
 """predict and evaluate."""
 
-import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,29 +11,23 @@ from veilml.cli.options import (
     Connecting,
     Missing,
     ModelPath,
+    OptionalOutput,
     Reading,
     TablePath,
     Threshold,
     check_outputs,
 )
-from veilml.cli.output import note, plain, print_json, report
+from veilml.cli.output import emit_table, plain, print_json, report
 
 if TYPE_CHECKING:
     from veilml.models.model import Model
-
-_MASKED = (
-    "Masking is obfuscation. The provider has learned the rows' scores and their geometry, and "
-    "can recover the rows if it knows a few, or a few of the training rows."
-)
 
 
 def predict(
     *,
     model: ModelPath,
     table: TablePath,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="The file to write. Printed if not given.")
-    ] = None,
+    output: OptionalOutput = None,
     proba: Annotated[
         bool, Option("--proba", "--probabilities", help="Add each class's probability.")
     ] = False,
@@ -58,12 +51,14 @@ def predict(
     import pandas as pd
 
     from veilml.tables.read import read_table
-    from veilml.tables.write import csv_text, write_table
+    from veilml.tables.write import check_table_name
 
     if encrypted and provider is None:
         raise BadParameter("--encrypted needs --provider URL. Without one, no row leaves.")
     if encrypt_model and not encrypted:
         raise BadParameter("--encrypt-model needs --encrypted.")
+    if output:
+        check_table_name(output)
     check_outputs([output], [model, table])
     fitted = _load(model, threshold, missing)
     if proba:  # Before any row leaves.
@@ -71,25 +66,17 @@ def predict(
     rows = read_table(table, reading.dialect(), fitted.interface.columns)
     features, names = fitted.interface.features(rows), fitted.interface.class_names
     if provider is None:
-        scores = fitted.scores(features)
+        scores, sent = fitted.scores(features), None
     else:
         from veilml.outsource.prediction import remote_scores
 
         server = connecting.to(provider)
         scores, sent = remote_scores(fitted, features, server, encrypted, encrypt_model)
-        told = f"Guarantee: {sent.kind}. The provider held no key. It has learned: "
-        note(told + " ".join(sent.reveals) if encrypted else _MASKED)
     columns = {"prediction": np.array(names, dtype=object)[fitted.decide(scores)]}
     if proba:
         shares = fitted.probabilities(scores).round(6).T
         columns |= {f"probability_{name}": share for name, share in zip(names, shares, strict=True)}
-    frame = pd.DataFrame(columns)
-    if output:
-        write_table(frame, output)
-    if as_json:
-        print_json(frame.to_dict("list") | ({"guarantee": asdict(sent)} if encrypted else {}))
-    elif not output:
-        sys.stdout.buffer.write(csv_text(frame).encode())
+    emit_table(pd.DataFrame(columns), output, as_json, sent)
 
 
 def evaluate(
@@ -131,7 +118,5 @@ def _load(path: Path, threshold: float | None, missing: list[str] | None) -> "Mo
     from veilml.models.store import load
 
     model = load(path)
-    if missing and (schema := model.interface.schema):
-        schema = schema.also_missing(missing)
-        model = replace(model, interface=replace(model.interface, schema=schema))
+    model = replace(model, interface=model.interface.also_missing(missing or ()))
     return model if threshold is None else replace(model, threshold=threshold)

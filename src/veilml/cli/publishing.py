@@ -1,14 +1,21 @@
 """publish and recode."""
 
-import sys
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
-from veilml.cli.options import AsJson, Missing, Output, Reading, TablePath, check_outputs
-from veilml.cli.output import plain, print_table, report
+from veilml.cli.options import (
+    AsJson,
+    Missing,
+    OptionalOutput,
+    Output,
+    Reading,
+    TablePath,
+    check_outputs,
+)
+from veilml.cli.output import emit_table, plain, print_table, report, written
 from veilml.core import defaults
 
 if TYPE_CHECKING:
@@ -139,11 +146,10 @@ def publish(
     result = steps.publish(rows, reader, request, perturbing.perturber(), reading.encoding)
     names = result.recoding.roles.unchanged
     replace(result, table=frames.for_file(result.table, output, reader, names)).save(output)
-    written = {"output": output, "statement": path_beside(output), "key": key, "recoding": recoding}
     for record, path in ((result.key, key), (result.recoding, recoding)):
         if path:
             record.save(path)
-    facts = {name: str(path) for name, path in written.items() if path}
+    facts = written(output=output, statement=path_beside(output), key=key, recoding=recoding)
     facts |= {"method": result.recoding.method}
     if as_json:
         report(facts | result.report.to_dict(), result.guarantee, as_json)
@@ -158,9 +164,7 @@ def recode(
         Path, Argument(metavar="RECODING", help="The file from `veilml publish --recoding`.")
     ],
     table: TablePath,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="The file to write. Else standard output.")
-    ] = None,
+    output: OptionalOutput = None,
     key: Annotated[Path | None, Option(help="The table's key. Perturbed columns need it.")] = None,
     missing: Missing = None,
     date_format: DateFormat = None,
@@ -168,13 +172,11 @@ def recode(
     as_json: AsJson = False,
 ) -> None:
     """Give new rows the labels of a published table. No k is claimed for them."""
-    from veilml.cli.output import note, print_json
     from veilml.publish import claims, frames
     from veilml.publish.recoding import Recoding
     from veilml.tables.read import read_table
     from veilml.tables.sidecar import path_beside
     from veilml.tables.source import reader_of
-    from veilml.tables.write import csv_text, write_table
 
     check_outputs([output], [recoding, table, key])
     if output and path_beside(output).exists():
@@ -184,14 +186,8 @@ def recode(
     frame = chosen.apply(rows, key, missing=missing, date_format=date_format)
     if output:
         reader = reader_of(rows, None, filter(rows.find, chosen.categories))
-        write_table(frames.for_file(frame, output, reader, chosen.roles.unchanged), output)
-        report({"output": str(output), "rows": len(frame)}, claims.RECODED_ROWS, as_json)
-    elif as_json:
-        cells = frame.astype(object).where(frame.notna(), None).to_dict("list")
-        print_json({"columns": cells, "guarantee": asdict(claims.RECODED_ROWS)})
-    else:
-        note(claims.RECODED_ROWS.reveals[0])
-        sys.stdout.buffer.write(csv_text(frame).encode())
+        frame = frames.for_file(frame, output, reader, chosen.roles.unchanged)
+    emit_table(frame, output, as_json, claims.RECODED_ROWS)
 
 
 def _hierarchy_files(given: list[str]) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from veilml.cli.options import (
     AsJson,
     Columns,
+    Missing,
     Output,
     Reading,
     Scheduler,
@@ -163,6 +164,7 @@ def release(
     accept_leak: Annotated[
         bool, Option("--accept-leak", help="Allow a degree that can give back support vectors.")
     ] = False,
+    missing: Missing = None,
     reading: Reading,
     as_json: AsJson = False,
 ) -> None:
@@ -172,6 +174,7 @@ def release(
 
     check_outputs([output], [source, data])
     plain, rows = file_source(source), None
+    plain = replace(plain, interface=plain.interface.also_missing(missing or ()))
     if data:
         rows = read_table(data, reading.dialect(), plain.interface.columns or [label or ""])
         rows = rows.without(rows.require(label)) if label else rows

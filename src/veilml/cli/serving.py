@@ -1,41 +1,18 @@
-"""serve, and tokens add, list and remove."""
+"""serve."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from veilml.cli.options import AsJson, Scheduler
-from veilml.cli.output import note, print_json, print_table, report
+from veilml.cli.options import DATA, Data, Listening, Scheduler
+from veilml.cli.output import note
 from veilml.core import defaults
 from veilml.core.errors import VeilError
 
 if TYPE_CHECKING:
-    from veilml.provider.accounts import Tokens
     from veilml.provider.limits import Limits
-
-Data = Annotated[Path, Option(metavar="DIR", help="The provider's folder for jobs and tokens.")]
-Name = Annotated[str, Argument(metavar="NAME", help="The user's name. Jobs belong to it.")]
-_DATA = Path(defaults.DATA_FOLDER)
-
-
-@dataclass(frozen=True)
-class Listening:
-    host: Annotated[
-        str, Option(help="Any but a loopback address needs a token, and TLS or --behind-proxy.")
-    ] = "127.0.0.1"
-    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = defaults.PORT
-    tls_cert: Annotated[
-        Path | None, Option(metavar="FILE", help="The certificate and its chain, as PEM.")
-    ] = None
-    tls_key: Annotated[Path | None, Option(metavar="FILE", help="Its private key, as PEM.")] = None
-    behind_proxy: Annotated[
-        bool, Option("--behind-proxy", help="A proxy in front of this server does the TLS.")
-    ] = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +45,7 @@ class Limiting:
 def serve(
     *,
     listening: Listening,
-    data: Data = _DATA,
+    data: Data = DATA,
     scheduler: Scheduler = None,
     parallel: Annotated[int, Option(min=1, max=256, help="The jobs that run at a time.")] = 1,
     limiting: Limiting,
@@ -107,54 +84,3 @@ def serve(
             app = create_app(service)
             print(f"Listening on {endpoint.url(listener)}", flush=True)
             endpoint.serve(app, listener)
-
-
-def add_token(name: Name, data: Data = _DATA, as_json: AsJson = False) -> None:
-    """Make a token and print it. Only its hash is stored."""
-    with _tokens(data, create=True) as tokens:
-        token = tokens.add(name)
-    if as_json:
-        print_json({"name": name, "token": token})
-    else:
-        print(token)
-    note(f"Give this to {name}, to set as VEILML_TOKEN. It cannot be shown again.")
-
-
-def list_tokens(data: Data = _DATA, as_json: AsJson = False) -> None:
-    """List the tokens' names."""
-    with _tokens(data) as tokens:
-        created = tokens.created().items()
-    if as_json:
-        print_json([{"name": name, "created": f"{at:%FT%TZ}"} for name, at in created])
-    else:
-        print_table(("Name", "Created"), ((name, f"{at:%F %T %Z}") for name, at in created))
-
-
-def remove_token(name: Name, data: Data = _DATA, as_json: AsJson = False) -> None:
-    """Revoke a token, at once. Its jobs stay until they expire."""
-    with _tokens(data) as tokens:
-        tokens.remove(name)
-    report({"removed": name}, None, as_json)
-
-
-@contextmanager
-def _tokens(data: Path, create: bool = False) -> Iterator["Tokens"]:
-    import sqlite3
-
-    from veilml.provider.accounts import Tokens
-    from veilml.provider.database import FILE_NAME, Database
-
-    if not create and not (data / FILE_NAME).exists():
-        raise VeilError(f"{data} is not a provider's folder. Pass --data as for `veilml serve`.")
-    try:
-        with Database(data) as database:
-            yield Tokens(database)
-    except sqlite3.OperationalError as error:
-        raise VeilError(f"Cannot write to {data}: {error}.") from None
-
-
-TOKEN_COMMANDS: dict[str, Callable[..., None]] = {
-    "add": add_token,
-    "list": list_tokens,
-    "remove": remove_token,
-}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -84,6 +84,9 @@ class Interface:
         if self.first_index is None:
             return [f"x{at}" for at in range(self.n_features)]
         return [str(self.first_index + at) for at in range(self.n_features)]
+
+    def also_missing(self, words: Sequence[str]) -> Self:
+        return replace(self, schema=self.schema.also_missing(words)) if self.schema else self
 
     def features(self, X: Any) -> Matrix:
         """Features from a table, a DataFrame or an array."""

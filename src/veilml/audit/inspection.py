@@ -1,0 +1,34 @@
+"""What any file of veilml's is, and what it reveals."""
+
+from pathlib import Path
+
+from veilml.collect import claims, respond
+from veilml.collect.randomizer_file import VERSION, read_randomizers
+from veilml.core import container
+from veilml.core.container import FileInfo
+from veilml.core.files import PathLike
+from veilml.publish.statement import Statement
+
+
+def inspect(path: PathLike) -> FileInfo:
+    """Check a veilml file, and tell what it is and what it reveals.
+
+    Parameters
+    ----------
+    path : a model, job, result, key, recoding, ledger or randomizer file, or a published or
+        randomised table with its `.guarantee.json` beside it
+
+    Returns
+    -------
+    A result with `kind`, `version`, `guarantee`, the facts in `about`, and the shapes of `arrays`.
+    """
+    path = Path(path)
+    if path.suffix.lower() == ".toml":
+        found = {name or "value": each for name, each in read_randomizers(path).items()}
+        about = {"randomized": list(found)}
+        return FileInfo("randomizer", VERSION, claims.of_table(found), about, {})
+    if statement := Statement.beside(path) or respond.Statement.beside(path):
+        statement.check_is_of(path)
+        facts = statement.kind, statement.version, statement.guarantee, statement.describe()
+        return FileInfo(*facts, {})
+    return container.inspect(path)
