@@ -14,7 +14,8 @@ BLOCK_BYTES = 8 << 20
 
 def _array_of(dtype: type[np.generic]) -> GetPydanticSchema:
     def check(value: object) -> object:
-        if not isinstance(value, np.ndarray) or value.dtype != dtype:
+        # An array without axes is never written, and has no length for a record to check.
+        if not isinstance(value, np.ndarray) or value.dtype != dtype or not value.ndim:
             raise ValueError(f"expected an array of {dtype.__name__}")
         if dtype is np.float64 and not np.isfinite(value).all():
             raise ValueError("expected finite numbers")

@@ -51,6 +51,10 @@ class Record(Protocol):
 R = TypeVar("R", bound=Record)
 
 
+# What `describe` gives. A mapping holds counts.
+_Fact: TypeAlias = bool | int | float | str | list[Any] | dict[str, int] | None
+
+
 class _Stamp(BaseModel):
     """The part of the header that every version will have."""
 
@@ -61,7 +65,7 @@ class _Stamp(BaseModel):
 class _Header(_Stamp):
     checksum: str
     guarantee: Guarantee
-    about: dict[str, Any]
+    about: dict[str, _Fact]
     content: dict[str, Any]
 
 
@@ -127,10 +131,10 @@ def _record(types: tuple[type[R], ...], header: _Header, arrays: Arrays, name: s
         content = _place_arrays(header.content, arrays) | {"guarantee": header.guarantee}
         record: R = _adapter(record_type).validate_python(content)
     except (KeyError, TypeError) as error:
-        raise VeilError(f"{name} is not a valid {header.kind} file: it lacks an array.") from error
+        raise VeilError(f"{name} is damaged: it lacks an array.") from error
     except ValidationError as error:
         raise VeilError(
-            f"{name} is not a {header.kind} that this veilml can use ({first_problem(error)})."
+            f"{name} is damaged, or needs a newer veilml ({first_problem(error)})."
         ) from None
     return record
 

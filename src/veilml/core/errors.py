@@ -46,6 +46,12 @@ def collecting_warnings() -> Iterator[list[str]]:
         _collected.reset(token)
 
 
+def check_rules(kind: str, rules: dict[str, bool]) -> None:
+    for rule, holds in rules.items():
+        if not holds:
+            raise VeilError(f"In a {kind}, {rule}.")
+
+
 def check_limit(what: str, count: int, limit: int, mend: str) -> None:
     if count > limit:
         raise LimitError(f"{count:,} {what} is over the limit of {limit:,}. {mend}")

@@ -13,7 +13,11 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def check_readable(path: Path) -> None:
-    if not path.is_file():
+    try:
+        is_file = path.is_file()
+    except OSError as error:
+        raise VeilError(f"Cannot read {path}: {error.strerror}.") from None
+    if not is_file:
         raise VeilError(
             f"{path} is a folder, not a file." if path.is_dir() else f"{path} does not exist."
         )

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+from veilml.core.errors import VeilError
+
 Kind = Literal["none", "obfuscation", "syntactic", "differential-privacy", "cryptographic"]
 # Opens what a stored model reveals, when the guarantee's adversary is someone else.
 TO_HOLDER = "To whoever holds the model: "
@@ -37,6 +39,10 @@ class Guarantee:
     epsilon: float | None = None
     delta: float | None = None
     shares: tuple[Share, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.epsilon is not None and self.delta is None:
+            raise VeilError("epsilon needs a delta")
 
     def revealing(self, *more: str) -> Self:
         return replace(self, reveals=self.reveals + more)

@@ -46,6 +46,8 @@ class Party:
         return np.frombuffer(self._boxes[recipient].encrypt(container.encode(message)), np.uint8)
 
     def unseal(self, sender: str, sealed: Bytes) -> Message:
+        if sender not in self._boxes:
+            raise VeilError("A message is from a party that is not in the parties' file.")
         try:
             data = self._boxes[sender].decrypt(sealed.tobytes())
         except CryptoError:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from veilml.core.arrays import Floats, Ints
+from veilml.core.errors import check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.masks.rasp import Rasp
 from veilml.masks.secret import Secret
 from veilml.models.interface import Interface
+from veilml.svm.folds import MAX_FOLDS
 from veilml.svm.kernels import Kernel
 
 KEY_GUARANTEE = Guarantee(
@@ -41,6 +43,19 @@ class _JobKey(Secret):
     # The SHA-256 of the job's file, by which a copy from the provider is known to be true.
     job_digest: str | None = None
 
+    def __post_init__(self) -> None:
+        labels, n_classes = self.labels, len(self.interface.classes)
+        rules = {
+            "each row needs a place and a class": (
+                self.order.shape == labels.shape == (labels.size,)
+            ),
+            "there must be rows": labels.size > 0,
+            "classes must be the table's": bool(((labels >= 0) & (labels < n_classes)).all()),
+            f"there must be 2 to {MAX_FOLDS} folds": 2 <= self.n_folds <= MAX_FOLDS,
+            "the noise must be a standard deviation": 0 <= self.noise < 1e100,
+        }
+        check_rules(self.KIND, rules)
+
     def describe(self) -> dict[str, Any]:
         return {"job_id": self.job_id, "rows": len(self.order)}
 
@@ -54,11 +69,28 @@ class Key(_JobKey):
     landmarks: Floats
     kernel: Kernel
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        width, lifted = self.interface.n_features, self.kernel.lifted_width(self.centre.size)
+        rules = {
+            "the centre and landmarks must fit the columns": (
+                self.centre.shape == self.landmarks.shape[1:] == (width,)
+            ),
+            "there must be landmarks": self.landmarks.size > 0,
+            "the mask must fit the columns": self.mask.shape == (lifted, lifted),
+        }
+        check_rules(self.KIND, rules)
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BoostKey(_JobKey):
     rasp: Rasp
     type: Literal["boost"] = "boost"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fits = self.rasp.queries.width == self.interface.n_features
+        check_rules(self.KIND, {"the queries must fit the columns": fits})
 
     @property
     def mask(self) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from veilml.core.arrays import Floats, Ints, Matrix, blocks, dense
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, check_rules
 from veilml.core.randomness import Entropy
 from veilml.core.threads import map_threads
 from veilml.masks.linear import draw_mask
@@ -33,6 +33,18 @@ class Warp(Secret):
     knots: Floats  # Column after column.
     images: Floats
     starts: Ints  # Of each column's knots, and last their count.
+
+    def __post_init__(self) -> None:
+        starts, count = self.starts, self.knots.size
+        rules = {
+            "each knot needs an image": self.knots.shape == self.images.shape == (count,),
+            "each column needs its own knots": (
+                starts.ndim == 1
+                and [*starts[:1], *starts[-1:]] == [0, count]
+                and bool((starts[:-1] < starts[1:]).all())
+            ),
+        }
+        check_rules("key", rules)
 
     @classmethod
     def draw(cls, stumps: HalfSpaces, entropy: Entropy) -> Self:
@@ -69,6 +81,14 @@ class Rasp(Secret):
     matrix: Floats
     queries: HalfSpaces
     warp: Warp | None = None
+
+    def __post_init__(self) -> None:
+        width, warp = self.queries.width, self.warp
+        rules = {
+            "the mask must fit the columns": self.matrix.shape == (width + 2, width + 2),
+            "the knots must fit the columns": warp is None or len(warp.starts) == width + 1,
+        }
+        check_rules("key", rules)
 
     @classmethod
     def draw(cls, queries: HalfSpaces, order_preserving: bool, entropy: Entropy) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 
 from veilml.core import container
 from veilml.core.arrays import Floats, Ints
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, check_rules
 from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
 from veilml.core.randomness import Entropy
@@ -44,11 +44,20 @@ class Perturbation:
     group_size: int
 
     def __post_init__(self) -> None:
-        shapes = [self.spread.shape]
+        shapes = [self.mean.shape, self.spread.shape]
         if self.motion:
             shapes.append(self.motion.matrix.shape[1:] * (self.motion.shift.shape == (self.width,)))
         if any(shape != (self.mean.size,) for shape in shapes) or not (self.spread > 0).all():
             raise VeilError("the perturbation's arrays do not fit each other")
+        rules = {
+            "the columns out must fit the columns in": (
+                0 < self.width <= self.mean.size
+                and (self.method == "projection" or self.width == self.mean.size)
+            ),
+            "the noise must be a standard deviation": 0 <= self.noise < 1e9,
+            "a group needs three rows": self.group_size >= 3,
+        }
+        check_rules("key", rules)
 
     @property
     def width(self) -> int:

@@ -65,7 +65,7 @@ class BoostedScorer:
     type: Literal["boosted"] = "boosted"
 
     def __post_init__(self) -> None:
-        if self.weights.shape != (*self.biases.shape, len(self.queries.cuts)):
+        if self.biases.ndim != 1 or self.weights.shape != (self.n_scores, len(self.queries.cuts)):
             raise VeilError("the weights do not fit the queries")
 
     @property

@@ -25,7 +25,8 @@ class LandmarkScorer:
 
     def __post_init__(self) -> None:
         count, width = self.landmarks.shape
-        if self.centre.shape != (width,) or self.weights.shape != (*self.biases.shape, count):
+        shapes = self.centre.shape, self.weights.shape, self.biases.ndim
+        if not count or shapes != ((width,), (self.n_scores, count), 1):
             raise VeilError("the weights do not fit the landmarks")
 
     @property

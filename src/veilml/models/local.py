@@ -36,6 +36,7 @@ class LocalScorer:
         if not (
             self.biases.ndim == 2
             and self.centres.shape == self.varying.shape == (max(1, len(self.biases)), width)
+            and np.isin(self.varying, (0, 1)).all()
             and self.weights.shape == (self.n_scores, sum(self._counts()))
             and 0 <= self.gamma < np.inf
         ):

@@ -32,7 +32,8 @@ class TaylorScorer:
     def __post_init__(self) -> None:
         width = check_columns(self.n_features, self.columns, self.scaling)
         count = count_monomials(width, check_degree(self.degree))
-        if self.weights.shape != (*self.biases.shape, count) or not 0 <= self.gamma < np.inf:
+        fits = self.biases.ndim == 1 and self.weights.shape == (self.n_scores, count)
+        if not fits or not 0 <= self.gamma < np.inf:
             raise VeilError("the weights do not fit the degree and the columns")
 
     @property
@@ -66,7 +67,8 @@ class LinearScorer:
 
     def __post_init__(self) -> None:
         limits = (2, self.n_features) if self.limits is None else self.limits.shape
-        if self.weights.shape[:-1] != self.biases.shape or limits != (2, self.n_features):
+        fits = self.biases.ndim == 1 and self.weights.shape[:-1] == self.biases.shape
+        if not fits or limits != (2, self.n_features):
             raise VeilError("the weights do not fit the biases and the limits")
 
     @property
@@ -97,7 +99,9 @@ class LinearScorer:
 def check_columns(n_features: int, columns: Ints | None, scaling: Scaling) -> int:
     """Returns the number of columns in use."""
     width = n_features if columns is None else len(columns)
-    inside = columns is None or (columns.ndim == 1 and np.isin(columns, range(n_features)).all())
+    inside = columns is None or (
+        columns.ndim == 1 and ((columns >= 0) & (columns < n_features)).all()
+    )
     if not inside or len(scaling.scale) != width:
         raise VeilError("the selected columns do not fit the model")
     return width

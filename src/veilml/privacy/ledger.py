@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 from filelock import FileLock
 
 from veilml.core import container
-from veilml.core.errors import LeakError, VeilError
+from veilml.core.errors import LeakError, VeilError, check_rules
 from veilml.core.files import PathLike, atomic_write, check_writable
 from veilml.core.guarantee import Guarantee, Share
-from veilml.privacy.budget import check_delta, check_epsilon
+from veilml.privacy.budget import MOST_EPSILON, check_delta, check_epsilon
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,13 @@ class Ledger:
     guarantee: Guarantee
     budget: float
     delta_budget: float
+
+    def __post_init__(self) -> None:
+        check_epsilon(self.budget, "budget")
+        check_delta(self.delta_budget, "delta_budget")
+        shares = self.guarantee.shares
+        sound = all(0 <= own.epsilon <= MOST_EPSILON and 0 <= own.delta < 1 for own in shares)
+        check_rules(self.KIND, {"each charge must be an epsilon and a delta": sound})
 
     def describe(self) -> dict[str, Any]:
         shares = self.guarantee.shares

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from veilml.core.arrays import Bools, Floats, Ints, blocks
-from veilml.core.errors import VeilError, check_limit
+from veilml.core.errors import VeilError, check_limit, check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.core.threads import map_threads
 from veilml.models.boosted import Base
-from veilml.provider.messages import check_rules, check_size, check_task
+from veilml.provider.messages import check_size, check_task
 from veilml.svm.adaboost import MAX_QUERIES, MAX_ROUNDS, STEP, Boosted
 from veilml.svm.scoring import Scoring
 from veilml.svm.search import Task

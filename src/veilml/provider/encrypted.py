@@ -6,11 +6,10 @@ from importlib.util import find_spec
 from typing import Any, ClassVar, Literal
 
 from veilml.core.arrays import Floats
-from veilml.core.errors import VeilError, check_limit
+from veilml.core.errors import VeilError, check_limit, check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.he.parameters import SLOTS, Parameters
 from veilml.he.sealed import Sealed
-from veilml.provider.messages import check_rules
 
 # Weights times batches. Each takes a millisecond or more, and the client waits for the reply.
 MAX_PRODUCTS = 50_000

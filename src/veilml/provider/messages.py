@@ -7,7 +7,7 @@ import numpy as np
 
 from veilml.core.arrays import Floats, Ints
 from veilml.core.defaults import MAX_LANDMARKS
-from veilml.core.errors import VeilError, check_limit
+from veilml.core.errors import VeilError, check_limit, check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.svm.folds import MAX_FOLDS
 from veilml.svm.kernels import Kernel
@@ -25,12 +25,6 @@ def check_size(n_rows: int, n_features: int, n_landmarks: int, n_classes: int) -
     check_limit("feature values", n_rows * n_features, MAX_CELLS, "Use fewer rows or columns.")
     check_limit("landmarks", n_landmarks, MAX_LANDMARKS, "Use fewer.")
     check_limit("classes", n_classes, MAX_CLASSES, "Merge classes.")
-
-
-def check_rules(kind: str, rules: dict[str, bool]) -> None:
-    for rule, holds in rules.items():
-        if not holds:
-            raise VeilError(f"In a {kind}, {rule}.")
 
 
 def check_task(task: Task, n_rows: int) -> None:
@@ -118,6 +112,8 @@ class Result:
             and np.isfinite(figures).all()
         ):
             raise VeilError("the table of scores is incomplete")
+        if not self.outcome.weights.ndim == self.outcome.held_out.ndim == 2:
+            raise VeilError("the weights and held-out scores must be matrices")
 
     def describe(self) -> dict[str, Any]:
         best = self.outcome.cells[self.outcome.best]

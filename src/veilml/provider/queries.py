@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from veilml.core.arrays import Floats, blocks
+from veilml.core.errors import check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.core.threads import map_threads
-from veilml.provider.messages import check_rules, check_size
+from veilml.provider.messages import check_size
 from veilml.svm.kernels import Kernel
 
 
@@ -54,6 +55,9 @@ class Reply:
 
     guarantee: Guarantee
     scores: Floats  # By row and score.
+
+    def __post_init__(self) -> None:
+        check_rules(self.KIND, {"the scores must be a matrix": self.scores.ndim == 2})
 
     def describe(self) -> dict[str, Any]:
         return {"rows": len(self.scores)}

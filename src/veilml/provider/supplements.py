@@ -7,12 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.provider.boost_messages import BoostJob
 from veilml.provider.kinds import AnyJob
 from veilml.provider.limits import Shape
-from veilml.provider.messages import check_rules
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -46,6 +46,10 @@ class Ranges:
     edges: Floats
     type: Literal["ranges"] = "ranges"
 
+    def __post_init__(self) -> None:
+        if self.edges.ndim != 1:
+            raise VeilError("the edges of ranges must be a list")
+
     def label(self, domain: Domain) -> Labelling:
         ranges = (f"[{spell(low)}, {spell(high)})" for low, high in pairwise(self.edges.tolist()))
         texts, found = [ANY, *ranges, ANY, ""], np.searchsorted(self.edges, domain.numbers, "right")

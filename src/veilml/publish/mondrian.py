@@ -39,8 +39,8 @@ class Tree:
     cells: Ints
 
     def __post_init__(self) -> None:
-        shapes = self.nodes.shape, self.seconds.shape[1:], self.cells.ndim
-        if shapes != ((self.cuts.size, 2), (2,), 2) or not self.cuts.size:
+        shapes = self.nodes.shape, self.seconds.shape[1:], self.cells.ndim, self.cuts.ndim
+        if shapes != ((self.cuts.size, 2), (2,), 2, 1) or not self.cuts.size:
             raise VeilError("the tree's arrays do not fit each other")
         columns, nexts = self.nodes.T
         inner = (nexts > np.arange(len(nexts))) & (nexts + 1 < len(nexts))

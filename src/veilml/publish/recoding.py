@@ -103,6 +103,8 @@ class Recoding:
         if roles.perturbed:
             if not (secret and secret.perturbation):
                 raise VeilError(f"To perturb {quote_some(roles.perturbed)}, pass the key (--key).")
+            if len(secret.perturbation.mean) != len(roles.perturbed):
+                raise VeilError("The key or the recoding is damaged: their columns differ.")
             rows = frames.numbers_of(reader, [table.require(name) for name in roles.perturbed])
             entropy = None if clear else Entropy()
             parts.append(frames.perturbed(rows, roles.perturbed, secret.perturbation, entropy))

@@ -30,7 +30,7 @@ def read_libsvm_model(path: Path) -> Source:
         raise
     except KeyError as error:
         raise VeilError(f"{path} lacks the line {error} of a LIBSVM model.") from None
-    except (ValueError, IndexError):
+    except (ValueError, IndexError, OverflowError):
         raise VeilError(f"{path} is truncated or damaged: its parts do not fit together.") from None
 
 
