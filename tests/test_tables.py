@@ -289,3 +289,62 @@ def test_a_number_that_few_rows_have_stays_out_of_the_schema():
     with pytest.warns(VeilWarning, match="only 3 value"):
         schema = learn(x=[0.5, 1.5] * 15, rare=[37, 41, 58] + [np.nan] * 27)
     assert schema.names == ["x"]
+
+
+WARDS = "ward,beds,cost / a,10,1.5 / b,20,2.5 / c,5,4 / d,7,3"
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        (f"{WARDS} / Total,42,11", "line 6 holds totals"),
+        (f"{WARDS} /  / Gesamt:,42,", "line 7 holds totals"),
+        (f"{WARDS} / Total,42,11 / Mean,10.5,2.75", "2 such row"),
+        (
+            WARDS.replace(" / c", " / Subtotal,30,4 / c") + " / Subtotal,12,7 / Total,42,11",
+            "3 such",
+        ),
+        (f"{WARDS} /  / Beds as of May", "line 7 on is below the table"),
+        (f"{WARDS} / Source: the ward's own count,,", "line 6 on is below the table"),
+    ],
+)
+def test_totals_and_footnotes_are_left_out_with_a_note(table, text, told):
+    with pytest.warns(VeilWarning, match=told):
+        assert table(text).columns == table(WARDS).columns
+
+
+def test_a_total_in_any_language_is_known_by_its_sums(table):
+    rows = " / ".join(f"w{at},{at},{at * at}" for at in range(1, 11))
+    with pytest.warns(VeilWarning, match="holds totals"):
+        assert len(table(f"ward,beds,cost / {rows} / Yhteensä,55,385")) == 10
+    assert len(table(f"ward,beds,cost / {rows} / w11,60,400")) == 11
+
+
+def test_a_category_that_is_called_total_stays(table):
+    text = "operation,age,days / total,60,5 / partial,50,3 / partial,55,4 / total,70,9"
+    assert len(table(text)) == 4
+    with pytest.warns(VeilWarning, match="read as data"):
+        assert len(table(f"{WARDS} / Total,3,2")) == 5
+
+
+def test_a_private_fit_leaves_out_no_row_for_its_values(table):
+    assert len(table(f"{WARDS} / Total,42,11 / Source: us,,", titles=False)) == 6
+
+
+def test_numbers_with_no_break_spaces_prove_their_decimal_comma(table):
+    read = table("cost;y / 23\u00a0250,92;a / \u22121\u202f024,5;b")
+    assert NumberReader(read, ["cost"]).read("cost").tolist() == [23250.92, -1024.5]
+
+
+@pytest.mark.parametrize("negative", ["({})", "{}-"])
+def test_an_accountants_negatives_do_not_turn_numbers_into_text(negative):
+    with pytest.raises(VeilError, match="is not a number"):
+        learn(balance=[*(negative.format(at + 0.5) for at in range(30)), "4.5"])
+
+
+def test_a_cover_sheet_is_passed_over(folder, patients):
+    with pd.ExcelWriter("p.xlsx") as book:
+        pd.DataFrame({"Exported in May": []}).to_excel(book, sheet_name="Cover", index=False)
+        patients.to_excel(book, sheet_name="Rows", index=False)
+    with pytest.warns(VeilWarning, match="'Rows' is read"):
+        assert training("p.xlsx").schema == training("patients.csv").schema

@@ -72,7 +72,7 @@ def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str,
     strict = read_training(path, dialect, Roles(), schema)
     silent = read_declared(path, dialect, schema)
     if len(strict.labels) != np.sum(silent.labels >= 0):
-        raise VeilError("A private fit would take a title for a row. Remove it from the file.")
+        raise VeilError("A private fit would take a title or a total for a row. Remove it.")
     labelled, clipped = silent.features[silent.labels >= 0], {}
     for column, at in _number_places(schema):
         values = dense(strict.features[:, [at]])

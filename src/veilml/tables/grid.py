@@ -1,5 +1,6 @@
 """From the rows of a sheet or a delimited file to a table: the header, and what is not data."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
@@ -18,6 +19,7 @@ Row: TypeAlias = tuple[int, list[str]]
 HEAD_ROWS = 50
 # Rows that live longer would make Python's garbage collector walk all objects, again and again.
 _BLOCK_ROWS, _BLOCK_CELLS = 1000, 1_000_000
+_NOTE = re.compile(r"[*#†]|\D+: ")
 
 
 def filled_rows(rows: Iterable[Row], emptied: list[int] | None = None) -> Iterator[Row]:
@@ -56,7 +58,10 @@ def table_from_rows(name: str, rows: Iterable[Row], place_word: str, layout: Lay
         warn(f"{name}: the table starts at {place_word} {head[at][0]}; the text above is left out.")
     names = names[: _reach(names)]
     check_names(name, [column for column in names if column])
-    places, cells = _columns(name, chain(head[start:], rest), len(names), place_word)
+    body: Iterator[Row] = chain(head[start:], rest)
+    if layout.titles and len(names) > 2:
+        body = _without_footnotes(body, f"{name}: the text from {place_word}")
+    places, cells = _columns(name, body, len(names), place_word)
     if inside := [place for place in emptied if places[0] < place < places[-1]]:
         warn(
             f"{name}, {place_word} {inside[0]} is empty. {len(inside):,} such row(s) are left out."
@@ -66,6 +71,23 @@ def table_from_rows(name: str, rows: Iterable[Row], place_word: str, layout: Lay
             warn(f"{name}: column {number} has no name, so it is left out. Name it to use it.")
     columns = {column: values for column, values in zip(names, cells, strict=True) if column}
     return Table(name, columns, np.array(places), place_word)
+
+
+def _without_footnotes(rows: Iterator[Row], told: str) -> Iterator[Row]:
+    """A footnote is a lone text at the end, set off by an empty row or written as "Source: …"."""
+    held: list[Row] = []
+    before = 0
+    for place, cells in rows:
+        is_lone = not any(cells[1:]) and not _is_number(cells[0])
+        if is_lone and before and (held or place > before + 1 or _NOTE.match(cells[0])):
+            held.append((place, cells))
+        else:
+            yield from held
+            held.clear()
+            yield place, cells
+        before = place
+    if held:
+        warn(f"{told} {held[0][0]} on is below the table, and is left out.")
 
 
 def _filled(row: Sequence[str]) -> int:

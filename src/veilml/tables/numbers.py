@@ -14,11 +14,11 @@ from veilml.tables.table import Cells, Table, is_text
 from veilml.tables.text import as_number, quote
 
 _EXPONENT = r"([eE][+-]?\d+)?"
-# What a person would call a number, readable or not: 1,5 and 1.234,5 but also $12 and 15%.
+# What a person would call a number, readable or not: 1,5 and 1.234,5 but also $12, 15% and (3).
 _NUMBER_LIKE = (
-    r"^[$€£]? ?[+\-−]?[$€£]?((\d+|\d{1,3}([., ']\d{2,3})*[., ']\d{3})([.,]\d*)?|[.,]\d+)"
+    r"^\(?[$€£]? ?[+\-−]?[$€£]?((\d+|\d{1,3}([., ']\d{2,3})*[., ']\d{3})([.,]\d*)?|[.,]\d+)"
     + _EXPONENT
-    + r" ?[%$€£]?$"
+    + r" ?[%$€£]?[)-]?$"
 )
 # Larger values overflow once they are squared and summed.
 LARGEST = 1e50
@@ -151,8 +151,8 @@ class NumberReader:
         texts = [self.table.columns[name] for name in self.names]
         if not self.table.semicolons and not _holding(list(filter(is_text, texts)), r"\d,\d"):
             return "."
-        columns = (self.table.columns[name] for name in self.names if self.holds_numbers(name))
-        texts = list(filter(is_text, columns))
+        numeric = filter(self.holds_numbers, self.names)
+        texts = [self._text(name) for name in numeric if is_text(self.table.columns[name])]
         commas = _proofs(texts, ",", ".")
         points = _proofs(texts, ".", ",")
         return None if commas == points == 0 else "," if commas > points else "."

@@ -19,7 +19,8 @@ from veilml.tables.delimited import read_delimited
 from veilml.tables.grid import HEAD_ROWS, Layout, table_from_rows
 from veilml.tables.libsvm import looks_like_libsvm, read_libsvm
 from veilml.tables.table import MAX_CELLS, Table, spell
-from veilml.tables.text import quote, quote_some
+from veilml.tables.text import fold_name, quote, quote_some
+from veilml.tables.totals import without_totals
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
@@ -34,7 +35,7 @@ class Dialect:
     decimal: str | None = None
     header: bool = True
     sheet: str | None = None
-    # Whether, without a header, first rows that look like a title are left out.
+    # Whether totals, footnotes and, without a header, rows that look like a title are left out.
     titles: bool = True
 
     def __post_init__(self) -> None:
@@ -52,12 +53,13 @@ def read_table(path: PathLike, dialect: Dialect | None = None, expect: Sequence[
     path, dialect = Path(path), dialect or Dialect()
     check_readable(path)
     if path.suffix.lower() in parquet.SUFFIXES:
-        table = _read_parquet(path)
-    elif path.suffix.lower() in EXCEL_SUFFIXES:
+        return replace(_read_parquet(path), decimal=dialect.decimal)
+    if path.suffix.lower() in EXCEL_SUFFIXES:
         table = _read_excel(path, dialect, expect)
     else:
         table = _read_text(path, dialect, expect)
-    return replace(table, decimal=dialect.decimal or table.decimal)
+    table = replace(table, decimal=dialect.decimal or table.decimal)
+    return without_totals(table) if dialect.titles and table.indexed is None else table
 
 
 def _read_text(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
@@ -98,7 +100,8 @@ def _read_excel(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
                 raise VeilError(
                     f"{path} has no sheet {quote(dialect.sheet)}. It has {quote_some(names)}."
                 )
-            sheet = book.get_sheet_by_name(dialect.sheet or names[0])
+            chosen = dialect.sheet or _sheet_with(book, expect)
+            sheet = book.get_sheet_by_name(chosen)
             check_limit(
                 f"cells in {path}", sheet.height * sheet.width, MAX_CELLS, "Use fewer rows."
             )
@@ -106,9 +109,7 @@ def _read_excel(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
     except calamine.CalamineError as error:
         raise VeilError(f"Cannot read {path} as a workbook: {error}.") from None
     if dialect.sheet is None and len(names) > 1:
-        warn(
-            f"{path} has {len(names)} sheets, and {quote(names[0])} is read. --sheet picks another."
-        )
+        warn(f"{path} has {len(names)} sheets, and {quote(chosen)} is read. --sheet picks another.")
     # Number cells are spelled with the mark that text cells are then read by.
     fractions = any(isinstance(cell, float) and cell % 1 for row in grid for cell in row)
     decimal = dialect.decimal or ("." if fractions else None)
@@ -119,3 +120,13 @@ def _read_excel(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
     first = (sheet.start or (0, 0))[0] + 1
     rows = enumerate((list(map(text, row)) for row in grid), first)
     return replace(table_from_rows(str(path), rows, "row", dialect.layout(expect)), decimal=decimal)
+
+
+def _sheet_with(book: calamine.CalamineWorkbook, expect: Sequence[str]) -> str:
+    """The first with a wanted column, since a cover or notes may come before it."""
+    names, wanted = book.sheet_names, set(map(fold_name, expect))
+    for name in names if wanted and len(names) > 1 else ():
+        head = book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
+        if any(fold_name(cell) in wanted for row in head for cell in row if isinstance(cell, str)):
+            return name
+    return names[0]

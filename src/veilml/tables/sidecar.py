@@ -36,7 +36,7 @@ class Sidecar:
         if _digest(table) != self.sha256:
             raise VeilError(
                 f"{table} has changed since veilml wrote it, so {path_beside(table).name} does "
-                "not speak for it. Make it again, or audit it."
+                "not speak for it. Make it again, or remove that file and audit the table."
             )
 
     @classmethod
