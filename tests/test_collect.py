@@ -1,6 +1,7 @@
 """Randomizers, reconstruction and the two measures."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
+import veilml
 from veilml import (
     Randomizer,
     VeilError,
@@ -254,3 +256,43 @@ def test_a_randomizer_survives_its_file(randomizer, tmp_path):
     for loaded in (Randomizer.load(tmp_path / "r.toml"), pickle.loads(pickle.dumps(randomizer))):
         assert loaded.guarantee == randomizer.guarantee
         assert loaded.privacy_loss(prior) == pytest.approx(randomizer.privacy_loss(prior))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_skewed_or_blurred_distribution_does_not_turn_into_spikes(seed):
+    rng = np.random.default_rng(seed)
+    x, noise = rng.lognormal(3, 0.8, 20_000), stats.lognorm(0.5)
+    peaks = rng.normal(rng.choice([0, 6], 5000))
+    for values, z, randomizer in (
+        (x, x * noise.rvs(len(x), random_state=rng), veilml.Randomizer("multiply", noise)),
+        (peaks, rng.normal(peaks, 2), veilml.Randomizer("add", stats.norm(0, 2))),
+    ):
+        with warnings.catch_warnings(action="ignore"):
+            assert veilml.information_loss(values, veilml.reconstruct_density(z, randomizer)) < 0.2
+
+
+def test_an_outlier_is_named_and_does_not_stretch_the_bins(rng):
+    z = np.append(rng.normal(50, 10, 3000) + rng.uniform(-15, 15, 3000), 9999)
+    with pytest.warns(veilml.VeilWarning, match="such as 9999"):
+        found = veilml.reconstruct_density(z, veilml.Randomizer("add", stats.uniform(-15, 30)))
+    assert found.quantile(0.5) == pytest.approx(50, abs=1.5)
+
+
+def test_noise_in_whole_steps_is_said_to_let_decimals_through(rng):
+    steps, x = veilml.Randomizer("add", stats.randint(-5000, 5001)), rng.random((500, 1))
+    with pytest.warns(veilml.LeakWarning, match="decimals"):
+        steps.randomize(x)
+    assert "decimals" in str(steps.guarantee)
+    assert "decimals" not in str(veilml.Randomizer("add", stats.uniform(-5000, 10_000)).guarantee)
+    report = veilml.run_audit(steps, x)
+    (read,) = (each for each in report.findings if each.name == "decimals")
+    assert report.verdict == "leaks" and read.attack.rate > 0.99
+
+
+def test_a_masked_value_is_not_sent_and_constant_reports_are_refused():
+    hidden = np.ma.array([1.0, 2.0], mask=[False, True])
+    assert np.isnan(veilml.Randomizer("add", stats.norm()).randomize(hidden)).tolist() == [0, 1]
+    with pytest.raises(veilml.VeilError, match="none was randomised"):
+        veilml.reconstruct_density(
+            ["a"] * 1000, veilml.Randomizer.randomized_response(1, ["a", "b"])
+        )

@@ -128,3 +128,40 @@ def test_the_stored_samples_open(cli):
         pd.read_csv(folder / "reports.csv")
     )
     np.testing.assert_allclose(scores, np.loadtxt(folder / "scores.txt"))
+
+
+def test_the_audit_does_not_trust_a_statement_about_another_table(cli, refused):
+    line = "randomize patients.csv --epsilon 0.01 --bounds age=20,90 -o z.csv"
+    cli(f"{line} --keep marker")
+    told = cli("audit z.csv --data patients.csv").stdout
+    assert "reads 'marker' as they are" in told and "Verdict: not_found" not in told
+    Path("z.csv").write_bytes(Path("patients.csv").read_bytes())
+    assert "has changed" in refused("audit z.csv --data patients.csv")
+
+
+def test_the_audit_of_a_column_that_is_mostly_zero(rng):
+    x = rng.lognormal(7, 1.5, (5000, 1)) * (rng.random((5000, 1)) < 0.2)
+    (found,) = veilml.run_audit(veilml.Randomizer("multiply", stats.uniform(0.8, 0.4)), x).findings
+    assert found.attack.rate > 0.95 and found.guessing.rate >= np.mean(x == 0)
+
+
+def test_the_collector_is_told_what_travelled_in_the_clear(cli, refused):
+    cli(
+        "randomize patients.csv --epsilon 9 --bounds age=20,90 --label outcome --keep ward -o z.csv"
+    )
+    told = cli("reconstruct z.csv").stdout
+    assert "'outcome' travels in the clear" in told and "columns: 'ward'" in told
+    told = cli("reconstruct z.csv --label outcome --columns age,ward --model m --json").stdout
+    assert json.loads(told)["guarantee"]["kind"] == veilml.inspect("m").guarantee.kind == "none"
+    for end in ("", ".guarantee.json"):
+        Path(f"copy.csv{end}").write_bytes(Path(f"z.csv{end}").read_bytes())
+    assert "given twice" in refused("reconstruct z.csv copy.csv")
+
+
+def test_common_settings_leave_a_columns_own_kind_alone(cli, refused):
+    cli("randomizer -o r.toml --epsilon 4 --columns age,ward --bounds age=20,90 --categories a,b,")
+    assert veilml.Randomizer.load("r.toml", "age").kind == "laplace"
+    assert "among 2 categories" in repr(veilml.Randomizer.load("r.toml", "ward"))
+    assert "bounds must be" in refused(
+        "randomizer -o x.toml --privacy-loss 0.5 --bounds age=20,abc"
+    )

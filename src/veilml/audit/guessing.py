@@ -14,24 +14,28 @@ _SIMULATED, _GROUPS = 200_000, 200
 
 def guess_values(
     reports: Floats, mechanism: Mechanism, prior: Density, reach: float, entropy: Entropy
-) -> tuple[Floats, float]:
-    """The guess that is most often within `reach`, for each report and without one.
+) -> list[Floats]:
+    """Ways to guess each report's value to within `reach`.
 
-    For numbers, it randomises values from the prior, and looks at those with a similar report.
+    For numbers, the first randomises values from the prior, and looks at those with a similar
+    report. The second undoes the middle noise, which does better where the bins are too coarse.
     """
     if isinstance(mechanism, ResponseMechanism):
         best = (mechanism.matrix * prior.masses).argmax(axis=1)
-        return 1.0 * best[reports.astype(np.int64)], float(prior.masses.argmax())
+        return [1.0 * best[reports.astype(np.int64)]]
     values = prior.quantile(entropy.uniform(_SIMULATED))
     cuts = np.quantile(reports, np.arange(1, _GROUPS) / _GROUPS)
     groups = np.searchsorted(cuts, mechanism.simulate(values, entropy))
-    blind = _densest(values, reach)
     members = (values[groups == at] for at in range(_GROUPS))
-    guesses = np.array([_densest(own, reach) if len(own) else blind for own in members])
-    return guesses[np.searchsorted(cuts, reports)], blind
+    guesses = np.array([densest(own if len(own) else values, reach) for own in members])
+    middle = mechanism.noise.quantile(0.5)
+    undone = reports / (middle or 1) if mechanism.kind == "multiply" else reports
+    undone = reports - middle if mechanism.is_additive else undone
+    return [guesses[np.searchsorted(cuts, reports)], undone]
 
 
-def _densest(values: Floats, reach: float) -> float:
+def densest(values: Floats, reach: float) -> float:
+    """The point that has the most values within reach."""
     values = np.sort(values)
     ends = np.searchsorted(values, values + 2 * reach, side="right")
     start = int(np.argmax(ends - np.arange(len(values))))

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.stats import binom
 
 from veilml.audit.findings import Finding, Rate, Report, judge, verdict_of
-from veilml.audit.guessing import filter_noise, guess_values
+from veilml.audit.guessing import densest, filter_noise, guess_values
 from veilml.audit.settings import AuditSettings
 from veilml.collect import claims
 from veilml.collect.collection import with_names
@@ -22,12 +22,12 @@ from veilml.collect.problem import Problem, Settings, counted
 from veilml.collect.randomizer import Randomizer, mechanism_of
 from veilml.collect.randomizer_file import ANY_COLUMN, mechanisms_of, read_randomizers
 from veilml.collect.respond import Statement, true_values
-from veilml.core.arrays import Floats
+from veilml.core.arrays import Bools, Floats
 from veilml.core.errors import collecting_warnings
 from veilml.core.guarantee import Guarantee
 from veilml.core.randomness import Entropy, generator
 from veilml.tables.table import Table
-from veilml.tables.text import quote
+from veilml.tables.text import quote, quote_some
 
 # A guess is right within this share of the range that holds 98% of the values.
 _CLOSE = 0.05
@@ -39,6 +39,7 @@ class Randomized:
     name: str
     mechanisms: dict[str, Mechanism]
     guarantee: Guarantee | None = None
+    clear: tuple[str, ...] = ()
 
     @classmethod
     def open(cls, source: Any) -> Self | None:
@@ -54,7 +55,9 @@ class Randomized:
             return cls(path.name, read_randomizers(path))
         if (statement := Statement.beside(path)) is None:
             return None
-        return cls(path.name, mechanisms_of(statement.columns, path), statement.guarantee)
+        statement.check_is_of(path)
+        mechanisms = mechanisms_of(statement.columns, path)
+        return cls(path.name, mechanisms, statement.guarantee, statement.clear)
 
 
 def audit_randomized(
@@ -69,8 +72,12 @@ def audit_randomized(
         "the control scores each guess against another person.",
         "The guesses use no column that travels in the clear. With one, they may be closer.",
     ]
+    verdict = verdict_of(findings, {each.name for each in findings})
+    if subject.clear:
+        notes.append(f"The collector reads {quote_some(subject.clear)} as they are, in every row.")
+        verdict = "inconclusive" if verdict == "not_found" else verdict
     return Report(
-        verdict=verdict_of(findings, {each.name for each in findings}),
+        verdict=verdict,
         findings=findings,
         remedies=[],
         subject=subject.name,
@@ -101,16 +108,19 @@ def _findings(
         )
         span = np.ptp(np.quantile(values[filled], [0.01, 0.99])) or np.ptp(values[filled])
         reach = 0.0 if prior.categories else _CLOSE * float(span)
-        guesses, blind = guess_values(sent[name][filled], mechanism, prior, reach, entropy)
-        targets[name] = _Target(values, reach, blind, rng.permutation(len(guesses)))
+        target = targets[name] = _Target(values, reach, rng.permutation(filled.sum()))
+        tries = guess_values(sent[name][filled], mechanism, prior, reach, entropy)
+        guesses = max(tries, key=lambda own: target.hits(own).sum())
         blank = Finding("value_guessing", f"Each person's {name}", "the reports", 0)
-        finding = targets[name].scored(blank, guesses)
+        finding = target.scored(blank, guesses)
         loss = Randomizer._of(mechanism).privacy_loss(prior)
         yield replace(
             finding, note=f"{finding.note} The privacy loss is about {loss:.2f}.".lstrip()
         )
         if isinstance(mechanism, NumberMechanism) and mechanism.is_additive:
             added[name] = mechanism
+            if mechanism.noise.is_discrete and (values[filled] % 1).any():
+                yield _decimals(name, values[filled], sent[name][filled], mechanism, target.others)
     if len(added) > 1:
         filtered = filter_noise({name: sent[name] for name in added}, added)
         for name, guesses in zip(added, filtered.T, strict=True):
@@ -118,18 +128,29 @@ def _findings(
             yield targets[name].scored(blank, guesses[~np.isnan(truth[name])])
 
 
+def _decimals(
+    name: str, values: Floats, reports: Floats, mechanism: NumberMechanism, others: Any
+) -> Finding:
+    blank = Finding("decimals", f"The decimals of {name}", "the reports", 0, gives_values=False)
+    pair = values, reports - mechanism.noise.quantile(0.5)
+    true, read = (own.round(6) % 1 for own in pair)
+    finding = _Target(true.round(6), 0.0, others).scored(blank, read.round(6))
+    return replace(finding, advice="Use continuous noise, or round the values first.")
+
+
 @dataclass(frozen=True, eq=False)
 class _Target:
     values: Floats
     reach: float
-    # The best guess without a report.
-    blind: float
     others: Any
+
+    def hits(self, guesses: Any) -> Bools:
+        return np.asarray(np.abs(guesses - self.values[~np.isnan(self.values)]) <= self.reach)
 
     def scored(self, blank: Finding, guesses: Floats) -> Finding:
         values = self.values[~np.isnan(self.values)]
-        tries = guesses, self.blind, guesses[self.others]
-        hits, *baselines = (np.abs(each - values) <= self.reach for each in tries)
+        tries = guesses, densest(values, self.reach), guesses[self.others]
+        hits, *baselines = map(self.hits, tries)
         # McNemar's test, on the people for whom just one of the two is right.
         chance = max(
             binom.sf(np.sum(hits & ~own) - 1, np.sum(hits ^ own), 0.5) for own in baselines
@@ -137,7 +158,7 @@ class _Target:
         attack, guessing, control = (Rate.of(own.sum(), len(own)) for own in (hits, *baselines))
         finding = replace(
             blank,
-            measure="categories guessed right",
+            measure="values guessed exactly",
             attack=attack,
             guessing=guessing,
             control=control,

@@ -65,11 +65,11 @@ def reconstruct(
     given = Collection.read(
         tables, randomizer, reading.dialect(), columns or (), label, missing or ()
     )
-    found = given.densities(settings)
+    found, guarantee = given.densities(settings), given.guarantee
     if model and given.classes and given.label:
-        container.write(
-            train_bayes(given.columns, given.classes, settings, given.guarantee, given.label), model
-        )
+        trained = train_bayes(given.columns, given.classes, settings, guarantee, given.label)
+        container.write(trained, model)
+        guarantee = trained.guarantee
     if plot:
         from veilml.collect.plots import plot_densities
 
@@ -79,11 +79,11 @@ def reconstruct(
         write_table(_bins(listed), output)
     facts = written(output=output, plot=plot, model=model) | {"rows": len(given.columns[0].values)}
     if as_json:
-        report(facts | {"distributions": [_facts(*each) for each in listed]}, given.guarantee, True)
+        report(facts | {"distributions": [_facts(*each) for each in listed]}, guarantee, True)
     else:
         report(facts, None, False)
         _print(listed)
-        report({}, given.guarantee, False)
+        report({}, guarantee, False)
 
 
 def _bins(listed: list[tuple[str, str, "Density"]]) -> Any:

@@ -27,7 +27,7 @@ class ReconstructedNB(ModelClassifier):
     """Naive Bayes that is fitted on randomised rows, and predicts on true ones.
 
     It reconstructs each column's distribution in each class. It needs no scaling. A DataFrame
-    may have categories and gaps.
+    may have categories and gaps. New rows may have gaps only if it had either.
 
     Parameters
     ----------

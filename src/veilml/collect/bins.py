@@ -16,6 +16,8 @@ MIN_VALUES = 10
 MAX_BINS = 500
 # Bins may cut off this share of the reports, if those are near.
 _CUT_OFF = 0.01
+# Automatic bins reach at most so many spans beyond the middle 98% of the reports.
+_FENCE = 1.5
 # True values of every size and sign.
 _GRID = np.sinh(np.linspace(-150, 150, 6001)) * 1e-12
 
@@ -37,7 +39,7 @@ def edges_for(reports: Floats, mechanism: NumberMechanism | None, bins: Any, nam
     """`bins` is None, a count or the edges. Without a mechanism the values are in the clear."""
     bins = defaults.BINS if bins is None else bins
     is_count = isinstance(bins, Integral)
-    check_limit("bins", int(bins) if is_count else np.size(bins) - 1, MAX_BINS, "Use fewer.")
+    check_limit("bins", int(bins) if is_count else len(_checked(bins)) - 1, MAX_BINS, "Use fewer.")
     if mechanism:
         _check_spread(reports, mechanism, name)
         if mechanism.bounds:
@@ -82,13 +84,27 @@ def _likely_range(reports: Floats, mechanism: NumberMechanism | None, name: str)
         reports = reports[within] if within.any() else reports
     trims = share * len(reports) >= 1
     ends = np.quantile(reports, [share, 1 - share]) if trims else (reports.min(), reports.max())
-    found = np.sort([_undone(mechanism, middle, end) for end in ends])
+    found = np.sort([_undone(mechanism, middle, end) for end in _fenced(ends, reports, name)])
     if not found[0] < found[1]:
         raise VeilError(
             f"{name}: the reports do not tell the range of the true values. Give the randomizer "
             "bounds, or pass the bins' edges."
         )
     return found
+
+
+def _fenced(ends: Any, reports: Floats, name: str) -> Any:
+    """A code such as 9999, or a long tail, would squeeze all other values into a few bins."""
+    low, high = np.quantile(reports, [_CUT_OFF, 1 - _CUT_OFF], method="nearest")
+    least, most = low - _FENCE * (high - low), high + _FENCE * (high - low)
+    if low == high or least <= ends[0] <= ends[1] <= most:
+        return ends
+    far = (reports < least) | (reports > most)
+    warn(
+        f"{name}: {far.sum():,} report(s), such as {reports[far][0]:g}, lie far from the rest, and "
+        "count for the outer bins, also in the mean. If they are true, pass the bins' edges."
+    )
+    return np.clip(ends, reports[~far].min(), reports[~far].max())
 
 
 def _undone(mechanism: NumberMechanism, noise: float, report: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from veilml.collect.mechanism import Mechanism
+from veilml.collect.mechanism import Mechanism, NumberMechanism
 from veilml.core.guarantee import Guarantee, Share
 from veilml.tables.text import quote, quote_some
 
@@ -13,6 +13,7 @@ _ONCE = (
     "report: fresh ones average out."
 )
 _ADDS_UP = "Epsilon adds up over the columns of a row, and over repeated reports."
+_STEPS = "Under noise in whole steps, a value's decimals or factors, which may give it exactly."
 _LEAKS = {
     "add": "Each value, up to the noise. Bounded noise gives a range that holds it for certain.",
     "multiply": "Each value, up to a factor. A zero stays zero, and positive noise keeps the sign.",
@@ -64,6 +65,8 @@ def _of_columns(columns: Mapping[str, Mechanism], beside: tuple[str, ...]) -> Gu
         )
     if rest:
         leaks = dict.fromkeys(_LEAKS[each.kind] for each in rest.values())
+        if any(isinstance(own, NumberMechanism) and own.noise.is_discrete for own in rest.values()):
+            leaks[_STEPS] = None
         more = (
             "Which values are missing. Columns that depend on each other sharpen the guesses.",
             "An outlier stands out. There is no proof: a privacy loss is only an average.",

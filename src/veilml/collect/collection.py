@@ -41,9 +41,11 @@ class Collection:
         missing: Sequence[str],
     ) -> Self:
         """`chosen` names the columns to take, if not all that were randomised."""
-        if len({path.resolve() for path in paths}) < len(paths):
+        statements = {path: own for path in paths if (own := Statement.beside(path))}
+        copies = len({own.sha256 for own in statements.values()}) < len(statements)
+        if copies or len({path.resolve() for path in paths}) < len(paths):
             raise VeilError("A table is given twice, and its rows would count twice.")
-        mechanisms = _agreed(paths, randomizer)
+        mechanisms = _agreed(paths, statements, randomizer)
         expect = [*mechanisms, *chosen, label or ""]
         tables = [read_table(path, dialect, list(filter(None, expect))) for path in paths]
         names = named_columns(tables[0], chosen)
@@ -65,7 +67,11 @@ class Collection:
             (name for name in mechanisms if fold_name(name) == fold_name(label or "")), label
         )
         columns = [Column.read(sources, *each) for each in taken.items()]
-        return cls(columns, label, classes, claims.of_table(mechanisms, spelled, clear))
+        # What the sites sent in the clear is so, whether or not it is used here.
+        spelled = spelled or next((own.label for own in statements.values() if own.label), None)
+        clear += [name for own in statements.values() for name in (*own.clear, own.label) if name]
+        told = [name for name in dict.fromkeys(clear) if name not in (spelled, *mechanisms)]
+        return cls(columns, label, classes, claims.of_table(mechanisms, spelled, told))
 
     def densities(self, settings: Settings) -> dict[str, dict[str, Density]]:
         """By column, and then by class if there is a label."""
@@ -97,12 +103,12 @@ def with_names(mechanisms: dict[str, Mechanism], names: Sequence[str]) -> dict[s
     return dict.fromkeys(names, mechanisms[ANY_COLUMN])
 
 
-def _agreed(paths: Sequence[Path], randomizer: Path | None) -> dict[str, Mechanism]:
+def _agreed(
+    paths: Sequence[Path], statements: dict[Path, Statement], randomizer: Path | None
+) -> dict[str, Mechanism]:
     """Rows may have been added to a table since, so its checksum is not held against it."""
     stated = {
-        path: mechanisms_of(statement.columns, path_beside(path))
-        for path in paths
-        if (statement := Statement.beside(path))
+        path: mechanisms_of(own.columns, path_beside(path)) for path, own in statements.items()
     }
     if randomizer is None and (bare := [path for path in paths if path not in stated]):
         read_table(bare[0])

@@ -48,7 +48,7 @@ class Density:
     def quantile(self, q: Any) -> Any:
         """For a share from 0 to 1, or an array of them."""
         self._check_numbers()
-        levels = np.asarray(q, dtype=np.float64)
+        levels = np.asarray(q if np.asarray(q).dtype.kind in "iuf" else -1, dtype=np.float64)
         if not ((levels >= 0) & (levels <= 1)).all():
             raise VeilError(f"A quantile is a share from 0 to 1, not {q!r}.")
         used = np.flatnonzero(self.masses > 0)

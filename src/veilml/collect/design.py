@@ -70,17 +70,26 @@ class Design:
                 own["bounds"] = f"{column.low!r},{column.high!r}"
             elif column:
                 own["categories"] = column.categories + (OTHER,) * column.other
-            # A column's own setting comes last, and so wins.
-            for key, of, value in sorted(pairs, key=lambda pair: bool(pair[1])):
-                if fold_name(of) == fold_name(name) or not (of or key in own):
-                    own[key] = value
+            named = {key: value for key, of, value in pairs if fold_name(of) == fold_name(name)}
+            common = {key: value for key, of, value in pairs if not of}
+            if named.keys() - {"categories"}:
+                if "categories" in named:
+                    raise VeilError(
+                        f"Column {quote(name)} has --categories, so it takes no --bounds, --noise "
+                        "or --prior."
+                    )
+                own.pop("categories", None)
+            if (own | named).keys() - {"categories"}:  # It is a number column.
+                common.pop("categories", None)
+            columns[name] = common | own | named
         if not columns:
             raise VeilError("Name the columns, with --columns, --schema, or COL= before a setting.")
         return columns
 
     def _mechanism(self, own: dict[str, Any], count: int) -> Mechanism:
         if categories := own.get("categories"):
-            listed = categories.split(",") if isinstance(categories, str) else categories
+            is_typed = isinstance(categories, str)
+            listed = list(filter(str.strip, categories.split(","))) if is_typed else categories
             if self.epsilon is not None:
                 return ResponseMechanism.of(self.epsilon / count, listed)
             if self.privacy_loss is None:

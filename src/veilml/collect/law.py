@@ -75,6 +75,12 @@ class Law:
 
         return cls(cdf, quantile)
 
+    @property
+    def is_discrete(self) -> bool:
+        """Whether its quantiles are whole steps apart."""
+        steps = np.diff(self.quantile(np.sqrt([0.0002, 0.05, 0.3, 0.6, 0.98])))
+        return bool(np.abs(steps - steps.round()).max() < 1e-9 and 1 <= steps.sum() < 1e12)
+
     def points(self, count: int) -> tuple[Floats, Floats]:
         """Values and weights that stand in for it. They reach far into both tails."""
         levels = ndtr(np.linspace(-6, 6, 2 * count + 1))

@@ -12,7 +12,13 @@ from scipy.special import ndtr, rel_entr
 from veilml.collect import channel
 from veilml.collect.density import Density
 from veilml.collect.law import Law
-from veilml.collect.mechanism import Mechanism, NumberMechanism, ResponseMechanism, as_numbers
+from veilml.collect.mechanism import (
+    Mechanism,
+    NumberMechanism,
+    ResponseMechanism,
+    as_numbers,
+    checked_bounds,
+)
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
 
@@ -61,7 +67,7 @@ def for_loss(loss: Any, prior: Any, kind: Any, shape: str, bounds: Any) -> Numbe
         raise VeilError(f'The noise must be "uniform", "normal" or "laplace" here, not {shape!r}.')
     law = None if prior is None and bounds is not None else law_of(prior)
     middle = float(kind == "multiply")
-    spread = np.ptp(law.points(16)[0][4:-4] if law else np.array(bounds, dtype=np.float64))
+    spread = np.ptp(law.points(16)[0][4:-4] if law else checked_bounds(bounds))
     unit = 1.0 if middle else float(spread) or 1.0
 
     def mechanism(size: float) -> NumberMechanism:
@@ -107,8 +113,8 @@ def _solve(measure: Callable[[float], float], loss: Any, least: float, most: flo
     low, high = sorted((measure(least), measure(most)))
     if not low < float(loss) < high:
         raise VeilError(
-            f"Under this prior, such noise gives a privacy loss of {low:.2f} to {high:.2f} only, "
-            f"so {loss} is out of reach. Choose another loss, or another kind of noise."
+            f"Under this prior, such noise gives a privacy loss above {low:.2f} and below "
+            f"{high:.2f}, so {loss} is out of reach. Choose another loss, or another kind of noise."
         )
     ends = np.log([least, most])
     return float(np.exp(brentq(lambda at: measure(np.exp(at)) - loss, *ends, xtol=1e-4)))

@@ -11,7 +11,7 @@ from scipy import stats
 
 from veilml.collect.law import Law
 from veilml.core.arrays import Floats, Ints
-from veilml.core.errors import VeilError, check_limit, warn
+from veilml.core.errors import LeakWarning, VeilError, check_limit, warn
 from veilml.core.randomness import Entropy
 from veilml.privacy.noise import Noise, keeping_chance
 from veilml.tables.numbers import LARGEST
@@ -100,6 +100,12 @@ class NumberMechanism:
             return Noise().laplace(values, span, self.epsilon)
         if self.kind == "multiply" and (zeros := np.count_nonzero(values == 0)):
             warn(f"{name}: {zeros:,} value(s) are 0, which no factor hides. Add noise instead.")
+        if self.noise.is_discrete and (self.kind == "multiply" or (values % 1 > 0).any()):
+            warn(
+                f"{name}: noise in whole steps lets a value's decimals or factors through, and "
+                "they may give it away. Use continuous noise.",
+                LeakWarning,
+            )
         reports = self.simulate(values, Entropy())
         if (bad := ~np.isfinite(reports) & ~np.isnan(values)).any():
             raise VeilError(f"{name}: the randomizer gives no number for {values[bad][0]:g}.")
@@ -195,7 +201,7 @@ def as_numbers(given: Any, name: str) -> Floats:
         )
         if np.asarray(cells).dtype.kind in "cmM":
             raise TypeError
-        values = np.asarray(cells, dtype=np.float64)
+        values = np.ma.asarray(cells, dtype=np.float64).filled(np.nan)
     except (TypeError, ValueError, OverflowError):
         raise VeilError(
             f"{name} must hold numbers. For categories, use Randomizer.randomized_response."

@@ -58,6 +58,8 @@ class Problem:
         with serial_blas():
             if isinstance(mechanism, ResponseMechanism):
                 check_count(len(reports), name)
+                if mechanism.matrix[0, 0] ** len(reports) < 1e-9 and not np.ptp(reports):
+                    raise VeilError(f"{name}: all reports are the same, so none was randomised.")
                 return cls._of_categories(mechanism, settings)
             check_reports(reports, name)
             return cls._of_numbers(reports, mechanism, settings, name)

@@ -64,6 +64,11 @@ def randomize_table(
     label = label and names.get(table.require(label), table.require(label))
     clear = [name for name in keep if name != label]
     shown = [*clear, *([label] if label and label not in columns else [])]
+    if not shown and all("" in getattr(each, "categories", ()) for each in columns.values()):
+        raise VeilError(
+            "A row of reports could be all empty, and would be lost. Put the category (other) in "
+            "place of the empty one."
+        )
     if unused := [name for name in table.columns if name not in (*names, *shown)]:
         warn(f"Left out: {quote_some(unused)}. --label or --keep would send a column in the clear.")
     truth, cells = true_values(table, columns, missing), dict[str, Any]()

@@ -18,6 +18,8 @@ _TINY = 1e-300
 _PILOT_STEPS = 40
 # Twice Akaike's cost of a degree of freedom, which now and then leaves a deconvolution spiky.
 _COST = 4.0
+# The least that the degrees of freedom grow by, for each lighter penalty.
+_STEP = 1.0
 # From 0, an even penalty, to 1, which is like one on the density's logarithm.
 _ADAPTATION = 0.6
 
@@ -58,17 +60,18 @@ def penalised(A: Floats, D: Floats, counts: Floats, penalty: float | None = None
     weighted = total * A / deviations
     data, rough = weighted.T @ weighted, D.T @ D
 
-    def trial(penalty: float) -> tuple[float, Fit]:
+    best: tuple[float, Fit] = np.inf, (pilot, 0.0)
+    freedom = 0.0
+    for penalty in total * A.shape[1] ** 5 * np.logspace(-3, -14, 23):
         found = on_simplex(np.vstack([misfit, np.sqrt(penalty) * D]))
         free = np.ix_(found > 0, found > 0)
         both = data[free] + penalty * rough[free]
         both += 1e-13 * np.trace(both) / len(both) * np.eye(len(both))
-        freedom = np.trace(np.linalg.solve(both, data[free]))
-        return float(np.sum((misfit @ found) ** 2) + _COST * freedom), (found, penalty)
-
-    unit = total * A.shape[1] ** 5
-    trials = map(trial, unit * np.logspace(-14, -3, 23))
-    return min(trials, key=lambda each: each[0])[1]
+        # A comb of spikes uses few bins, and would look cheap, but their places were free too.
+        freedom = max(freedom + _STEP, np.trace(np.linalg.solve(both, data[free])))
+        score = float(np.sum((misfit @ found) ** 2) + _COST * freedom)
+        best = min(best, (score, (found, float(penalty))), key=lambda each: each[0])
+    return best[1]
 
 
 def expectation_maximisation(A: Floats, counts: Floats, steps: float | None = None) -> Fit:
