@@ -6,7 +6,7 @@ import sys
 import tempfile
 
 import pandas as pd
-from common import load_scaled, parser, print_row, timed
+from common import load_scaled, parser, print_header, print_row, timed
 
 FILES = {
     "job": "mask t.csv --label label --key {}.key",
@@ -25,7 +25,7 @@ def veilml(folder, command):
 
 def main():
     data = parser(__doc__).parse_args().data
-    print_row("table", *FILES)
+    print_header("Table", *map(str.capitalize, FILES))
     for name in ("magic", "letter", "adult"):
         X, y = load_scaled(data, name, 12_000)
         frame, cells = pd.DataFrame(X).add_prefix("c").assign(label=y), []
@@ -37,7 +37,7 @@ def main():
                 audit = f"audit {at}.veil --data t.csv --holdout h.csv --label label --json"
                 key = f"--key {at}.key" * ("--noise" in command)
                 took, text = timed(veilml, folder, f"{audit} --html r.html {key}")
-                cells.append(f"{took:.0f} s, {json.loads(text)['verdict']}")
+                cells.append(f"{took:.0f} s, `{json.loads(text)['verdict']}`")
         print_row(name, *cells)
 
 

@@ -3,7 +3,17 @@
 import warnings
 
 import numpy as np
-from common import POSTER, geometric_mean, load, parser, print_row, split, timed
+from common import (
+    POSTER,
+    geometric_mean,
+    joined,
+    load,
+    parser,
+    print_header,
+    print_row,
+    split,
+    timed,
+)
 from sklearn.ensemble import AdaBoostClassifier
 
 from veilml import PerturBoostClassifier
@@ -11,6 +21,9 @@ from veilml.models.interface import Interface
 from veilml.outsource.boosting import BoostSettings, mask
 
 BASES = ("stump", "linear")
+# The poster's test errors, in the order of its tables.
+THEIRS = [(2.3, 2.8), (22.5, 11.5), (29.3, 22.7), (22.1, 22.0), (11.2, 12.5), (21.2, 14.7)]
+THEIRS += [(12.1, 10.4), (17.0, 11.1)]
 
 
 def differing_answers(X, y, base, seed):
@@ -34,27 +47,27 @@ def one_split(X, y, base, seed, rounds):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--splits", type=int, default=10)
-    arguments.add_argument("--tables", nargs="+", default=POSTER)
     arguments.add_argument("--rounds", type=int, help="a fixed count, in place of validation")
     options = arguments.parse_args()
     warnings.simplefilter("ignore")
-    for base in BASES:
-        print_row(base, "Error, %", "Peer's", "Rounds", "s", "Peer's s", "Ratio", "Least ratio")
-        means, answers = [], np.zeros(2)
-        for name in options.tables:
-            X, y = load(options.data, name, fill=True)
-            asked, seeds = options.rounds or "auto", range(options.splits)
-            runs = np.array([one_split(X, y, base, seed, asked) for seed in seeds])
-            error, peer, rounds, ours, theirs = runs.mean(axis=0)[:5]
-            means.append((error, peer, theirs / ours))
-            answers += runs[:, 5:].sum(axis=0)
-            ratios = f"{theirs / ours:.1f}", f"{(runs[:, 4] / runs[:, 3]).min():.1f}"
-            times = f"{ours:.3f}", f"{theirs:.2f}"
-            print_row(name, f"{error:.1f}", f"{peer:.1f}", f"{rounds:.0f}", *times, *ratios)
-        errors, peers, ratios = np.array(means).T
-        both = f"{errors.mean():.2f}", f"{peers.mean():.2f}"
-        print_row("Mean", *both, "", "", "", f"{geometric_mean(ratios):.1f}")
-        print(f"{answers[0]:,.0f} of {answers[1]:,.0f} masked answers differ from the plain ones.")
+    asked, seeds, runs = options.rounds or "auto", range(options.splits), []
+    for name in POSTER:
+        X, y = load(options.data, name, fill=True)
+        runs.append([[one_split(X, y, base, seed, asked) for seed in seeds] for base in BASES])
+    # Each by table and base.
+    errors, peers, rounds, ours, theirs = np.mean(runs, axis=2).transpose(2, 0, 1)[:5]
+    print_header("Table", "Rounds", "veilml, s", "`AdaBoostClassifier`, s", "Ratio")
+    for at, name in enumerate(POSTER):
+        times = joined(ours[at], ".3f"), joined(theirs[at], ".2f"), joined(theirs[at] / ours[at])
+        print_row(name, joined(rounds[at], ".0f"), *times)
+    print_row("Geometric mean", "", "", "", joined(map(geometric_mean, (theirs / ours).T)))
+    wrong, answers = np.sum(runs, axis=(0, 1, 2))[5:]
+    print(f"\n{wrong:,.0f} of {answers:,.0f} masked answers differ from the plain ones.")
+    if not options.rounds:
+        print_header("Test error, %", "veilml", "The poster", "`AdaBoostClassifier`")
+        for name, *figures in zip(POSTER, errors, THEIRS, peers, strict=True):
+            print_row(name, *map(joined, figures))
+        print_row("Mean", *(joined(np.mean(each, axis=0)) for each in (errors, THEIRS, peers)))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import parser, print_row, timed
+from common import parser, print_header, print_row, timed
 from services import dask_cluster
 
 from veilml.cluster.connection import Cluster
@@ -70,25 +70,22 @@ def main():
         assert client.run(os.getpid) == before, "a worker was restarted"
         peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     steps, part = [time for time, sent in passes if sent], max(sent for _, sent in passes)
-    print_row(
-        "Rows; the file and a worker's limit, MB",
-        f"{table.n_rows:,}",
-        size // 10**6,
-        options.memory_mb,
-    )
-    print_row("A worker's peak memory, MB", round(max(peaks.values()) * 1024 / 1e6))
-    print_row("Seconds; passes; Newton steps among them", f"{seconds:.0f}", len(passes), len(steps))
-    print_row(
-        "Seconds a step; pieces; bytes from each", f"{np.mean(steps):.1f}", len(table.spans), part
-    )
-    print_row("Accuracy on held-out real rows, %", f"{100 * model.score(test, test.label):.1f}")
-    print_row("Seconds to schedule a pass of 1,000 empty pieces", f"{overhead:.1f}")
     scale = GOAL_ROWS / table.n_rows * WORKERS / GOAL_WORKERS
     step, whole = np.mean(steps) * scale + overhead, seconds * scale + overhead * len(passes)
-    print(f"Estimate, not measured, for {GOAL_WORKERS} workers and {GOAL_ROWS:,} rows:")
-    print_row("Seconds a step, and in all", f"{step:.0f}", f"{whole:.0f}")
-    sent, read = part * GOAL_ROWS / SPAN_ROWS / 1e6, size / table.n_rows * GOAL_ROWS / 1e9
-    print_row("MB of terms, and GB read, a step", f"{sent:.0f}", f"{read:.0f}")
+    pieces, read = GOAL_ROWS // SPAN_ROWS, size / table.n_rows * GOAL_ROWS
+    print_header("", f"Measured on {table.n_rows:,} rows", "Estimate for 100 workers and 10⁹ rows")
+    print_row("A worker's peak memory", f"{max(peaks.values()) * 1024 / 1e6:.0f} MB", "The same")
+    print_row("A Newton step", f"{np.mean(steps):.0f} s", f"{step:.0f} s")
+    print_row("Scheduling a pass", "", f"{overhead:.0f} s")
+    print_row("Read in a step", f"{size / 1e9:.0f} GB", f"{read / 1e9:.0f} GB")
+    print_row(
+        "Newton terms in a step",
+        f"{part / 1e3:.0f} kB from each of {len(table.spans)} pieces",
+        f"{part * pieces / 1e6:.0f} MB from {pieces:,} pieces",
+    )
+    work = f"The fit: {len(passes)} passes, of which {len(steps)} are Newton steps"
+    print_row(work, f"{seconds:.0f} s", f"{whole / 60:.0f} minutes")
+    print_row("Accuracy on the other 30% of magic", f"{model.score(test, test.label):.1%}", "")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import os
 import signal
 
 import numpy as np
-from common import load_scaled, parser, print_row, timed
+from common import load_scaled, parser, print_header, print_row, timed
 from services import dask_cluster, masked_job
 
 from veilml.core import progress
@@ -36,7 +36,7 @@ def main():
     arguments.add_argument("--repeats", type=int, default=3)
     arguments.add_argument("--seed", type=int, default=0)
     options = arguments.parse_args()
-    print_row("Table", "One worker, s", "Two, s", "Ratio", "Two against one", "With a kill")
+    print_header("Table", "One worker, s", "Two, s", "Ratio", "Two against one", "With a kill")
     with dask_cluster(1, "4GB") as single, dask_cluster(2, "4GB") as double:
         addresses = [client.scheduler.address for client in (single, double)]
         for name in options.tables:

@@ -1,7 +1,7 @@
 """Naive Bayes from randomised columns of magic, beside the same on true and on raw values."""
 
 import numpy as np
-from common import load, parser, print_row, split
+from common import load, parser, print_header, print_row, split
 from sklearn.naive_bayes import CategoricalNB
 
 from veilml import Randomizer, ReconstructedNB
@@ -34,7 +34,7 @@ def main():
     options.add_argument("--splits", type=int, default=10)
     options.add_argument("--tables", nargs="+", default=["magic", "phoneme", "diabetes"])
     chosen = options.parse_args()
-    print_row(
+    print_header(
         "Accuracy, %",
         "Privacy loss",
         "True values",
@@ -42,7 +42,6 @@ def main():
         "Reconstructed, `qp`",
         "`em`",
     )
-    print_row(*["---"] * 6)
     for name in chosen.tables:
         for loss in (0.5, 0.3):
             runs = [

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import parser, print_row, timed
+from common import parser, print_header, print_row, timed
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -94,19 +94,16 @@ def main():
         {name: losses(*case) for name, case in cases(income, seed).items()}
         for seed in range(chosen.seeds)
     ]
-    print_row(
+    print_header(
         "Information loss",
         *(f"`{each}`" for each in METHODS),
         "Reports as they are",
         "True bins within the 95% band",
     )
-    print_row(*["---"] * 6)
     for name in runs[0]:
         *means, held = np.mean([run[name] for run in runs], axis=0)
         print_row(name, *(f"{mean:.3f}" for mean in means), f"{held:.0%}")
-    print()
-    print_row("Ten million values, seconds", *(f"`{each}`" for each in METHODS))
-    print_row(*["---"] * 4)
+    print_header("Ten million values, seconds", *(f"`{each}`" for each in METHODS))
     values = NORMAL.rvs(10_000_000, random_state=0)
     for name, kind, noise in (
         ("Added", "add", "uniform(-2, 4)"),

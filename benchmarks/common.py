@@ -1,7 +1,9 @@
-"""Data and timing for the benchmarks. docs/benchmarks.md describes the data folder."""
+"""Data, timing and Markdown tables for the benchmarks.
+
+docs/benchmarks.md describes the data folder.
+"""
 
 import argparse
-import platform
 import time
 from pathlib import Path
 
@@ -10,7 +12,6 @@ import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import MinMaxScaler, minmax_scale
-from threadpoolctl import threadpool_info
 
 # Table 2.1 of the dissertation.
 NINE = [
@@ -43,8 +44,6 @@ GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
 def parser(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the data folder")
-    blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
-    print(f"{platform.machine()}, {blas['internal_api']} ({blas.get('architecture')})")
     return parser
 
 
@@ -108,6 +107,17 @@ def timed(work, *arguments):
 
 def geometric_mean(values):
     return float(np.exp(np.log(values).mean()))
+
+
+def joined(values, style=".1f"):
+    """Several figures in one cell."""
+    return ", ".join(format(value, style) for value in values)
+
+
+def print_header(*titles):
+    print()
+    print_row(*titles)
+    print("|---" * len(titles) + "|")
 
 
 def print_row(*cells):

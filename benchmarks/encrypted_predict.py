@@ -1,10 +1,9 @@
 """Encrypted prediction over HTTP, from the rows to their labels, beside local prediction."""
 
 import warnings
-from itertools import product
 
 import numpy as np
-from common import load_scaled, parser, print_row, timed
+from common import load_scaled, parser, print_header, print_row, timed
 from services import provider
 
 import veilml
@@ -33,24 +32,23 @@ def measure(model, rows, url, encrypt_model):
     scores, _ = remote_scores(model.model_, rows, Provider(url), True, encrypt_model)
     error = np.abs(scores - model.model_.scores(rows)).max()
     wrong = sum(np.sum(predicted != labels) for _, predicted in runs)
-    rates = (f"{len(rows) / each:,.0f}" for each in (seconds, local))
-    return f"{seconds:.2f}", *rates, f"{error:.0e}", wrong
+    return len(rows) / seconds, len(rows) / local, error, wrong
 
 
 def main():
     options = parser(__doc__).parse_args()
     warnings.simplefilter("ignore")
-    titles = "s", "Rows a second", "Local", "Largest error", "Other labels"
-    print_row("Columns", "Degree", "Rows", "Model", *titles)
+    rates = "Rows a second", "With the model encrypted", "Locally"
+    print_header("Columns", "Degree", "Rows", *rates, "Largest error in a score", "Other labels")
     with provider() as url:
-        for (name, degree, count), encrypt_model in product(CASES, (False, True)):
+        for name, degree, count in CASES:
             X, y = load_scaled(options.data, name)
             model, rng = veilml.TaylorSVC(degree).fit(X, y), np.random.default_rng(0)
             rows = X[rng.integers(len(X), size=count)] + rng.normal(0, 0.1, (count, X.shape[1]))
-            figures = measure(model, rows, url, encrypt_model)
-            print_row(
-                X.shape[1], degree, count, "encrypted" if encrypt_model else "clear", *figures
-            )
+            runs = (measure(model, rows, url, encrypt_model) for encrypt_model in (False, True))
+            remote, local, errors, wrong = zip(*runs, strict=True)
+            rates = (f"{float(f'{rate:.2g}'):,.0f}" for rate in (*remote, max(local)))
+            print_row(X.shape[1], degree, f"{count:,}", *rates, f"{max(errors):.0e}", sum(wrong))
 
 
 if __name__ == "__main__":

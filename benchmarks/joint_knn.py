@@ -1,7 +1,7 @@
 """Private k-NN: test error beside the paper's, and the two protocols' speed on landsat."""
 
 import numpy as np
-from common import load, parser, print_row, split, timed
+from common import load, parser, print_header, print_row, split, timed
 from sklearn.preprocessing import MinMaxScaler
 
 import veilml
@@ -47,8 +47,9 @@ def main():
     options.add_argument("--splits", type=int, default=20)
     options.add_argument("--queries", type=int, default=50, help="to compare, on each table")
     chosen = options.parse_args()
-    print_row("Table", "Error, %", "Paper, rows", "Paper, columns", "Labels compared", "Differ")
-    print_row(*["---"] * 6)
+    print_header(
+        "Table", "Error, %", "The paper's, by rows", "By columns", "Labels compared", "Differ"
+    )
     for name, paper in PAPER.items():
         every = splits(chosen.data, name, chosen.splits)
         error = np.mean([plain(X, y, tests) != truth for X, tests, y, truth in every])
@@ -59,9 +60,7 @@ def main():
                 found = private(X, y, protocol, by).predict(tests[:count])
                 same += list(found == plain(X, y, tests[:count]))
         print_row(name, f"{100 * error:.1f}", *paper, len(same), same.count(False))
-    print()
-    print_row("Landsat, three holders", "Queries", "Seconds a query", "Differ")
-    print_row(*["---"] * 4)
+    print_header("Landsat, three holders", "Queries", "Seconds a query", "Differ")
     for protocol, by, count in (("bfv", "rows", 50), ("bfv", "columns", 50), ("dh", "rows", 1)):
         seconds, found = timed(private(X, y, protocol, by).predict, tests[:count])
         differ = int(np.sum(found != plain(X, y, tests[:count])))

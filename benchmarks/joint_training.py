@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import load, parser, print_row, split, timed
+from common import load, parser, print_header, print_row, split, timed
 from services import holders
 from sklearn.linear_model import Ridge
 
@@ -29,8 +29,7 @@ def main():
         "": Ridge(0.5, fit_intercept=False).fit(features(X), 2 * y - 1).predict(features(tests)),
         "--exact": veilml.TaylorSVC().fit(X, y).decision_function(tests),
     }
-    print_row("Mode", "Seconds", "Accuracy, %", "Largest difference from pooled scores")
-    print_row(*["---"] * 4)
+    print_header("Mode", "Seconds", "Accuracy, %", "Largest difference from pooled scores")
     with tempfile.TemporaryDirectory() as folder, holders(Path(folder), parts):
 
         def train(flags):

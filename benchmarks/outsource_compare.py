@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from audit_common import findings, job_trials
-from common import load, load_scaled, parser, print_row, split
+from common import load, load_scaled, parser, print_header, print_row, split
 from threadpoolctl import threadpool_limits
 
 from veilml.core import container, defaults
@@ -16,10 +16,9 @@ from veilml.outsource.settings import Settings
 from veilml.outsource.verify import check_result
 from veilml.provider.trainer import solve
 
-TABLES = ["liver", "diabetes", "heart", "australian", "ionosphere"]
+TABLES = ["liver", "heart", "ionosphere", "magic"]
 WAYS = {
     "svm": {},
-    "geometric, no noise": {"method": "geometric"},
     "geometric": {"method": "geometric", "noise": defaults.GEOMETRIC_NOISE},
     "boost": {"base": "linear"},
     "boost, stumps": {"base": "stump"},
@@ -67,23 +66,29 @@ def main():
     arguments.add_argument("--splits", type=int, default=10)
     arguments.add_argument("--tables", nargs="+", default=TABLES)
     options = arguments.parse_args()
-    data, seeds = options.data, range(options.splits)
-    costs = "Masking, ms", "Provider, ms", "Checking, ms", "Job, kB"
-    print_row("Table", "Way", "Accuracy", *costs, "Shape", "No row", "2n rows", "2n located")
+    costs = "Owner, ms", "Provider, ms", "Job, kB"
+    attacks = "Its shape", "From percentiles", "From 2n rows", "From 2n rows and their places"
+    print_header("Table", "Way", "Accuracy, %", *costs, *attacks)
     for name in options.tables:
+        X, y = load(options.data, name)
+        table = f"{name}, {len(X):,} × {X.shape[1]}"
+        seeds = range(options.splits)[: 3 if len(X) > 10_000 else None]
         for title, way in WAYS.items():
             with threadpool_limits(1):
-                runs = [trained(*load(data, name), seed, way) for seed in seeds]
-            errors = np.median(
-                [audited(*load_scaled(data, name), s, way) for s in range(3)], axis=0
-            )
+                runs = [trained(X, y, seed, way) for seed in seeds]
+            scaled = load_scaled(options.data, name)
+            errors = np.median([audited(*scaled, seed, way) for seed in seeds[:3]], axis=0)
+            masking, solving, checking, size = np.median(runs, axis=0)[1:]
             print_row(
-                name,
+                table,
                 title,
                 f"{np.mean(runs, axis=0)[0]:.1f}",
-                *(f"{cost:.0f}" for cost in np.median(runs, axis=0)[1:]),
+                f"{masking:.0f} + {checking:.0f}",
+                f"{solving:,.0f}",
+                f"{size:,.0f}",
                 *("" if np.isnan(error) else f"{error:.2f}" for error in errors),
             )
+            table = ""
 
 
 if __name__ == "__main__":

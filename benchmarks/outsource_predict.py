@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from common import NINE, load_scaled, parser, print_row
+from common import NINE, load_scaled, parser, print_header, print_row
 from services import provider
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
@@ -50,7 +50,8 @@ def compare(name, X, y, url):
 def main():
     options = parser(__doc__).parse_args()
     with provider() as url, threadpool_limits(1):
-        print_row("Table", "Landmarks", "Masking", "Owner's CPU", "Waiting", "Local", "SVC")
+        remote = "Masking alone", "The owner's CPU in all", "Until the answer"
+        print_header("Table", "Landmarks", *remote, "Local", "`SVC`")
         for name in [*NINE, "spambase"]:
             compare(name, *load_scaled(options.data, name), url)
 

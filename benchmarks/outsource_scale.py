@@ -4,7 +4,7 @@ import resource
 import sys
 
 import numpy as np
-from common import load, parser, split, timed
+from common import load, parser, print_header, print_row, split, timed
 
 from veilml import OutsourcedSVC
 from veilml.models.interface import Interface
@@ -16,13 +16,15 @@ def full_search(data):
     """Goes first, so that the process's peak memory is its own."""
     X, X_test, y, y_test = split(*load(data, "magic"), 0)
     seconds, model = timed(OutsourcedSVC(random_state=0).fit, X, y)
-    print(f"magic, {len(X):,} rows: {seconds:.1f} s, {model.score(X_test, y_test):.2%} held out")
+    held_out = f"{model.score(X_test, y_test):.1%} on the held-out rows"
+    print_row(f"The full search on {len(X):,} rows of magic", f"{seconds:.1f} s, {held_out}")
     X, y = np.vstack([X, X_test]), np.append(y, y_test)
     seconds, _ = timed(OutsourcedSVC(random_state=0).fit, X, y)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
-    print(f"magic, {len(X):,} rows: {seconds:.1f} s, {peak / 1e6:.0f} MB peak for the process")
+    memory = f"{peak / 1e6:.0f} MB at the process's peak"
+    print_row(f"The same on all {len(X):,} rows", f"{seconds:.1f} s, and {memory}")
 
 
 def growth(data, name, n_rows):
@@ -32,7 +34,8 @@ def growth(data, name, n_rows):
         np.median([timed(model.fit, X[:count], y[:count])[0] for _ in range(3)])
         for count in (n_rows, 10 * n_rows)
     )
-    print(f"{name}, {n_rows:,} rows {small:.2f} s, tenfold {large:.2f} s: {large / small:.1f}x")
+    work = f"Ten times {n_rows:,} rows of {name}, at 200 landmarks"
+    print_row(work, f"{large:.2f} s, or {large / small:.1f} times the time")
 
 
 def masking():
@@ -44,13 +47,13 @@ def masking():
         for _ in range(7)
     ]
     bare, ours = np.median(runs, axis=0)
-    print(
-        f"masking 50,000 x 1,000: {ours:.2f} s, bare product {bare:.2f} s: {ours / bare:.2f} times"
-    )
+    ratio = f"{ours / bare:.2f} times one bare matrix product of that size"
+    print_row("Masking 50,000 × 1,000", f"{ours:.2f} s, or {ratio}")
 
 
 if __name__ == "__main__":
     folder = parser(__doc__).parse_args().data
+    print_header("Work", "Result")
     full_search(folder)
     growth(folder, "magic", 1300)
     growth(folder, "skin", 15_000)

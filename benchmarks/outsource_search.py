@@ -1,7 +1,7 @@
 """The whole outsourced job against GridSearchCV(SVC), on LIBSVM's 110 x 5 search."""
 
 import numpy as np
-from common import GRID, NINE, geometric_mean, load, parser, print_row, split, timed
+from common import GRID, NINE, geometric_mean, load, parser, print_header, print_row, split, timed
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
@@ -9,19 +9,25 @@ from threadpoolctl import threadpool_limits
 from veilml import OutsourcedSVC
 
 NON_LINEAR = ["sonar", "clusters10", "clusters20", "checkerboard"]
+# Table 2.2 of the dissertation: seconds for its reduced SVM's search, and for LIBSVM's.
+THEIRS = {"heart": (2.9, 6.5), "breast": (9.8, 12.4), "australian": (9.7, 40.4)}
+THEIRS |= {"liver": (2.6, 32.3), "german_numeric": (19.7, 141.9), "diabetes": (10.8, 123.4)}
+THEIRS |= {"ionosphere": (3.2, 9.4), "fourclass": (11.7, 35.9), "svmguide3": (28.5, 155.2)}
 
 
 def contenders(options):
     makers = {
         "veilml": lambda seed: OutsourcedSVC(random_state=seed),
-        "SVC": lambda seed: GridSearchCV(SVC(), GRID, n_jobs=options.threads),
+        "`GridSearchCV(SVC)`": lambda seed: GridSearchCV(SVC(), GRID, n_jobs=options.threads),
     }
     if options.non_linear:
-        makers["100 landmarks"] = lambda seed: OutsourcedSVC(n_landmarks=100, random_state=seed)
+        makers["With 100 landmarks"] = lambda seed: OutsourcedSVC(
+            n_landmarks=100, random_state=seed
+        )
     if options.intelex:
         from sklearnex.svm import SVC as IntelSVC
 
-        makers["intelex"] = lambda seed: GridSearchCV(
+        makers["scikit-learn-intelex"] = lambda seed: GridSearchCV(
             IntelSVC(n_jobs=1), GRID, n_jobs=options.threads
         )
     return makers
@@ -32,7 +38,9 @@ def main():
     arguments.add_argument("--splits", type=int, default=5)
     arguments.add_argument("--threads", type=int, default=2)
     arguments.add_argument("--intelex", action="store_true", help="needs the bench group")
-    arguments.add_argument("--non-linear", action="store_true", help="the hard tables instead")
+    tables = arguments.add_mutually_exclusive_group()
+    tables.add_argument("--non-linear", action="store_true", help="the hard tables instead")
+    tables.add_argument("--paper", action="store_true", help="add the dissertation's figures")
     options = arguments.parse_args()
     threadpool_limits(options.threads)
     makers = contenders(options)
@@ -40,7 +48,7 @@ def main():
     for make in makers.values():  # Imports and worker processes are not part of anyone's time.
         make(0).fit(X / X.max(), y > 1)
 
-    print_row("table", *(f"{name} %, s" for name in makers))
+    print_header("Table", *(f"{name}, {unit}" for unit in "%s" for name in makers))
     accuracies, seconds = [], []
     for table in NON_LINEAR if options.non_linear else NINE:
         runs = np.empty((options.splits, len(makers), 2))
@@ -51,12 +59,14 @@ def main():
                 runs[seed, at] = 100 * model.score(X_test, y_test), taken
         accuracies.append(runs[..., 0].mean(axis=0))
         seconds.append(np.median(runs[..., 1], axis=0))
-        print_row(
-            table, *(f"{a:.1f}, {s:.3g}" for a, s in zip(accuracies[-1], seconds[-1], strict=True))
-        )
-    print_row("mean accuracy", *np.mean(accuracies, axis=0).round(2))
-    times = np.array(seconds).T
-    print_row("time over veilml's", *(f"{geometric_mean(own / times[0]):.1f}" for own in times))
+        print_row(table, *accuracies[-1].round(1), *(f"{s:.3g}" for s in seconds[-1]))
+    ratios = np.array(seconds) / np.array(seconds)[:, :1]
+    means = *np.mean(accuracies, axis=0).round(2), *(f"{geometric_mean(r):.3g}×" for r in ratios.T)
+    print_row("Mean; for times, geometric and over veilml's", *means)
+    if options.paper:
+        print_header("LIBSVM's time over the reduced SVM's", "The dissertation", "veilml")
+        for table, ours in zip(NINE, ratios[:, 1], strict=True):
+            print_row(table, f"{THEIRS[table][1] / THEIRS[table][0]:.1f}", f"{ours:.0f}")
 
 
 if __name__ == "__main__":

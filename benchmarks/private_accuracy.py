@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import load_scaled, parser, print_row, timed
+from common import load_scaled, parser, print_header, print_row, timed
 from matplotlib.figure import Figure
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.svm import SVC
@@ -54,7 +54,8 @@ def main():
     arguments.add_argument("--plot", type=Path, help="also run each epsilon, and draw the curves")
     options, curves = arguments.parse_args(), {}
     epsilons = EPSILONS if options.plot else [1]
-    print_row("table", "PrivateSVC", "delta 1e-6", "diffprivlib", "SVC", "degree", "all rows, s")
+    models = "`PrivateSVC`", "With δ = 10⁻⁶", "diffprivlib", "`SVC`, no privacy"
+    print_header("Table", *models, "Degree", "Fit on all rows, s")
     for name in options.tables:
         X, y = load_scaled(options.data, name)
         splitter = StratifiedShuffleSplit(options.seeds, test_size=0.3, random_state=0)

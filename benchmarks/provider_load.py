@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from common import load_scaled, parser, print_row
+from common import joined, load_scaled, parser, print_header, print_row
 from services import masked_job, start_provider
 
 from veilml import Provider
@@ -80,12 +80,14 @@ def main():
         with Database(Path(data)) as database:
             ((interrupted,),) = database.read("SELECT sum(crashes) FROM jobs")
     waits = 1000 * np.array(results.get())
-    print_row("Jobs sent, stored, done", total, len(stored), sum(s.state == "done" for s in stored))
+    done = sum(status.state == "done" for status in stored)
+    print_header("What", "Measured")
+    print_row("Jobs sent, stored and done", joined((total, len(stored), done), "d"))
     print_row("Distinct results that passed the check", len(set(checked)))
-    print_row("Kills, and runs that they interrupted", options.kills, interrupted)
+    print_row("Kills, and runs that they interrupted", f"{options.kills}, {interrupted}")
     print_row("Seconds in all", f"{seconds:.0f}")
-    shown = (f"{value:.1f}" for value in np.percentile(waits, [50, 99, 100]))
-    print_row(f"Status route, {len(waits):,} requests: median, 99th percentile, most, ms", *shown)
+    status = f"The status route's median, 99th percentile and slowest of {len(waits):,}, ms"
+    print_row(status, joined(np.percentile(waits, [50, 99, 100]), ".0f"))
 
 
 if __name__ == "__main__":

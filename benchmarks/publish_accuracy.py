@@ -4,13 +4,14 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from common import load_adult, load_arx, parser, print_row
+from common import load_adult, load_arx, parser, print_header, print_row
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 import veilml
 
+PAPER = {"naive Bayes": 82.7, "decision tree": 85.1}
 QUASI = {
     "heart": ["age", "sex"],
     "diabetes": ["age", "pregnancies", "bmi"],
@@ -22,14 +23,13 @@ def on_adult(data):
     frame, (_, files) = load_adult(data), load_arx(data)
     quasi = ["education", "native-country", "workclass"]
     hierarchies = {name: pd.read_csv(files[name], sep=";", header=None) for name in quasi}
-    print_row("Hierarchies", "Classifier", "Table", "Accuracy", "Kappa", "MAE", "RMSE", "RAE")
-    for title, given in (("ARX's", hierarchies), ("built", None)):
-        options = {"perturb": ["age", "education-num"], "label": "income", "missing": "?"}
-        result = veilml.anonymize(frame, quasi, 3, hierarchies=given, **options)
-        print(result.report.levels)
-        for score in result.report.classifiers:
-            name, table, *figures = vars(score).values()
-            print_row(title, name, table, *(f"{figure:.4f}" for figure in figures))
+    options = {"perturb": ["age", "education-num"], "label": "income", "missing": "?"}
+    result = veilml.anonymize(frame, quasi, 3, hierarchies=hierarchies, **options)
+    scores = pd.DataFrame(map(vars, result.report.classifiers))
+    tables = scores.table.unique()
+    print_header("Accuracy, %", *map(str.capitalize, tables), "The paper")
+    for name, own in scores.groupby("classifier", sort=False):
+        print_row(name, *(100 * own.accuracy).round(1), PAPER.get(name, ""))
 
 
 def features(train, test, quasi, k):
@@ -66,7 +66,7 @@ def main():
     data = parser(__doc__).parse_args().data
     warnings.simplefilter("ignore")
     on_adult(data)
-    print_row("Table", "SVC", "Outsourced", "Released", "Datafly, k = 32", "k = 128")
+    print_header("Accuracy, %", "`SVC`", "Outsourced", "Released", "Datafly, k = 32", "k = 128")
     for name, quasi in QUASI.items():
         frame = pd.read_csv(data / "tables" / f"{name}.csv")
         folds = StratifiedKFold(5, shuffle=True, random_state=0).split(frame, frame.label)

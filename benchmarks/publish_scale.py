@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import load_arx, parser, print_row, timed
+from common import load_arx, parser, print_header, print_row, timed
 
 CASES = [
     "--method mondrian",
@@ -25,8 +25,8 @@ def write_rows(frame, count, path):
     for name in rows:
         others = rows[name].take(rng.permutation(count)).reset_index(drop=True)
         rows[name] = rows[name].where(rng.random(count) < 0.5, others)
-    print(f"{len(rows.iloc[:, :8].drop_duplicates()):,} distinct rows of quasi-identifiers")
     rows.assign(pay=rng.lognormal(10, 0.6, count).round()).to_csv(path, index=False)
+    return len(rows.iloc[:, :8].drop_duplicates())
 
 
 def peak_mb(line):
@@ -41,16 +41,19 @@ def main():
     arguments.add_argument("--rows", type=int, default=1_000_000)
     options = arguments.parse_args()
     frame, files = load_arx(options.data)
-    print_row("Options", "s", "Peak, MB")
+    print_header("Options", "Seconds", "Peak MB")
     with tempfile.TemporaryDirectory() as folder:
-        write_rows(frame, options.rows, table := Path(folder, "table.csv"))
+        distinct = write_rows(frame, options.rows, table := Path(folder, "table.csv"))
         line = [sys.executable, "-m", "veilml", "publish", table, "-o", Path(folder, "out.csv")]
         line += ["--quasi", ",".join(files)]
         for case in CASES:
             given = [f"--hierarchy={name}={file}" for name, file in files.items()]
             flags = case.removesuffix("HIERARCHIES").split() + given * ("HIERARCHIES" in case)
             seconds, megabytes = timed(peak_mb, line + flags)
-            print_row(case, f"{seconds:.1f}", f"{megabytes:,.0f}")
+            print_row(
+                f"`{case.removesuffix(' HIERARCHIES')}`", f"{seconds:.0f}", f"{megabytes:,.0f}"
+            )
+    print(f"\n{distinct:,} of the {options.rows:,} rows differ in the quasi-identifiers.")
 
 
 if __name__ == "__main__":

@@ -3,12 +3,13 @@
 import json
 import subprocess
 import tempfile
+from functools import partial
 from itertools import product
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from common import load_arx, parser, print_row, timed
+from common import load_arx, parser, print_header, print_row, timed
 
 import veilml
 from veilml.publish.optimal import cost
@@ -56,21 +57,20 @@ def main():
     data = parser(__doc__).parse_args().data
     frame, files = load_arx(data)
     with tempfile.TemporaryDirectory() as folder:
-        print_row("Search", "Suppression", "Discernibility", "Width loss", "s")
+        print_header("Method", "Suppression", "Discernibility", "Width loss", "Seconds")
         for share in (0, 0.05):
-            print_row("optimal", share, *figures(*run(frame, files, max_suppression=share)))
+            shown, work = f"{share:.0%}", partial(run, frame, files, max_suppression=share)
+            print_row("`optimal`", shown, *figures(*work()))
             with mock.patch("veilml.publish.generalise.optimal", every_node):
-                print_row("every node", share, *figures(*run(frame, files, max_suppression=share)))
+                print_row("Every lattice node", shown, *figures(*work()))
             loss, seconds = peer(folder, "anjana", data / "adult/arx/adult.csv", files, 100 * share)
-            print_row("anjana", share, f"{loss:,}", "", f"{seconds:.2f}")
-            for options in ({"method": "datafly"}, {"loss": "width"}, {"built": True}):
-                print_row(
-                    options, share, *figures(*run(frame, files, max_suppression=share, **options))
-                )
-        print_row("mondrian", 0, *figures(*run(frame, files, method="mondrian")))
-        print_row(
-            "Method", "Condition", "Discernibility", "Width loss", "s", "k", "l", "entropy l", "t"
-        )
+            print_row("anjana", shown, f"{loss:,}", "", f"{seconds:.2f}")
+            print_row("`datafly`", shown, *figures(*work(method="datafly")))
+            print_row("`optimal`, `--loss width`", shown, *figures(*work(loss="width")))
+            print_row("`optimal`, built hierarchies", shown, *figures(*work(built=True)))
+        print_row("`mondrian`", "0%", *figures(*run(frame, files, method="mondrian")))
+        checked = "pycanon's k", "l", "Entropy l", "t"
+        print_header("Method", "Condition", "Discernibility", "Width loss", "Seconds", *checked)
         for method, name in product(("optimal", "datafly", "mondrian"), CONDITIONS):
             options = CONDITIONS[name] | {"method": method, "max_suppression": 0.05}
             seconds, result = run(frame, files, 1, **options)
@@ -78,7 +78,9 @@ def main():
             found = peer(
                 folder, "pycanon", table, result.recoding.roles.quasi, options["sensitive"]
             )
-            print_row(method, name, *figures(seconds, result), *(f"{each:.4g}" for each in found))
+            print_row(
+                f"`{method}`", name, *figures(seconds, result), *(f"{each:.4g}" for each in found)
+            )
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from common import GRID, load, parser, print_row, split
+from common import GRID, joined, load, parser, print_header, print_row, split
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
@@ -18,7 +18,7 @@ DEGREES = range(1, 6)
 
 
 def measure(X, X_test, y, y_test):
-    """Held-out accuracies and agreements in percent, and the automatic degree."""
+    """Held-out accuracies and agreements in percent."""
     cap = 1 / X.shape[1]
     capped = GRID | {"gamma": [*GRID["gamma"][GRID["gamma"] < cap], cap]}
     free, source = (GridSearchCV(SVC(), grid, n_jobs=2).fit(X, y) for grid in (GRID, capped))
@@ -26,12 +26,16 @@ def measure(X, X_test, y, y_test):
     automatic = veilml.convert_svc(source, X=X_test)
     accuracies = [model.score(X_test, y_test) for model in (free, source, *models)]
     agreements = [model.agreement_ for model in (*models, automatic)]
-    return [*np.multiply(100, accuracies + agreements), automatic.degree_]
+    return np.multiply(100, accuracies + agreements)
+
+
+def cells(figures):
+    return map(joined, np.split(figures, np.cumsum([1, 1, len(DEGREES), len(DEGREES)])))
 
 
 def sizes():
     rng = np.random.default_rng(0)
-    print_row("rows", "support vectors", "SVC, bytes", "degree 2, bytes", "degree 5, bytes")
+    print_header("Rows", "Support vectors", "Pickled `SVC`, kB", "Degree 2, kB", "Degree 5, kB")
     for n_rows in (1000, 2000, 5000, 10_000):
         y = np.arange(n_rows) % 2
         source = SVC(gamma="auto").fit(rng.normal(y[:, None] - 0.5, 0.6**0.5, (n_rows, 10)), y)
@@ -40,7 +44,8 @@ def sizes():
             for degree, path in paths.items():
                 veilml.save(veilml.convert_svc(source, degree, accept_leak=True), path)
             ours = [path.stat().st_size for path in paths.values()]
-        print_row(n_rows, len(source.support_), len(pickle.dumps(source)), *ours)
+        kilobytes = (f"{size / 1000:.1f}" for size in (len(pickle.dumps(source)), *ours))
+        print_row(f"{n_rows:,}", len(source.support_), *kilobytes)
 
 
 def main():
@@ -48,14 +53,14 @@ def main():
     arguments.add_argument("--splits", type=int, default=3)
     options = arguments.parse_args()
     warnings.simplefilter("ignore", veilml.VeilWarning)
-    titles = [f"{what} d={degree}" for what in ("accuracy", "agreement") for degree in DEGREES]
-    print_row("table", "SVC, any gamma", "SVC, capped", *titles, "agreement auto", "auto degree")
+    titles = (f"{what} at degrees 1, 2, 3, 4, 5" for what in ("Accuracy", "Agreement"))
+    print_header("Table", "`SVC`, any gamma", "Source", *titles, "Agreement at `auto`")
     means = []
     for table in EIGHT:
         runs = [measure(*split(*load(options.data, table), seed)) for seed in range(options.splits)]
         means.append(np.mean(runs, axis=0))
-        print_row(table, *means[-1].round(1))
-    print_row("mean", *np.mean(means, axis=0).round(1))
+        print_row(table, *cells(means[-1]))
+    print_row("Mean", *cells(np.mean(means, axis=0)))
     sizes()
 
 

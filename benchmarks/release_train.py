@@ -5,8 +5,9 @@ import tracemalloc
 import warnings
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
-from common import parser, print_row, timed
+from common import joined, parser, print_header, print_row, timed
 from sklearn.datasets import load_svmlight_files
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_approximation import Nystroem, RBFSampler
@@ -23,6 +24,12 @@ SETTINGS = {
     "covtype": ((8, 8), (32, 2**-3), (2**-3, 8)),
 }
 COVTYPE_ROWS = 387_341
+# Tables 4.2 and 4.4 of the dissertation: accuracy and seconds to fit, at degree 2 and for LIBSVM.
+THEIRS = {
+    "a9a": ("85.04%, 4.02", "85.12%, 119"),
+    "ijcnn1": ("97.84%, 12.3", "98.70%, 23.7"),
+    "covtype": ("66.48%, 383", "73.87%, 23,462"),
+}
 
 
 def narrow(X):
@@ -58,27 +65,30 @@ def contenders(name):
         return features @ scipy.sparse.diags_array(np.sqrt(factors))
 
     poly = PolynomialFeatures(2)
-    yield "TaylorSVC", TaylorSVC(2, taylor_gamma, taylor_C)
+    yield "`TaylorSVC`, degree 2", TaylorSVC(2, taylor_gamma, taylor_C)
     if name == "ijcnn1":
-        yield "TaylorSVC, degree 3", TaylorSVC(3, taylor_gamma, taylor_C)
+        yield "`TaylorSVC`, degree 3", TaylorSVC(3, taylor_gamma, taylor_C)
     if name == "covtype":
-        yield "TaylorSVC, 512 cells", TaylorSVC(2, 2, 1024, cells=512, random_state=0)
-    yield "boosting", make_pipeline(densify, HistGradientBoostingClassifier(random_state=0))
+        yield "`TaylorSVC`, 512 cells", TaylorSVC(2, 2, 1024, cells=512, random_state=0)
+    yield (
+        "`HistGradientBoostingClassifier`",
+        make_pipeline(densify, HistGradientBoostingClassifier(random_state=0)),
+    )
     for mode in ("primal", "dual"):
         features = TaylorFeatures(2, taylor_gamma)
-        yield f"explicit, {mode}", linear(taylor_C, features, dual=mode == "dual")
-    yield "linear", linear(32)
-    for title, make in {"Nystroem": Nystroem, "Fourier": RBFSampler}.items():
+        yield f"Explicit degree-2 features, {mode}", linear(taylor_C, features, dual=mode == "dual")
+    yield "Linear SVM", linear(32)
+    for title, make in {"Nystroem": Nystroem, "Fourier features": RBFSampler}.items():
         for share in (1, 4, 16):  # With few features, a wider kernel often does better.
             features = make(gamma=gamma / share, n_components=200, random_state=0)
-            yield f"{title}, gamma/{share}", linear(C, features)
-    yield "polynomial", linear(poly_C, poly, FunctionTransformer(scale_poly))
+            yield title, linear(C, features)
+    yield "Degree-2 polynomial map", linear(poly_C, poly, FunctionTransformer(scale_poly))
     if name != "covtype":  # There a kernel SVM takes hours.
         from sklearnex.svm import SVC as IntelSVC
 
-        yield "intelex", make_pipeline(densify, IntelSVC(C=C, gamma=gamma))
-        yield "SVC", SVC(C=C, gamma=gamma)
-        yield "SVC, dense input", make_pipeline(densify, SVC(C=C, gamma=gamma))
+        yield "scikit-learn-intelex", make_pipeline(densify, IntelSVC(C=C, gamma=gamma))
+        yield "`SVC`", SVC(C=C, gamma=gamma)
+        yield "`SVC`, dense input", make_pipeline(densify, SVC(C=C, gamma=gamma))
 
 
 def run(model, X, y, X_test, y_test):
@@ -88,7 +98,7 @@ def run(model, X, y, X_test, y_test):
         fitting, _ = timed(model.fit, X, y)
         predicting, labels = timed(model.predict, X_test)
         runs.append((fitting, predicting))
-    return f"{np.mean(labels == y_test):.2%}", *(f"{s:.3g}" for s in np.median(runs, axis=0))
+    return np.mean(labels == y_test), *np.median(runs, axis=0)
 
 
 def peak_mb(model, X, y):
@@ -103,17 +113,26 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("tables", nargs="*", default=list(SETTINGS))
     arguments.add_argument("--only", default="", help="a pattern for the methods to run")
-    arguments.add_argument("--skip", action="append", default=[], help="a method to leave out")
     options = arguments.parse_args()
     warnings.simplefilter("ignore", VeilWarning)
-    print_row("table", "method", "accuracy", "fit, s", "predict, s", "peak beside the input, MB")
+    cells = {}
     for name in options.tables:
         X, y, *test = load(options.data, name)
+        own, best = cells.setdefault(f"{name}, {len(y):,} × {X.shape[1]}", {}), {}
         for title, model in contenders(name):
-            if re.search(options.only, title) and title not in options.skip:
-                figures = run(model, X, y, *test)
-                peak = peak_mb(model, X, y) if isinstance(model, TaylorSVC) else ""
-                print_row(name, title, *figures, peak)
+            if re.search(options.only, title):
+                accuracy, *seconds = run(model, X, y, *test)
+                peak = f", {peak_mb(model, X, y)} MB" if isinstance(model, TaylorSVC) else ""
+                if accuracy > best.get(title, 0):
+                    best[title] = accuracy
+                    own[title] = f"{accuracy:.2%}, {joined(seconds, '.3g')}{peak}"
+    print_header("Method", *cells)
+    for row in pd.DataFrame(cells).fillna("").itertuples():
+        print_row(*row)
+    print_header("Table", "Its degree 2", "Its LIBSVM", "`TaylorSVC`, degree 2", "`SVC`")
+    for name, own in zip(options.tables, cells.values(), strict=True):
+        ours = (own.get(title, "").split(", ")[:2] for title in ("`TaylorSVC`, degree 2", "`SVC`"))
+        print_row(name, *THEIRS[name], *map(", ".join, ours))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,50 @@
+site_name: veilml
+site_description: Classification on sensitive tables, with the leak measured.
+strict: true
+use_directory_urls: false  # So that the built pages open from a folder.
+theme:
+  name: readthedocs
+  highlightjs: false  # It would be fetched from another site.
+extra_css: [manual.css]
+hooks: [docs/hooks.py]
+exclude_docs: |
+  *.py
+  __pycache__/
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - Choose a method: index.md
+  - Outsource:
+      - Choosing a way: choosing.md
+      - The masked SVM: outsourcing.md
+      - PerturBoost: boosting.md
+      - Encrypted prediction: encrypted.md
+      - Working with a provider: jobs.md
+  - Release a model:
+      - Taylor models: releasing.md
+      - Differential privacy: private.md
+  - Publish a table:
+      - k-anonymity: publishing.md
+      - Perturbation: perturbation.md
+  - With others:
+      - Classify jointly: joint.md
+      - Collect values: collecting.md
+  - Leaks:
+      - Guarantees and limits: guarantees.md
+      - The audit: audit.md
+  - Reference:
+      - Commands and Python: reference.md
+      - Tables and the schema: tables.md
+      - Using a model: models.md
+      - File formats: files.md
+      - Running a provider: provider.md
+      - The provider's routes: api.md
+      - On a cluster: cluster.md
+  - The project:
+      - Benchmarks: benchmarks.md
+      - The papers: papers.md
+      - The solver: solver.md
+      - Architecture: architecture.md
