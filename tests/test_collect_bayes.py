@@ -70,3 +70,12 @@ def test_a_misspelt_column_is_not_taken_for_a_clear_one(rng):
 @parametrize_with_checks([ReconstructedNB(bins=10)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_class_weight_scales_the_priors(rng):
+    X, y = rng.normal(size=(400, 2)), np.arange(400) % 2
+    plain, weighted = (
+        veilml.ReconstructedNB(class_weight=own).fit(X, y).decision_function(X)
+        for own in (None, {1: 5})
+    )
+    np.testing.assert_allclose(weighted - plain, np.log(5))

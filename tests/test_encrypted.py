@@ -201,7 +201,7 @@ def test_the_command(cli, refused, provider):
     assert remote.stdout == cli("predict model patients.csv").stdout
     assert "cryptographic" in remote.stderr and "--encrypt-model" in remote.stderr
     told = json.loads(cli(f"{line} --encrypted --encrypt-model --json").stdout)
-    assert told["columns"]["prediction"] == remote.stdout.split()[1:]
+    assert told["table"]["prediction"] == remote.stdout.split()[1:]
     assert told["guarantee"]["kind"] == "cryptographic"
     assert "--encrypted" in refused(line)
     cli("predict model patients.csv --encrypted", code=2)

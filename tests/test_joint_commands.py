@@ -151,7 +151,7 @@ def test_a_split_by_columns_is_matched_and_queried(group, cli, refused, patients
         Path(f"{name}-shared.csv").replace(f"{name}.csv")
     assert Path("east.csv").read_text().splitlines()[1].startswith("0010,")
     parties.start(*columns)
-    found = json.loads(cli(f"{QUERY} --json").stdout)["columns"]["prediction"]
+    found = json.loads(cli(f"{QUERY} --json").stdout)["table"]["prediction"]
     assert found == wanted(rows[10:50], bins=4)
     assert "--allow match" in refused(
         "joint match parties.toml east.csv --key east.key -o more.csv"

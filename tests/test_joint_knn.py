@@ -276,3 +276,10 @@ def test_scikit_learn_checks(estimator, check, monkeypatch):
     monkeypatch.setattr(local, "gather", gather)
     monkeypatch.setattr("veilml.joint.knn_estimator.classify", plain)
     check(estimator)
+
+
+def test_class_weight_scales_the_votes():
+    notes, labels = [["a", "b"], ["a", "c"], ["a", "d"]], ["x", "x", "y"]
+    for weights, wanted in ((None, "x"), ({"y": 3}, "y")):
+        model = veilml.PrivateKNN(3, "dh", class_weight=weights).fit(notes, labels)
+        assert model.predict([["a"]]) == [wanted]

@@ -26,7 +26,9 @@ PAGES = [
     if "```" in page.read_text("utf-8")
 ]
 
-pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::veilml.VeilWarning", "error:.*the schema lacks:veilml.VeilWarning"
+)
 
 
 class Reader:

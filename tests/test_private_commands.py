@@ -92,7 +92,7 @@ def test_the_owner_can_check_the_table_against_the_schema(cli, refused, declared
     patients.to_csv("patients.csv", index=False)
     found = json.loads(cli("schema patients.csv --check schema.toml --json").stdout)
     assert found["clipped_values"] == {"age": 3}
-    assert found["class_sizes"] == patients.outcome.value_counts().to_dict()
+    assert found["rows_by_class"] == patients.outcome.value_counts().to_dict()
     patients.replace("cured", "healed").to_csv("patients.csv", index=False)
     assert "'healed' is not one of the classes" in refused(
         "schema patients.csv --check schema.toml"

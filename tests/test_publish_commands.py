@@ -36,7 +36,7 @@ def test_publish_inspect_and_recode(cli, refused, folder):
     assert json.loads(cli("inspect out.csv --json").stdout)["guarantee"]["kind"] == "syntactic"
     assert "No k" in cli("recode rec patients.csv -o new.csv").stdout
     assert rows_of("new.csv") == rows_of("out.csv")
-    assert len(json.loads(cli("recode rec patients.csv --json").stdout)["columns"]["age"]) == 240
+    assert len(json.loads(cli("recode rec patients.csv --json").stdout)["table"]["age"]) == 240
     assert "never overwritten" in refused(f"{PUBLISH} --key key")
     cli("recode rec patients.csv -o out.csv", code=2)
     (folder / "out.csv").write_bytes((folder / "new.csv").read_bytes())

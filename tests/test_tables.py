@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import unicodedata
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -297,6 +298,7 @@ WARDS = "ward,beds,cost / a,10,1.5 / b,20,2.5 / c,5,4 / d,7,3"
 @pytest.mark.parametrize(
     ("text", "told"),
     [
+        (WARDS.replace(" / c", " / ward,beds,cost / c"), "line 4 repeats the header"),
         (f"{WARDS} / Total,42,11", "line 6 holds totals"),
         (f"{WARDS} /  / Gesamt:,42,", "line 7 holds totals"),
         (f"{WARDS} / Total,42,11 / Mean,10.5,2.75", "2 such row"),
@@ -348,3 +350,49 @@ def test_a_cover_sheet_is_passed_over(folder, patients):
         patients.to_excel(book, sheet_name="Rows", index=False)
     with pytest.warns(VeilWarning, match="'Rows' is read"):
         assert training("p.xlsx").schema == training("patients.csv").schema
+
+
+@pytest.mark.parametrize("word", ["Total hip", "average", "Media", "total"])
+def test_no_row_is_lost_for_a_category_that_sounds_like_a_total(table, rng, word):
+    for _ in range(20):
+        frame = pd.DataFrame(
+            {"kind": rng.choice([word, "a", "b"], 200), "age": rng.integers(40, 90, 200)}
+        )
+        frame = frame.assign(before=rng.integers(0, 4, 200), y=rng.choice(["ok", "ill"], 200))
+        with warnings.catch_warnings(action="error"):
+            assert len(table(frame.to_csv(index=False))) == 200
+
+
+@pytest.mark.parametrize("name", ["{} Total", "Summe {}", "Subtotal {}", "{} Average"])
+@pytest.mark.parametrize("above", [False, True])
+def test_subtotals_are_found_in_any_column(table, patients, name, above):
+    frame, parts = patients[["age", "marker", "ward", "outcome"]].dropna(), []
+    for ward, own in frame.groupby("ward"):
+        sums = own[["age", "marker"]].agg("mean" if "Average" in name else "sum").round(1)
+        parts += [own, pd.DataFrame([{**sums, "ward": name.format(ward)}])][:: -1 if above else 1]
+    text = pd.concat(parts)[list(frame)].to_csv(index=False)
+    with pytest.warns(VeilWarning, match="3 such row.* left out"):
+        assert len(table(text)) == len(frame)
+
+
+def test_all_rows_keeps_what_looks_like_a_total(cli, folder, patients):
+    cli("train patients.csv --label outcome -o model")
+    with (folder / "patients.csv").open("a") as file:
+        file.write(f"{patients.age.sum()},{patients.marker.sum()},Total,\n")
+    assert len(cli("predict model patients.csv").stdout.split()) == 241
+    assert len(cli("predict model patients.csv --all-rows").stdout.split()) == 242
+
+
+def test_a_workbook_with_a_code_book_a_hidden_sheet_merged_cells_and_a_source(folder, patients):
+    rows = patients.sort_values("ward", kind="stable")
+    rows.to_csv("sorted.csv", index=False)
+    with pd.ExcelWriter("p.xlsx") as book:
+        pd.DataFrame({"name": list(rows), "is": "…"}).to_excel(
+            book, sheet_name="Codes", index=False
+        )
+        rows[:30].to_excel(book, sheet_name="Old", index=False)
+        rows.to_excel(book, sheet_name="Rows", index=False, startcol=1)
+        book.sheets["Old"].sheet_state = "hidden"
+        book.sheets["Rows"].merge_cells("D2:D20")
+        book.sheets["Rows"].append([None, "Source:", "the registry"])
+    np.testing.assert_array_equal(training("p.xlsx").features, training("sorted.csv").features)

@@ -1,13 +1,17 @@
 """What any file of veilml's is, and what it reveals."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from veilml.collect import claims, respond
 from veilml.collect.randomizer_file import VERSION, read_randomizers
 from veilml.core import container
 from veilml.core.container import FileInfo
+from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
+from veilml.core.guarantee import Guarantee
 from veilml.publish.statement import Statement
+from veilml.tables.schema_file import read_schema
 
 
 def inspect(path: PathLike) -> FileInfo:
@@ -15,15 +19,26 @@ def inspect(path: PathLike) -> FileInfo:
 
     Parameters
     ----------
-    path : a model, job, result, key, recoding, ledger or randomizer file, or a published or
-        randomised table with its `.guarantee.json` beside it
+    path : a model, job, result, key, recoding, ledger, schema or randomizer file, or a
+        published or randomised table with its `.guarantee.json` beside it
 
     Returns
     -------
     A result with `kind`, `version`, `guarantee`, the facts in `about`, and the shapes of `arrays`.
     """
     path = Path(path)
+    if path.suffix.lower() == ".onnx":
+        raise VeilError(f"{path} is ONNX, with its guarantee in its metadata. Inspect its source.")
     if path.suffix.lower() == ".toml":
+        with suppress(VeilError):  # Else it is a randomizer file, or gets that reader's error.
+            schema = read_schema(path)
+            names = {
+                "label": schema.label,
+                "classes": [*schema.classes],
+                "columns": [*schema.names],
+            }
+            told = Guarantee("none", "whoever reads it", reveals=tuple(schema.reveals()))
+            return FileInfo("schema", 1, told, names, {})
         found = {name or "value": each for name, each in read_randomizers(path).items()}
         about = {"randomized": list(found)}
         return FileInfo("randomizer", VERSION, claims.of_table(found), about, {})

@@ -8,7 +8,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 from veilml.cli.audit_text import print_report
 from veilml.cli.options import AsJson, Columns, Reading, check_outputs
-from veilml.cli.output import note, print_json
+from veilml.cli.output import note, print_json, written
 from veilml.core import defaults
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def audit(
     if html:
         report.save_html(html)
     if as_json:
-        print_json(report.to_dict())
+        print_json(report.to_dict() | written(html=html))
     else:
         print_report(report)
     if report.verdict == "leaks":

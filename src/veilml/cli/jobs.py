@@ -141,7 +141,7 @@ def delete(job: JobId, where: Where, as_json: AsJson = False) -> None:
     with where.connect() as remote:
         found = remote.status(job)  # A mistyped id must not pass for a deleted job.
         remote.delete(job)
-    report({"deleted": found.id}, None, as_json)
+    report({"id": found.id, "state": "deleted"}, None, as_json)
 
 
 def _progress(job: "Status") -> str:

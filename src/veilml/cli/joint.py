@@ -20,6 +20,7 @@ from veilml.cli.options import (
     Reading,
     TablePath,
     check_outputs,
+    degree_option,
 )
 from veilml.cli.output import emit_table, finish, note, report
 from veilml.core import defaults, progress
@@ -167,8 +168,8 @@ def train(
     key: KeyPath,
     output: Output,
     degree: Annotated[
-        int | None, Option(help="2 if not given; with --epsilon, what the noise allows.")
-    ] = None,
+        str, degree_option("auto is 2, or with --epsilon what the noise allows.")
+    ] = "auto",
     gamma: Annotated[float | None, Option(help="Chosen from the width, if not given.")] = None,
     c: Annotated[float, Option("--C", "-C", help="The cost of the loss.")] = 1.0,
     exact: Annotated[
@@ -186,8 +187,8 @@ def train(
     from veilml.models.interface import Interface
 
     check_outputs([output], [parties, key])
-    chosen = ("auto" if given is None else given for given in (degree, gamma))
-    settings = training.Settings(next(chosen), next(chosen), c, exact, epsilon, delta)
+    chosen = degree if degree == "auto" else int(degree), "auto" if gamma is None else gamma
+    settings = training.Settings(*chosen, c, exact, epsilon, delta)
     with _calling(parties, key, "querier", connecting) as (agreed, caller):
         model = training.train(caller, Interface.of_schema(agreed.schema), settings)
     finish(model, output, as_json)

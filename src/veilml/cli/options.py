@@ -1,11 +1,12 @@
 """Arguments and groups of options that several commands take."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from veilml.core import defaults
 from veilml.core.errors import VeilError
@@ -47,6 +48,15 @@ Threshold = Annotated[
 ]
 
 
+def degree_option(help: str) -> Any:
+    def checked(text: str) -> str:
+        if text != "auto" and not re.fullmatch(r"-?[0-9]{1,9}", text):
+            raise BadParameter(f"{text!r} is neither a whole number nor auto.")
+        return text
+
+    return Option(metavar="D|auto", help=help, callback=checked)
+
+
 @dataclass(frozen=True)
 class Reading:
     encoding: Annotated[str, Option(help="The text's encoding, such as cp1252.")] = "utf-8"
@@ -57,13 +67,17 @@ class Reading:
     no_header: Annotated[
         bool, Option("--no-header", help="The first row is data; call the columns c1, c2, ...")
     ] = False
-    sheet: Annotated[str | None, Option(help="The Excel sheet. The first if not given.")] = None
+    sheet: Annotated[str | None, Option(help="The Excel sheet. Found if not given.")] = None
+    all_rows: Annotated[
+        bool, Option("--all-rows", help="Leave out no row as a total or a footnote.")
+    ] = False
 
     def dialect(self) -> "Dialect":
         from veilml.tables.read import Dialect
 
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
-        return Dialect(self.encoding, separator, self.decimal, not self.no_header, self.sheet)
+        header, titles = not self.no_header, not self.all_rows
+        return Dialect(self.encoding, separator, self.decimal, header, self.sheet, titles)
 
 
 @dataclass(frozen=True)

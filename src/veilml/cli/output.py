@@ -79,7 +79,7 @@ def emit_table(frame: Any, output: Path | None, as_json: bool, guarantee: Guaran
         report({"output": str(output), "rows": len(frame)}, guarantee, as_json)
     elif as_json:
         cells = frame.astype(object).where(frame.notna(), None).to_dict("list")
-        report({"rows": len(frame), "columns": cells}, guarantee, as_json)
+        report({"rows": len(frame), "table": cells}, guarantee, as_json)
     else:
         if guarantee:
             note(f"Guarantee: {guarantee.kind}. It reveals: {' '.join(guarantee.reveals)}")

@@ -28,9 +28,7 @@ def predict(
     model: ModelPath,
     table: TablePath,
     output: OptionalOutput = None,
-    proba: Annotated[
-        bool, Option("--proba", "--probabilities", help="Add each class's probability.")
-    ] = False,
+    proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     threshold: Threshold = None,
     missing: Missing = None,
     provider: Annotated[

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from veilml.cli.options import Budgeting, Columns, Reading, Searching
-from veilml.core.errors import LeakError, VeilError, warn
+from veilml.core.errors import LeakError, warn
 
 if TYPE_CHECKING:
     from veilml.cli.releasing import Expanding
@@ -39,7 +39,7 @@ class Privacy(Budgeting):
         from veilml.tables.schema_file import read_schema
 
         if self.epsilon is None:
-            raise VeilError("--delta, --ledger and the budgets need --epsilon.")
+            raise BadParameter("--delta, --ledger and the budgets need --epsilon.")
         _refuse_unpaid(columns, expanding, searching)
         schema = require_declared(read_schema(schema_path) if schema_path else None)
         columns.roles().check_against(schema)
@@ -49,7 +49,7 @@ class Privacy(Budgeting):
         settings = PrivateSettings(
             self.epsilon,
             self.delta or 0.0,
-            "auto" if expanding.degree is None else expanding.degree,
+            "auto" if expanding.degree == "auto" else int(expanding.degree),
             class_weight=given["class_weight"],
             **chosen,
         )

@@ -206,7 +206,7 @@ def _print(facts: dict[str, Any], found: "Report") -> None:
     if found.column_losses:
         facts |= {
             "suppressed": f"{found.suppressed:,}",
-            "classes": f"{found.classes:,}",
+            "n_classes": f"{found.n_classes:,}",
             "class_sizes": f"{found.smallest_class:,} to {found.largest_class:,}, and "
             f"{found.mean_class:,.1f} on average",
             "discernibility": f"{found.discernibility:,}",

@@ -17,6 +17,7 @@ from veilml.cli.options import (
     Searching,
     TablePath,
     check_outputs,
+    degree_option,
 )
 from veilml.cli.output import finish, note
 from veilml.cli.privacy import Privacy
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Expanding:
     degree: Annotated[
-        int | None, Option(help="Of the Taylor features: 2, or with --epsilon what suits it.")
-    ] = None
+        str, degree_option("Of the Taylor features. auto is 2, or with --epsilon what suits it.")
+    ] = "auto"
     search: Annotated[
         bool, Option("--search", help="Search LIBSVM's grid for C and gamma, where not given.")
     ] = False
@@ -48,7 +49,7 @@ class Expanding:
     ] = defaults.MIN_CELL_ROWS
     proba: Annotated[
         bool,
-        Option("--proba", "--probabilities", help="Calibrate probabilities by cross-validation."),
+        Option("--proba", help="Calibrate probabilities by cross-validation."),
     ] = False
 
     def settings(self, searching: Searching, interface: "Interface") -> "Settings":
@@ -62,7 +63,7 @@ class Expanding:
             elif values is not None and len(values) == 1 and not self.search:
                 given[name] = values[0]
         return Settings(
-            degree=2 if self.degree is None else self.degree,
+            degree=2 if self.degree == "auto" else int(self.degree),
             max_columns=self.max_columns,
             cells=self.cells,
             min_cell_rows=self.min_cell_rows,
@@ -153,7 +154,7 @@ def release(
     ],
     output: Output,
     degree: Annotated[
-        str, Option(metavar="D|auto", help="auto is 2, or more where the leak rule allows.")
+        str, degree_option("auto is 2, or more where the leak rule allows.")
     ] = "auto",
     data: Annotated[
         Path | None, Option(metavar="TABLE", help="Rows on which to measure agreement.")
@@ -178,5 +179,5 @@ def release(
     if data:
         rows = read_table(data, reading.dialect(), plain.interface.columns or [label or ""])
         rows = rows.without(rows.require(label)) if label else rows
-    done = convert(plain, int(degree) if degree.isdecimal() else degree, accept_leak, rows)
+    done = convert(plain, degree if degree == "auto" else int(degree), accept_leak, rows)
     finish(done.model, output, as_json, agreement=done.agreement, measured_on=done.compared)

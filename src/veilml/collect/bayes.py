@@ -32,11 +32,12 @@ def train_bayes(
     settings: Settings,
     guarantee: Guarantee,
     interface: Interface | str,
+    class_weight: Floats | float = 1.0,
 ) -> Model:
     """`interface` is that of plain features, or the label's name for a model with a schema."""
     advance, parts, fields = progress.stage("Reconstructing", len(columns)), [], []
     priors = (classes.sizes + 1) / (classes.sizes + 1).sum()
-    biases = np.log(priors)
+    biases = np.log(priors * class_weight)
     for column in columns:
         problem = column.problem(settings)
         shares = _shares(column, problem, classes, priors)

@@ -19,6 +19,7 @@ from veilml.collect.reports import Classes, Column, number_reader
 from veilml.core.arrays import Floats, Ints, dense
 from veilml.core.errors import VeilError
 from veilml.models.classifier import ModelClassifier
+from veilml.svm.folds import costs_of_counts
 from veilml.tables.table import Table
 from veilml.tables.text import fold_name, quote
 
@@ -35,6 +36,7 @@ class ReconstructedNB(ModelClassifier):
         of a randomizer file. A column without one is taken to be in the clear.
     label_randomizer : the randomised response that the labels went through, if any
     bins, method : as in `reconstruct_density`
+    class_weight : None, "balanced", or a dict from class to a factor on its prior
 
     Attributes
     ----------
@@ -51,11 +53,13 @@ class ReconstructedNB(ModelClassifier):
         label_randomizer: Randomizer | None = None,
         bins: Any = None,
         method: str = "qp",
+        class_weight: Any = None,
     ) -> None:
         self.randomizer = randomizer
         self.label_randomizer = label_randomizer
         self.bins = bins
         self.method = method
+        self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any) -> Self:
         settings, is_frame = Settings(self.bins, self.method), isinstance(X, pd.DataFrame)
@@ -80,7 +84,9 @@ class ReconstructedNB(ModelClassifier):
         }
         guarantee = claims.of_table(used, label) if used else claims.IN_THE_CLEAR
         is_plain = not any(column.categories or np.isnan(column.values).any() for column in columns)
-        model = train_bayes(columns, classes, settings, guarantee, interface if is_plain else label)
+        costs = costs_of_counts(self.class_weight, interface.classes, classes.sizes + 1)
+        form = interface if is_plain else label
+        model = train_bayes(columns, classes, settings, guarantee, form, costs)
         self.model_ = replace(model, interface=replace(model.interface, classes=interface.classes))
         return self
 

@@ -38,6 +38,8 @@ class Agreement:
     colluders: int = 1
     # Anything whose `repr` tells one schema from another.
     schema: object = None
+    # A factor on each class's votes, if they are weighted.
+    class_weight: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         if self.protocol not in ("bfv", "dh"):
@@ -61,7 +63,11 @@ class Agreement:
         agreed: dict[str, Any] = {
             "schema": (self.schema, self.n_classes, self.n_features),
             "list of holders and keys": (sorted(self.holders.items()), self.broker),
-            "k, protocol, bins, split or colluders": (settings, int(self.colluders)),
+            "k, protocol, bins, split or colluders": (
+                settings,
+                int(self.colluders),
+                *self.class_weight,
+            ),
         }
         return {name: hashlib.sha256(repr(of).encode()).hexdigest() for name, of in agreed.items()}
 

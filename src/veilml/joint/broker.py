@@ -63,7 +63,8 @@ class Broker(Server):
         if not (known := labels >= 0).any():
             raise VeilError("No record has a label.")
         scores = similarities(matches, rank.norms, norms)
-        return Label(vote(scores[known], labels[known], agreed.k, agreed.n_classes))
+        rules = agreed.k, agreed.n_classes, agreed.class_weight
+        return Label(vote(scores[known], labels[known], *rules))
 
     def _counts(self, name: str, own: Scores, rank: Rank) -> Ints:
         """The holder's matches, or under BFV their masks."""

@@ -1,6 +1,7 @@
 """Reading a holder's table."""
 
 from collections.abc import Set
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,10 @@ def read_holding(
 ) -> Holding:
     schema, agreed = parties.schema_of(holder), parties.agreement
     tokens = parties.tokens.part(agreed.parts[holder]) if agreed.parts else parties.tokens
-    table = read_table(path, dialect, schema.names)
+    # A private holder leaves out no row for its values.
+    table = read_table(
+        path, replace(dialect, titles=False) if "private" in uses else dialect, schema.names
+    )
     ids = read_ids(parties, table) if "match" in uses or agreed.parts else []
     if not agreed.parts:
         if "private" in uses:

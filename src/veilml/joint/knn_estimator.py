@@ -20,6 +20,7 @@ from veilml.joint.tokens import Records, TableTokens, WordTokens
 from veilml.models.declared import declared_bounds
 from veilml.models.interface import Interface, as_veil_error
 from veilml.models.scaling import Scaling
+from veilml.svm.folds import costs_of_counts
 from veilml.tables.text import quote_some
 
 _OWN_VOCABULARY = "To all parties: every token that some record has, as the vocabulary."
@@ -40,6 +41,7 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     split : "rows", or "columns" if each holder has other columns of the same rows, in one order
     schema : the path of a schema file, for DataFrames with categories or empty cells
     vocabulary : for token lists under "bfv", the public list of all tokens
+    class_weight : None, "balanced", or a dict from class to a factor on its votes
 
     Attributes
     ----------
@@ -56,6 +58,7 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         split: str = "rows",
         schema: Any = None,
         vocabulary: Any = None,
+        class_weight: Any = None,
     ) -> None:
         self.k = k
         self.protocol = protocol
@@ -64,6 +67,7 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.split = split
         self.schema = schema
         self.vocabulary = vocabulary
+        self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Takes a list with a pair (X, y) for each holder, or one holder's X and y.
@@ -88,7 +92,11 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             parts = self._parts(blocks)
             holdings = [Holding(records[0][:, columns]) for columns in parts]
             holdings[0] = replace(holdings[0], labels=labels[0])
+        codes = np.concatenate(labels)
+        sizes = np.bincount(codes[codes >= 0], minlength=len(self.classes_)).clip(1)
+        factors = costs_of_counts(self.class_weight, self.classes_.tolist(), sizes)
         self._agreed: dict[str, Any] = {
+            "class_weight": tuple(factors.tolist()),
             "n_classes": len(self.classes_),
             "n_features": 0,
             "tokens": self._tokens,

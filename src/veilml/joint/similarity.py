@@ -42,7 +42,9 @@ def similarities(matches: Ints, query: Ints, records: Ints) -> Floats:
     return np.asarray(cosines * overlaps / np.maximum(sizes + query[1] - overlaps, 1))
 
 
-def vote(scores: Floats, labels: Ints, k: int, n_classes: int) -> int:
+def vote(
+    scores: Floats, labels: Ints, k: int, n_classes: int, factors: tuple[float, ...] = ()
+) -> int:
     """The k nearest vote with their similarities, and so do all that tie with the last of them.
 
     So the records' order does not matter. A tied vote goes to the first class. If no record is
@@ -51,4 +53,5 @@ def vote(scores: Floats, labels: Ints, k: int, n_classes: int) -> int:
     k = min(k, len(scores))
     near = scores >= np.partition(scores, -k)[-k] - _TIE
     weights = np.bincount(labels[near], scores[near] if scores.any() else None, n_classes)
+    weights = weights * np.array(factors or 1.0)
     return int(np.argmax(weights >= weights.max() * (1 - 1e-9)))

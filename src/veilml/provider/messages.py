@@ -88,7 +88,7 @@ class Job:
             "rows": len(self.rows),
             "n_classes": len(self.class_costs),
             "n_landmarks": len(self.landmarks),
-            "cells": len(self.Cs) * len(self.gammas),
+            "grid_cells": len(self.Cs) * len(self.gammas),
             "folds": int(self.folds.max()) + 1,
             "scoring": self.scoring,
         }

@@ -17,7 +17,7 @@ class Report:
 
     rows: int
     suppressed: int
-    classes: int
+    n_classes: int
     smallest_class: int
     mean_class: float
     largest_class: int
@@ -49,7 +49,7 @@ def make_report(
     return Report(
         rows=int(sizes.sum()),
         suppressed=suppressed,
-        classes=len(sizes),
+        n_classes=len(sizes),
         smallest_class=int(sizes.min()),
         mean_class=float(sizes.mean()),
         largest_class=int(sizes.max()),

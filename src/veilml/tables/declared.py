@@ -71,8 +71,12 @@ def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str,
     """For the owner's eyes: all that `read_declared` passes over in silence."""
     strict = read_training(path, dialect, Roles(), schema)
     silent = read_declared(path, dialect, schema)
-    if len(strict.labels) != np.sum(silent.labels >= 0):
-        raise VeilError("A private fit would take a title or a total for a row. Remove it.")
+    n_rows = len(read_table(path, dialect, [schema.label, *schema.names]))
+    if (n_rows, len(strict.labels)) != (len(silent.labels), int(np.sum(silent.labels >= 0))):
+        raise VeilError(
+            f"A private fit would take a title, a total or a footnote in {path} for a row. "
+            "Remove it, or if it is one, pass --all-rows."
+        )
     labelled, clipped = silent.features[silent.labels >= 0], {}
     for column, at in _number_places(schema):
         values = dense(strict.features[:, [at]])
@@ -85,7 +89,7 @@ def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str,
     sizes = np.bincount(strict.labels, minlength=len(schema.classes)).tolist()
     return {
         "rows": len(silent.labels),
-        "class_sizes": dict(zip(schema.classes, sizes, strict=True)),
+        "rows_by_class": dict(zip(schema.classes, sizes, strict=True)),
         "clipped_values": clipped,
     }
 

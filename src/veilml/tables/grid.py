@@ -19,7 +19,7 @@ Row: TypeAlias = tuple[int, list[str]]
 HEAD_ROWS = 50
 # Rows that live longer would make Python's garbage collector walk all objects, again and again.
 _BLOCK_ROWS, _BLOCK_CELLS = 1000, 1_000_000
-_NOTE = re.compile(r"[*#†]|\D+: ")
+_NOTE = re.compile(r"[*#†]|\D+:( |$)|\(\d+ rows?\)")
 
 
 def filled_rows(rows: Iterable[Row], emptied: list[int] | None = None) -> Iterator[Row]:
@@ -59,8 +59,10 @@ def table_from_rows(name: str, rows: Iterable[Row], place_word: str, layout: Lay
     names = names[: _reach(names)]
     check_names(name, [column for column in names if column])
     body: Iterator[Row] = chain(head[start:], rest)
+    if layout.titles and layout.header and len(names) > 1:
+        body = _without_repeats(body, head[at][1], f"{name}, {place_word}")
     if layout.titles and len(names) > 2:
-        body = _without_footnotes(body, f"{name}: the text from {place_word}")
+        body = _without_footnotes(body, len(names), f"{name}: the text from {place_word}")
     places, cells = _columns(name, body, len(names), place_word)
     if inside := [place for place in emptied if places[0] < place < places[-1]]:
         warn(
@@ -73,13 +75,25 @@ def table_from_rows(name: str, rows: Iterable[Row], place_word: str, layout: Lay
     return Table(name, columns, np.array(places), place_word)
 
 
-def _without_footnotes(rows: Iterator[Row], told: str) -> Iterator[Row]:
-    """A footnote is a lone text at the end, set off by an empty row or written as "Source: …"."""
+def _without_repeats(rows: Iterator[Row], header: list[str], where: str) -> Iterator[Row]:
+    """Files that were joined, or pages that were pasted, repeat the header."""
+    repeats = []
+    for row in rows:
+        if row[1] == header:
+            repeats.append(row[0])
+        else:
+            yield row
+    if repeats:
+        warn(f"{where} {repeats[0]} repeats the header. {len(repeats):,} such row(s) are left out.")
+
+
+def _without_footnotes(rows: Iterator[Row], width: int, told: str) -> Iterator[Row]:
+    """A footnote is text at the end: "Source: …", a sentence, or set off by an empty row."""
     held: list[Row] = []
     before = 0
     for place, cells in rows:
-        is_lone = not any(cells[1:]) and not _is_number(cells[0])
-        if is_lone and before and (held or place > before + 1 or _NOTE.match(cells[0])):
+        is_short = before and not (len(cells) >= width and cells[-1] and cells[-2])
+        if is_short and _is_note(cells, width, bool(held) or place > before + 1):
             held.append((place, cells))
         else:
             yield from held
@@ -88,6 +102,13 @@ def _without_footnotes(rows: Iterator[Row], told: str) -> Iterator[Row]:
         before = place
     if held:
         warn(f"{told} {held[0][0]} on is below the table, and is left out.")
+
+
+def _is_note(cells: list[str], width: int, is_set_off: bool) -> bool:
+    first, *more = filter(None, map(str.strip, cells))
+    if more:
+        return bool(_NOTE.match(first)) and 2 * len(more) < width - 1 and ":" in first
+    return not _is_number(first) and bool(is_set_off or _NOTE.match(first) or first.count(" ") > 2)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -149,7 +170,7 @@ def _check_not_data(where: str, row: list[str]) -> None:
 def _columns(
     name: str, rows: Iterator[Row], width: int, place_word: str
 ) -> tuple[list[int], list[Cells]]:
-    places: list[int] = []
+    places, is_text = list[int](), place_word == "line"
     parts: list[list[Cells]] = [[] for _ in range(width)]
     while block := list(islice(rows, min(_BLOCK_ROWS, _BLOCK_CELLS // width + 1))):
         for place, row in block:
@@ -157,7 +178,7 @@ def _columns(
                 if len(row) < width or _reach(row) > width:
                     raise VeilError(
                         f"{name}, {place_word} {place} has {len(row)} cell(s), but the header "
-                        f"has {width}. Mend or remove it, or pass --separator."
+                        f"has {width}. Mend or remove it{', or pass --separator' * is_text}."
                     )
                 del row[width:]
             places.append(place)

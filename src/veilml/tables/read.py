@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
-import python_calamine as calamine
 
-from veilml.core.errors import VeilError, check_limit, warn
+from veilml.core.errors import VeilError, check_limit
 from veilml.core.files import PathLike, check_readable
 from veilml.tables import parquet
 from veilml.tables.delimited import read_delimited
-from veilml.tables.grid import HEAD_ROWS, Layout, table_from_rows
+from veilml.tables.grid import HEAD_ROWS, Layout
 from veilml.tables.libsvm import looks_like_libsvm, read_libsvm
-from veilml.tables.table import MAX_CELLS, Table, spell
-from veilml.tables.text import fold_name, quote, quote_some
+from veilml.tables.table import MAX_CELLS, Table
+from veilml.tables.text import quote
 from veilml.tables.totals import without_totals
+from veilml.tables.workbook import read_workbook
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
@@ -55,7 +55,7 @@ def read_table(path: PathLike, dialect: Dialect | None = None, expect: Sequence[
     if path.suffix.lower() in parquet.SUFFIXES:
         return replace(_read_parquet(path), decimal=dialect.decimal)
     if path.suffix.lower() in EXCEL_SUFFIXES:
-        table = _read_excel(path, dialect, expect)
+        table = read_workbook(path, dialect.sheet, dialect.decimal, dialect.layout(expect))
     else:
         table = _read_text(path, dialect, expect)
     table = replace(table, decimal=dialect.decimal or table.decimal)
@@ -90,43 +90,3 @@ def _read_parquet(path: Path) -> Table:
     if not len(table) or not table.columns:
         raise VeilError(f"{path} has no rows.")
     return table
-
-
-def _read_excel(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
-    try:
-        with calamine.CalamineWorkbook.from_path(path) as book:
-            names = book.sheet_names
-            if dialect.sheet is not None and dialect.sheet not in names:
-                raise VeilError(
-                    f"{path} has no sheet {quote(dialect.sheet)}. It has {quote_some(names)}."
-                )
-            chosen = dialect.sheet or _sheet_with(book, expect)
-            sheet = book.get_sheet_by_name(chosen)
-            check_limit(
-                f"cells in {path}", sheet.height * sheet.width, MAX_CELLS, "Use fewer rows."
-            )
-            grid = sheet.to_python()
-    except calamine.CalamineError as error:
-        raise VeilError(f"Cannot read {path} as a workbook: {error}.") from None
-    if dialect.sheet is None and len(names) > 1:
-        warn(f"{path} has {len(names)} sheets, and {quote(chosen)} is read. --sheet picks another.")
-    # Number cells are spelled with the mark that text cells are then read by.
-    fractions = any(isinstance(cell, float) and cell % 1 for row in grid for cell in row)
-    decimal = dialect.decimal or ("." if fractions else None)
-
-    def text(cell: object) -> str:
-        return spell(cell).replace(".", decimal or ".") if isinstance(cell, float) else spell(cell)
-
-    first = (sheet.start or (0, 0))[0] + 1
-    rows = enumerate((list(map(text, row)) for row in grid), first)
-    return replace(table_from_rows(str(path), rows, "row", dialect.layout(expect)), decimal=decimal)
-
-
-def _sheet_with(book: calamine.CalamineWorkbook, expect: Sequence[str]) -> str:
-    """The first with a wanted column, since a cover or notes may come before it."""
-    names, wanted = book.sheet_names, set(map(fold_name, expect))
-    for name in names if wanted and len(names) > 1 else ():
-        head = book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
-        if any(fold_name(cell) in wanted for row in head for cell in row if isinstance(cell, str)):
-            return name
-    return names[0]
