@@ -266,7 +266,8 @@ def test_scikit_learn_checks(estimator, check, monkeypatch):
         agreed, holding = caller.agreement, last["holding"]
         held = agreed.tokens.held(holding.records)[0]
         scores = (held @ agreed.tokens.asked(each)[0] / 1.0 for each in queries)
-        return [vote(own, holding.labels, agreed.k, agreed.n_classes) for own in scores]
+        rules = agreed.k, agreed.n_classes, agreed.class_weight
+        return [vote(own, holding.labels, *rules) for own in scores]
 
     def gather(holdings, **agreed):
         last["holding"] = holdings[0]

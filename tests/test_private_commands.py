@@ -113,9 +113,9 @@ def test_what_is_not_paid_for_is_refused(refused, declared, flags):
     assert "without noise" in refused(f"{TRAIN} --epsilon 1 {flags}")
 
 
-def test_privacy_flags_never_give_a_model_without_privacy(refused, declared):
+def test_privacy_flags_never_give_a_model_without_privacy(cli, refused, declared):
     for flags in ("--delta 0", "--ledger spent", "--budget 1"):
-        assert "need --epsilon" in refused(f"{TRAIN} {flags}")
+        assert "need --epsilon" in cli(f"{TRAIN} {flags}", code=2).stderr
     assert "epsilon must" in refused(f"{TRAIN} --epsilon 0")
 
 

@@ -75,7 +75,7 @@ def class_costs(class_weight: Any, classes: Sequence[Any], labels: Ints) -> Floa
     return costs_of_counts(class_weight, classes, np.bincount(labels, minlength=len(classes)))
 
 
-def costs_of_counts(class_weight: Any, classes: Sequence[Any], counts: Ints) -> Floats:
+def costs_of_counts(class_weight: Any, classes: Sequence[Any], counts: Ints | Floats) -> Floats:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
