@@ -20,6 +20,7 @@ from veilml import (
     tradeoff_curve,
 )
 from veilml.collect import channel, solvers
+from veilml.collect.problem import counted
 from veilml.collect.randomizer import mechanism_of
 from veilml.core.randomness import Entropy
 
@@ -296,3 +297,11 @@ def test_a_masked_value_is_not_sent_and_constant_reports_are_refused():
         veilml.reconstruct_density(
             ["a"] * 1000, veilml.Randomizer.randomized_response(1, ["a", "b"])
         )
+
+
+@pytest.mark.parametrize("count", [0, 50, 200_001])
+def test_reports_are_counted_as_one_by_one(count):
+    reports = np.random.default_rng(0).integers(-2, 9, count).astype(float)
+    cuts = np.array([0.0, 2.5, 3.0, 7.0])
+    slow = np.bincount((reports[:, None] > cuts).sum(axis=1), minlength=5)
+    assert counted(reports, cuts).tolist() == slow.tolist()

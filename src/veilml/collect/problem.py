@@ -23,6 +23,8 @@ METHODS = ("qp", "parzen-qp", "em")
 _FINE_BINS = 4096
 # The share of reports that a fit may leave unexplained, beyond chance, without a note.
 _MISFIT = 0.1
+# So many reports sort within the cache, and are enough to show a misfit.
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Problem:
             mechanism, values, np.ones(len(values)), np.arange(1, count) / count
         )
         A = channel.transition(mechanism, edges, cuts)
-        _check_fit(A, counted(reports, cuts), name)
+        _check_fit(A, counted(reports[:: max(1, len(reports) // _BLOCK)], cuts), name)
         if settings.method == "em":
             return cls(edges, cuts, partial(solvers.expectation_maximisation, A), settings)
         if settings.method == "qp":
@@ -122,7 +124,8 @@ class Problem:
 
 def counted(reports: Floats, cuts: Floats) -> Floats:
     """A report on a cut belongs below it, as in a distribution function."""
-    below = np.searchsorted(np.sort(reports), cuts, side="right")
+    blocks = np.array_split(reports, 1 + len(reports) // _BLOCK)
+    below = sum(np.searchsorted(np.sort(block), cuts, side="right") for block in blocks)
     return np.diff(below, prepend=0, append=len(reports)).astype(np.float64)
 
 
