@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from veilml import LeakError, LeakWarning, VeilError, anonymize
 from veilml.publish import criteria, generalise, optimal
 from veilml.publish.built import build_levels
-from veilml.publish.groups import classes_of
+from veilml.publish.groups import among, classes_of
 from veilml.tables.source import reader_of
 
 METHODS = ["optimal", "datafly", "mondrian"]
@@ -329,3 +329,10 @@ def test_many_wide_columns_do_not_overflow_a_key(rng):
 def test_a_bad_or_impossible_request_says_why(asked, words):
     with pytest.raises(VeilError, match=words):
         anonymize(people(0), **{"quasi": ["a", "b"]} | asked)
+
+
+@pytest.mark.parametrize("room", [40, 10**12])
+def test_chosen_keys_are_found_in_a_small_room_and_a_large_one(room):
+    keys = np.random.default_rng(0).integers(room, size=100)
+    chosen = keys[:10]
+    assert among(keys, chosen, room).tolist() == [key in set(chosen) for key in keys]

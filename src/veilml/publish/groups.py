@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from veilml.core.arrays import Floats, Ints
+from veilml.core.arrays import Bools, Floats, Ints
 
 
 def classes_of(columns: Iterable[tuple[NDArray[np.integer], int]], n_rows: int) -> tuple[Ints, int]:
@@ -44,6 +44,15 @@ def tally(keys: Ints, room: int, weights: Floats | None = None) -> tuple[Ints, F
         return distinct, counts.astype(np.float64)
     distinct, which = np.unique(keys, return_inverse=True)
     return distinct, totals(which, weights)
+
+
+def among(keys: Ints, chosen: Ints, room: int) -> Bools:
+    """Which keys are chosen ones. All are below `room`."""
+    if room > 32 * len(keys):
+        return np.asarray(pd.Series(keys).isin(chosen))
+    is_chosen = np.zeros(room, bool)
+    is_chosen[chosen] = True
+    return is_chosen[keys]
 
 
 def runs(owners: Ints) -> tuple[Ints, Ints]:

@@ -16,7 +16,7 @@ from veilml.core import progress
 from veilml.core.arrays import Bools, Floats, Ints
 from veilml.core.errors import VeilError
 from veilml.publish.criteria import Criteria
-from veilml.publish.groups import runs, tally
+from veilml.publish.groups import among, runs, tally
 from veilml.publish.labels import Labels, places
 from veilml.tables.domain import Domain
 from veilml.tables.text import positions
@@ -154,4 +154,5 @@ def _offers(
 def _sides(offer: _Offer, domain: Domain, rows: Ints, parts: Ints) -> Bools:
     if domain.is_ordered:
         return np.asarray(domain.codes[rows] > offer.lasts[parts])
-    return np.asarray(pd.Series(parts * len(domain) + domain.codes[rows]).isin(offer.seconds))
+    size = len(domain)
+    return among(parts * size + domain.codes[rows], offer.seconds, len(offer.lasts) * size)
