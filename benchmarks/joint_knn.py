@@ -1,7 +1,12 @@
 """Private k-NN: test error beside the paper's, and the two protocols' speed on landsat."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 from common import load, parser, print_header, print_row, split, timed
+from services import as_querier, parties
 from sklearn.preprocessing import MinMaxScaler
 
 import veilml
@@ -42,6 +47,14 @@ def private(X, y, protocol, by):
     return veilml.PrivateKNN(5, protocol, split=by).fit(parts)
 
 
+def by_command(X, y, by, queries):
+    """The seconds of the whole `veilml joint query`, and its labels."""
+    with tempfile.TemporaryDirectory() as folder, parties(Path(folder), X, y, 3, by):
+        pd.DataFrame(queries).add_prefix("x").to_csv(Path(folder, "new.csv"), index=False)
+        seconds, _ = timed(as_querier, folder, "query parties.toml new.csv -o labels.csv")
+        return seconds, pd.read_csv(Path(folder, "labels.csv")).iloc[:, 0].to_numpy()
+
+
 def main():
     options = parser(__doc__)
     options.add_argument("--splits", type=int, default=20)
@@ -61,10 +74,16 @@ def main():
                 same += list(found == plain(X, y, tests[:count]))
         print_row(name, f"{100 * error:.1f}", *paper, len(same), same.count(False))
     print_header("Landsat, three holders", "Queries", "Seconds a query", "Differ")
+
+    def report(title, seconds, found):
+        differ = int(np.sum(found != plain(X, y, tests[: len(found)])))
+        print_row(title, len(found), f"{seconds / len(found):.2f}", differ)
+
+    for by in ("rows", "columns"):
+        report(f"`bfv`, by {by}, `joint query`", *by_command(X, y, by, tests[:50]))
     for protocol, by, count in (("bfv", "rows", 50), ("bfv", "columns", 50), ("dh", "rows", 1)):
-        seconds, found = timed(private(X, y, protocol, by).predict, tests[:count])
-        differ = int(np.sum(found != plain(X, y, tests[:count])))
-        print_row(f"`{protocol}`, by {by}", count, f"{seconds / count:.2f}", differ)
+        model = private(X, y, protocol, by)
+        report(f"`{protocol}`, by {by}, `PrivateKNN`", *timed(model.predict, tests[:count]))
 
 
 if __name__ == "__main__":

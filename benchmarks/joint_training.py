@@ -1,14 +1,12 @@
 """Joint training among five processes on magic, beside pooled training and one party's own."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import load, parser, print_header, print_row, split, timed
-from services import holders
+from services import as_querier, parties
 from sklearn.linear_model import Ridge
 
 import veilml
@@ -30,13 +28,10 @@ def main():
         "--exact": veilml.TaylorSVC().fit(X, y).decision_function(tests),
     }
     print_header("Mode", "Seconds", "Accuracy, %", "Largest difference from pooled scores")
-    with tempfile.TemporaryDirectory() as folder, holders(Path(folder), parts):
+    with tempfile.TemporaryDirectory() as folder, parties(Path(folder), X, y, len(parts)):
 
         def train(flags):
-            line = f"-m veilml joint train parties.toml --key querier.key -o model {flags}"
-            subprocess.run(
-                [sys.executable, *line.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
-            )
+            as_querier(folder, f"train parties.toml -o model {flags}")
             return veilml.load(Path(folder, "model"))
 
         for flags, scores in pooled.items():

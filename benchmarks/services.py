@@ -1,4 +1,4 @@
-"""Providers, holders and Dask clusters for the benchmarks, as processes on this machine."""
+"""Providers, parties and Dask clusters for the benchmarks, as processes on this machine."""
 
 import json
 import os
@@ -22,6 +22,8 @@ from veilml.outsource.owner import mask
 from veilml.outsource.settings import Settings
 from veilml.tables.schema import Number, Schema
 from veilml.tables.schema_file import schema_text
+
+JOINT = (sys.executable, "-m", "veilml", "joint")
 
 
 def masked_job(X, y, **settings):
@@ -50,36 +52,50 @@ def provider():
 
 
 @contextmanager
-def holders(folder, parts):
-    """A holder for each (X, y), with X within −1 to 1. Writes parties.toml and querier.key."""
+def parties(folder, X, y, count, split="rows"):
+    """A broker, and holders who share X, within −1 to 1. Writes parties.toml and querier.key."""
 
-    def party(name):
+    def party(name, ports=None):
         container.write(key := PartyKey.new(), folder / f"{name}.key")
-        return {"public_key": key.public}
+        if ports is None:
+            return {"public_key": key.public}
+        port = ports.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        return {"public_key": key.public, "url": f"http://127.0.0.1:{port}"}
 
-    columns = tuple(Number(f"x{at}", -1, 1, 0) for at in range(parts[0][0].shape[1]))
-    (folder / "schema.toml").write_text(
-        schema_text(Schema("y", ("0", "1"), columns, (), "declared"))
-    )
+    table = pd.DataFrame(X).add_prefix("x")
+    columns = tuple(Number(name, -1, 1, 0) for name in table)
+    schema = Schema("y", tuple(map(str, np.unique(y))), columns, (), "declared")
+    (folder / "schema.toml").write_text(schema_text(schema))
     file = {"schema": "schema.toml", "queriers": {"querier": party("querier")}, "holders": {}}
+    table, lines = table.assign(y=y), ["broker parties.toml --key broker.key"]
     with ExitStack() as ports:
-        for at, (X, y) in enumerate(parts):
-            pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(folder / f"{at}.csv", index=False)
-            port = ports.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            file["holders"][str(at)] = party(at) | {"url": f"http://127.0.0.1:{port}"}
+        file["broker"] = party("broker", ports)
+        for at in range(count):
+            file["holders"][str(at)] = holder = party(at, ports)
+            if split == "rows":
+                own = table.iloc[np.array_split(range(len(y)), count)[at]]
+                flags = f"--allow query,train,exact,private --ledger {at}.ledger"
+                flags += " --budget 1000 --delta-budget 0.01"
+            else:
+                holder["columns"] = np.array_split(table.columns, count)[at].tolist()
+                own, flags = table[holder["columns"]].assign(id=table.index), ""
+                file |= {"split": split, "id": "id"}
+            own.to_csv(folder / f"{at}.csv", index=False)
+            lines.append(f"holder parties.toml {at}.csv --key {at}.key {flags}")
     (folder / "parties.toml").write_text(tomli_w.dumps(file))
     with ExitStack() as stack:
-        for at in file["holders"]:
-            line = (
-                f"-m veilml joint holder parties.toml {at}.csv --key {at}.key --ledger {at}.ledger"
-            )
-            line += " --budget 1000 --delta-budget 0.01 --allow train,exact,private"
+        for line in lines:
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-            process = subprocess.Popen([sys.executable, *line.split()], cwd=folder, **pipes)
+            process = subprocess.Popen([*JOINT, *line.split()], cwd=folder, **pipes)
             stack.enter_context(process)
             stack.callback(process.terminate)
             process.stdout.readline()
         yield
+
+
+def as_querier(folder, line):
+    command = [*JOINT, *line.split(), "--key", "querier.key"]
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
 @contextmanager
