@@ -78,17 +78,18 @@ def contenders(name):
         features = TaylorFeatures(2, taylor_gamma)
         yield f"Explicit degree-2 features, {mode}", linear(taylor_C, features, dual=mode == "dual")
     yield "Linear SVM", linear(32)
+    if name == "covtype":  # There the other maps are slow too, and a kernel SVM takes hours.
+        return
+    from sklearnex.svm import SVC as IntelSVC
+
     for title, make in {"Nystroem": Nystroem, "Fourier features": RBFSampler}.items():
         for share in (1, 4, 16):  # With few features, a wider kernel often does better.
             features = make(gamma=gamma / share, n_components=200, random_state=0)
             yield title, linear(C, features)
     yield "Degree-2 polynomial map", linear(poly_C, poly, FunctionTransformer(scale_poly))
-    if name != "covtype":  # There a kernel SVM takes hours.
-        from sklearnex.svm import SVC as IntelSVC
-
-        yield "scikit-learn-intelex", make_pipeline(densify, IntelSVC(C=C, gamma=gamma))
-        yield "`SVC`", SVC(C=C, gamma=gamma)
-        yield "`SVC`, dense input", make_pipeline(densify, SVC(C=C, gamma=gamma))
+    yield "scikit-learn-intelex", make_pipeline(densify, IntelSVC(C=C, gamma=gamma))
+    yield "`SVC`", SVC(C=C, gamma=gamma)
+    yield "`SVC`, dense input", make_pipeline(densify, SVC(C=C, gamma=gamma))
 
 
 def run(model, X, y, X_test, y_test):
