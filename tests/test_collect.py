@@ -305,3 +305,10 @@ def test_reports_are_counted_as_one_by_one(count):
     cuts = np.array([0.0, 2.5, 3.0, 7.0])
     slow = np.bincount((reports[:, None] > cuts).sum(axis=1), minlength=5)
     assert counted(reports, cuts).tolist() == slow.tolist()
+
+
+def test_a_misfit_in_every_second_report_of_many_gets_a_note():
+    z = seeded(ADD, NORMAL.rvs(140_000, random_state=0))
+    z[1::2] = 5.0
+    with pytest.warns(VeilWarning, match="no distribution on these bins"):
+        reconstruct_density(z, ADD, EDGES)

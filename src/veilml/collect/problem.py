@@ -93,7 +93,9 @@ class Problem:
             mechanism, values, np.ones(len(values)), np.arange(1, count) / count
         )
         A = channel.transition(mechanism, edges, cuts)
-        _check_fit(A, counted(reports[:: max(1, len(reports) // _BLOCK)], cuts), name)
+        # Drawn at random, since a stride could skip a site whose reports are interleaved.
+        sample = reports if len(reports) <= 2 * _BLOCK else generator(0).choice(reports, 2 * _BLOCK)
+        _check_fit(A, counted(sample, cuts), name)
         if settings.method == "em":
             return cls(edges, cuts, partial(solvers.expectation_maximisation, A), settings)
         if settings.method == "qp":
