@@ -201,19 +201,10 @@ class Searching:
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
-    """Before the work: each output can be written, and replaces no input, key or other output."""
-    from veilml.core.container import check_not_key
-    from veilml.core.files import check_writable
+    """The library's check, loaded only when a command runs."""
+    from veilml.core import outputs as rules
 
-    taken = [path.resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise VeilError(
-                f"{path} is given twice, and would be overwritten. Choose another name."
-            )
-        check_writable(path)
-        check_not_key(path)
-        taken.append(path.resolve())
+    rules.check_outputs(outputs, inputs)
 
 
 def check_plot(path: Path | None) -> None:
