@@ -32,20 +32,24 @@ def check_table_name(path: Path) -> None:
         raise VeilError(f"Cannot write {path.suffix} files. Use .csv, .tsv, .csv.gz or .parquet.")
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """CSV, unless the name ends in .tsv or .parquet; .gz compresses."""
+def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
+    """The file's content: CSV, unless the name ends in .tsv or .parquet; .gz compresses."""
     check_table_name(path)
     name = path.name.lower()
     if name.endswith(parquet.SUFFIXES):
         # Parquet has no type for the intervals that pandas.cut makes.
         binned = frame.select_dtypes("category").items()
         texts = {name: "str" for name, own in binned if own.cat.categories.dtype.kind == "O"}
-        content = frame.astype(texts).to_parquet(index=False)
-    else:
-        content = csv_text(frame, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",").encode()
+        return bytes(frame.astype(texts).to_parquet(index=False))
+    content = csv_text(frame, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",").encode()
+    return gzip.compress(content) if name.endswith(".gz") else content
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    content = table_bytes(frame, path)
     check_not_key(path)
     with atomic_write(path) as stream:
-        stream.write(gzip.compress(content) if name.endswith(".gz") else content)
+        stream.write(content)
 
 
 def _as_text(value: object) -> object:
