@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from veilml.core import container
 from veilml.core.errors import LeakError, VeilError, check_rules
-from veilml.core.files import PathLike, atomic_write, check_writable
+from veilml.core.files import PathLike, at_once, atomic_write, check_writable
 from veilml.core.guarantee import Guarantee, Share
 from veilml.privacy.budget import MOST_EPSILON, check_delta, check_epsilon
 
@@ -73,7 +73,7 @@ class Account:
             self.check(cost)
             name = f"{cost.name}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
             shares = (*ledger.guarantee.shares, replace(cost, name=name))
-            with atomic_write(path) as stream:
+            with at_once(), atomic_write(path) as stream:
                 stream.write(container.encode(replace(ledger, guarantee=_together(shares))))
 
     def check(self, cost: Share) -> None:

@@ -9,8 +9,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from veilml.core.container import check_not_key, first_problem
 from veilml.core.errors import VeilError
-from veilml.core.files import atomic_write, check_readable, check_writable
-from veilml.tables.write import write_table
+from veilml.core.files import atomic_write, check_readable, together
+from veilml.tables.write import table_bytes
 
 
 class _Stamp(BaseModel):
@@ -24,12 +24,15 @@ class Sidecar:
     sha256: str
 
     def write_with(self, frame: Any, table: Path) -> None:
-        check_writable(path_beside(table))
-        check_not_key(path_beside(table))
-        write_table(frame, table)
-        sealed = replace(self, sha256=_digest(table))  # type: ignore[type-var]
-        with atomic_write(path_beside(table)) as stream:
-            stream.write(TypeAdapter(type(self)).dump_json(sealed, indent=2) + b"\n")
+        """Write the table and this file beside it: both, or neither."""
+        content = table_bytes(frame, table)
+        sealed = replace(self, sha256=hashlib.sha256(content).hexdigest())  # type: ignore[type-var]
+        statement = TypeAdapter(type(self)).dump_json(sealed, indent=2) + b"\n"
+        with together():
+            for path, data in ((path_beside(table), statement), (table, content)):
+                check_not_key(path)
+                with atomic_write(path) as stream:
+                    stream.write(data)
 
     def check_is_of(self, table: Path) -> None:
         check_readable(table)
