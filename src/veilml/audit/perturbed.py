@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from veilml.audit.clock import Clock
 from veilml.audit.findings import Finding
 from veilml.audit.order import match_rows
-from veilml.audit.published import PublishedTable
+from veilml.audit.published import PublishedTable, original_places
 from veilml.audit.recoveries import denoising, known_rows, located_rows, percentiles
 from veilml.audit.trials import UNMATCHED, Trials
 from veilml.audit.truth import Labelled, Truth
@@ -19,7 +18,6 @@ from veilml.core.errors import VeilError
 from veilml.publish.frames import numbers_of
 from veilml.publish.request import Roles
 from veilml.tables.domain import DomainReader
-from veilml.tables.text import positions
 
 # Above this, finding rows by their distances alone is slow, and `located_rows` stands for it.
 _MOST_TO_SEARCH, _LEAST_ROWS = 5000, 10
@@ -77,34 +75,10 @@ def _order(
     true: Floats,
 ) -> Ints | None:
     """Each published row's place in the original, or −1. Only scoring is told."""
-    ours, theirs = _marks(*readers, roles)
-    if subject.key:
-        order = subject.key.order
-        is_sound = len(order) == len(ours) and order.min() >= 0 and order.max() < len(theirs)
-        if not (is_sound and np.mean(theirs[order] == ours) > 0.9):
-            raise VeilError(
-                "The rows do not follow the key. Pass both tables in the order that they had when "
-                "the one was published from the other."
-            )
-        return order
-    is_lone = ~pd.Series(theirs).duplicated(keep=False).to_numpy()
-    order = np.append(np.flatnonzero(is_lone), -1)[pd.Index(theirs[is_lone]).get_indexer(ours)]
-    if np.sum(order >= 0) >= max(_LEAST_ROWS, len(order) / 2):
+    order = original_places(subject, *readers, roles)
+    if subject.key or np.sum(order >= 0) >= max(_LEAST_ROWS, len(order) / 2):
         return np.asarray(order)
     return match_rows(_unlabelled(seen), _unlabelled(true), False)
-
-
-def _marks(published: DomainReader, original: DomainReader, roles: Roles) -> tuple[Ints, Ints]:
-    """A number for each row of either table. Rows with the same unchanged cells share it."""
-    marks = np.zeros(len(published.table) + len(original.table), np.int64)
-    for name in filter(original.table.find, roles.unchanged):
-        ours = published.read(name, "category")
-        theirs = original.read(original.table.require(name), "category")
-        found = positions(ours.words, theirs.words)
-        if (found >= 0).all():  # Otherwise its spelling was made plain.
-            codes = np.append(found[ours.codes], theirs.codes)
-            marks = pd.factorize(marks * len(theirs) + codes)[0]
-    return marks[: len(published.table)], marks[len(published.table) :]
 
 
 def _filled(rows: Floats) -> Floats:

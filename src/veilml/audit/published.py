@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
@@ -36,6 +37,7 @@ class Hints:
     quasi: tuple[str, ...] = ()
     sensitive: tuple[str, ...] = ()
     label: Any = None
+    group: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,38 @@ def roles_of(
     sensitive = columns(table, hints.sensitive or [*filter(table.find, roles.sensitive)] or label)
     unchanged = tuple(name for name in roles.unchanged if table.find(name) and name not in quasi)
     return replace(roles, quasi=quasi, sensitive=sensitive, unchanged=unchanged)
+
+
+def original_places(
+    subject: PublishedTable, published: DomainReader, original: DomainReader, roles: Roles
+) -> Ints:
+    """Each published row's place in the original, by the key or its unchanged cells; or −1."""
+    ours, theirs = _marks(published, original, roles)
+    if subject.key:
+        order = subject.key.order
+        is_sound = len(order) == len(ours) and order.min() >= 0 and order.max() < len(theirs)
+        if not (is_sound and np.mean(theirs[order] == ours) > 0.9):
+            raise VeilError(
+                "The rows do not follow the key. Pass both tables in the order that they had when "
+                "the one was published from the other."
+            )
+        return order
+    is_lone = ~pd.Series(theirs).duplicated(keep=False).to_numpy()
+    places = np.append(np.flatnonzero(is_lone), -1)
+    return np.asarray(places[pd.Index(theirs[is_lone]).get_indexer(ours)])
+
+
+def _marks(published: DomainReader, original: DomainReader, roles: Roles) -> tuple[Ints, Ints]:
+    """A number for each row of either table. Rows with the same unchanged cells share it."""
+    marks = np.zeros(len(published.table) + len(original.table), np.int64)
+    for name in filter(original.table.find, roles.unchanged):
+        ours = published.read(name, "category")
+        theirs = original.read(original.table.require(name), "category")
+        found = positions(ours.words, theirs.words)
+        if (found >= 0).all():  # Otherwise its spelling was made plain.
+            codes = np.append(found[ours.codes], theirs.codes)
+            marks = pd.factorize(marks * len(theirs) + codes)[0]
+    return marks[: len(published.table)], marks[len(published.table) :]
 
 
 def _inferred(published: DomainReader, original: DomainReader) -> Roles:

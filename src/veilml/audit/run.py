@@ -44,6 +44,7 @@ def run_audit(
     random_state: Seed = 0,
     quasi: Any = None,
     sensitive: Any = None,
+    group: Any = None,
 ) -> Report:
     """Play the adversary on your own file, and report which of your rows came out.
 
@@ -61,6 +62,8 @@ def run_audit(
     show_rows : keep a few true and recovered rows in the report
     random_state : steers which rows are known, and the baselines
     quasi, sensitive : for a published table, columns to take in place of those that it names
+    group : for a published table, the column of X that says whose row it is. Classes are then
+        counted in people. By default it is the group that the table was published with.
     """
     settings = AuditSettings(known_rows, seconds, show_rows, random_state)
     if randomized := Randomized.open(model_or_path):
@@ -70,10 +73,10 @@ def run_audit(
         return audit_randomized(randomized, reader_of(frame).table, (), settings)
     if is_table(model_or_path):
         original = reader_of(X if isinstance(X, pd.DataFrame) else pd.DataFrame(X))
-        hints = Hints(as_names(quasi), as_names(sensitive), getattr(y, "name", None))
+        hints = Hints(as_names(quasi), as_names(sensitive), getattr(y, "name", None), group)
         return audit_table(open_table(model_or_path, key), original, hints, settings)
-    if quasi is not None or sensitive is not None:
-        raise VeilError("quasi and sensitive apply to a published table only.")
+    if quasi is not None or sensitive is not None or group is not None:
+        raise VeilError("quasi, sensitive and group apply to a published table only.")
     subject = open_subject(model_or_path)
     if holdout is not None and not (isinstance(holdout, tuple | list) and len(holdout) == 2):
         raise VeilError("holdout must be a pair (X, y) of rows that were not in the data.")

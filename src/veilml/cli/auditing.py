@@ -62,6 +62,7 @@ def audit(
     """Attack your own file, and see which of your rows come out.
 
     The exit code is 3 if it leaks. For a job without its key, repeat the options of `veilml mask`.
+    For a published table, --group names the column of people, and classes are counted in people.
     """
     from veilml.audit.published import Hints, is_table, open_table
     from veilml.audit.randomized import Randomized, audit_randomized
@@ -87,9 +88,10 @@ def audit(
         if holdout or schema:
             note("The audit of a published table uses no holdout and no schema.")
         table = open_table(file, key, reading.dialect())
-        rows = read_table(data, reading.dialect(), list(table.table.columns))
+        expect = [*table.table.columns, *filter(None, [columns.group])]
+        rows = read_table(data, reading.dialect(), expect)
         original = reader_of(rows, columns.missing, columns.category)
-        hints = Hints(tuple(quasi or ()), tuple(sensitive or ()), columns.label)
+        hints = Hints(tuple(quasi or ()), tuple(sensitive or ()), columns.label, columns.group)
         report = audit_table(table, original, hints, settings)
     elif quasi or sensitive:
         raise BadParameter("--quasi and --sensitive apply to a published table only.")

@@ -36,7 +36,9 @@ class Asking:
     """The fields of `Request`, but for the hierarchies."""
 
     quasi: Annotated[list[str] | None, _columns("What a reader may know of a person.")] = None
-    k: Annotated[int, Option("--k", "-k", help="The fewest rows in a class.")] = 5
+    k: Annotated[
+        int, Option("--k", "-k", help="The fewest rows in a class, or people with --group.")
+    ] = 5
     method: Annotated[
         Literal["optimal", "mondrian", "datafly"],
         Option(help="mondrian gives each class its own ranges, and loses least."),
@@ -64,6 +66,10 @@ class Asking:
         str | None, Option(metavar="COL", help="Compare classifiers of this column in the report.")
     ] = None
     perturb: Annotated[list[str] | None, _columns("Number columns to perturb.")] = None
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Whose row it is. k then counts people. It is not published."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -140,15 +146,22 @@ def publish(
     check_outputs([output, path_beside(output), key, recoding], [table, *files.values()])
     if key:
         check_writable(key, secret=True)
-    expect = ",".join(as_names(asking.quasi) + as_names(asking.perturb)).split(",")
+    named = (
+        asking.quasi,
+        asking.perturb,
+        asking.group,
+        asking.sensitive,
+        asking.label,
+        asking.drop,
+        asking.keep,
+    )
+    expect = [name for given in named for text in as_names(given) for name in text.split(",")]
     rows = read_table(table, reading.dialect(), expect)
     reader = reader_of(rows, missing, category, date_format)
     result = steps.publish(rows, reader, request, perturbing.perturber(), reading.encoding)
     names = result.recoding.roles.unchanged
-    replace(result, table=frames.for_file(result.table, output, reader, names)).save(output)
-    for record, path in ((result.key, key), (result.recoding, recoding)):
-        if path:
-            record.save(path)
+    typed = frames.for_file(result.table, output, reader, names)
+    replace(result, table=typed).save(output, key=key, recoding=recoding)
     facts = written(output=output, statement=path_beside(output), key=key, recoding=recoding)
     facts |= {"method": result.recoding.method}
     if as_json:
@@ -203,11 +216,15 @@ def _hierarchy_files(given: list[str]) -> dict[str, Path]:
 
 def _print(facts: dict[str, Any], found: "Report") -> None:
     facts |= {"rows": f"{found.rows:,}"}
+    unit = ""
+    if found.people is not None:
+        facts["people"] = f"{found.people:,}"
+        unit = " people"
     if found.column_losses:
         facts |= {
             "suppressed": f"{found.suppressed:,}",
             "n_classes": f"{found.n_classes:,}",
-            "class_sizes": f"{found.smallest_class:,} to {found.largest_class:,}, and "
+            "class_sizes": f"{found.smallest_class:,} to {found.largest_class:,}{unit}, and "
             f"{found.mean_class:,.1f} on average",
             "discernibility": f"{found.discernibility:,}",
             "width_loss": f"{found.width_loss:.1%}",

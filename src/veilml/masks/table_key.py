@@ -63,13 +63,16 @@ class Perturbation:
     def width(self) -> int:
         return len(self.motion.matrix if self.motion else self.mean)
 
-    def apply(self, rows: Floats, entropy: Entropy | None) -> Floats:
-        """Without entropy, only the motion: that takes clear rows to where published ones are."""
+    def apply(self, rows: Floats, entropy: Entropy | None, people: Ints | None = None) -> Floats:
+        """Without entropy, only the motion: that takes clear rows to where published ones are.
+
+        With each row's person in `people`, a group of condensation counts people.
+        """
         points = (rows - self.mean) / self.spread
         if self.motion:
             points = points @ self.motion.matrix.T + self.motion.shift
         if entropy and self.method == "condensation":
-            points = condense(points, self.group_size, entropy)
+            points = condense(points, self.group_size, entropy, people)
         if entropy and self.noise:
             points = points + self.noise * entropy.normal(*points.shape)
         return np.asarray(points if self.motion else points * self.spread + self.mean)

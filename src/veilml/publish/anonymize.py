@@ -35,6 +35,7 @@ def anonymize(
     categories: Any = None,
     missing: Any = None,
     date_format: str | None = None,
+    group: Any = None,
 ) -> Published:
     """Generalise the quasi-identifiers, perturb numbers, drop identifiers, and shuffle the rows.
 
@@ -62,6 +63,8 @@ def anonymize(
     categories : columns whose numbers are codes
     missing : words that mean no value
     date_format : a pattern such as "%d/%m/%Y", for dates that are ambiguous
+    group : the column that says whose row it is, where a person has several. k then counts
+        distinct people, as do the groups of condensation. The column is not published.
     """
     asked = (
         quasi,
@@ -75,7 +78,7 @@ def anonymize(
         l_kind,
         t_distance,
     )
-    request = Request(*asked, loss, perturb, drop, keep, label)
+    request = Request(*asked, loss, perturb, drop, keep, label, group)
     if perturbation != "geometric" and not as_names(perturb):
         raise VeilError("perturbation needs the columns to perturb.")
     perturber = perturbation if isinstance(perturbation, Perturber) else Perturber(perturbation)

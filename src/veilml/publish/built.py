@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Final
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from veilml.publish.levels import Kept, Level, Lookup, Periods, Prefixes, Ranges
 from veilml.tables.domain import Domain
 
 OTHER = "(other)"
+# In months, and 0 for days.
+PERIODS: Final = (0, 1, 3, 12, 60, 120, 240)
 # The first and last range hold this share of the rows, or a few outliers would force the top level.
 _TAIL = 0.02
 # Categories are pooled if they have fewer than k rows, and then each of these shares.
@@ -55,7 +58,7 @@ def _ranges(domain: Domain, k: int) -> Iterator[Level]:
 
 
 def _periods(domain: Domain, k: int) -> Iterator[Level]:
-    for months in (0, 1, 3, 12, 60, 120, 240):
+    for months in PERIODS:
         yield Periods(months)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from veilml.core.arrays import Ints
 from veilml.core.errors import LeakError
 from veilml.publish.request import Request, Roles
 
@@ -23,11 +24,22 @@ class Diversity:
 
 
 def check_table(
-    table: pd.DataFrame, request: Request, roles: Roles, ordered: Sequence[str], n_rows: int
-) -> tuple[pd.Series, dict[str, Diversity]]:
-    """The class sizes, and how diverse each sensitive column is. It raises if a promise fails."""
+    table: pd.DataFrame,
+    request: Request,
+    roles: Roles,
+    ordered: Sequence[str],
+    n_rows: int,
+    people: Ints | None,
+) -> tuple[pd.DataFrame, dict[str, Diversity]]:
+    """Each class's `rows` and `people`, and how diverse each sensitive column is.
+
+    `people` has the person of each of the table's rows, or None if each row is one. A promise that
+    fails raises LeakError.
+    """
     classes = table.groupby(list(roles.quasi), dropna=False, sort=False).ngroup()
-    sizes, names = classes.value_counts(), set(roles.sensitive) - set(roles.perturbed)
+    members = pd.Series(table.index if people is None else people).groupby(classes)
+    sizes = pd.DataFrame({"rows": members.size(), "people": members.nunique()})
+    names = set(roles.sensitive) - set(roles.perturbed)
     found = {
         name: _diversity(classes, table[name], name in ordered)
         for name in roles.sensitive
@@ -35,7 +47,7 @@ def check_table(
     }
     least = (request.l or 0) - _SLACK
     promises = {
-        "k": len(sizes) > 0 and sizes.min() >= request.k,
+        "k": len(sizes) > 0 and sizes.people.min() >= request.k,
         "l": all(getattr(own, f"{request.l_kind}_l") >= least for own in found.values()),
         "t": request.t is None or all(own.t <= request.t + _SLACK for own in found.values()),
         "the suppression limit": n_rows - len(table) <= request.max_suppression * n_rows + 1e-6,

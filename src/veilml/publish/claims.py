@@ -26,7 +26,11 @@ RECODED_ROWS = Guarantee(
 
 
 def table_guarantee(
-    request: Request, roles: Roles, perturbation: Perturbation | None, remarks: Sequence[str]
+    request: Request,
+    roles: Roles,
+    group: str | None,
+    perturbation: Perturbation | None,
+    remarks: Sequence[str],
 ) -> Guarantee:
     """`remarks` are further leaks that were found in this table."""
     hides = [f"Dropped: {_listed(roles.dropped)}."] * bool(roles.dropped)
@@ -34,21 +38,32 @@ def table_guarantee(
     reveals = [f"Only perturbed, and not covered by k: {_listed(roles.perturbed)}."]
     reveals *= bool(roles.perturbed)
     reveals += [f"Unchanged, and not covered by k: {_listed(roles.unchanged)}.", *remarks]
-    parts = [_generalised(request, roles)] if roles.quasi else []
-    parts += [perturbation_guarantee(perturbation, roles.perturbed)] if perturbation else []
+    parts = [_generalised(request, roles, group)] if roles.quasi else []
+    if perturbation:
+        parts.append(perturbation_guarantee(perturbation, roles.perturbed, group))
     if len(parts) == 1:
         (own,) = parts
         return Guarantee(
             own.kind, _READER, own.assumes, (*reveals, *own.reveals), (*own.hides, *hides)
         )
-    covered = f"Covered by k = {request.k}: {_listed(roles.quasi)}."
+    covered = _covered(request, roles, group)
     return Guarantee("obfuscation", _READER, (), tuple(reveals), (covered, *hides), tuple(parts))
 
 
-def _generalised(request: Request, roles: Roles) -> Guarantee:
+def _covered(request: Request, roles: Roles, group: str | None) -> str:
+    unit = "" if group is None else f" people, as told apart by {group}"
+    return f"Covered by k = {request.k}{unit}: {_listed(roles.quasi)}."
+
+
+def _generalised(request: Request, roles: Roles, group: str | None) -> Guarantee:
+    others = f"{request.k - 1:,} others"
+    rows_of_a_person = "Each person has one row"
+    if group is not None:
+        others = f"rows of {request.k - 1:,} other person(s)"
+        rows_of_a_person = f"All rows of a person have one value in the column {group}"
     hides = [
-        f"Which row is a person's: each shares its values with {request.k - 1:,} others or more. "
-        f"Covered by k = {request.k}: {_listed(roles.quasi)}."
+        f"Which row is a person's: each shares its values with {others} or more. "
+        + _covered(request, roles, group)
     ]
     sensitive = _listed(roles.sensitive)
     if request.l is not None:
@@ -66,16 +81,26 @@ def _generalised(request: Request, roles: Roles) -> Guarantee:
     assumes = [
         "A reader knows no more of a person than the columns that k covers, and does not know "
         "the other people of that class.",
-        "Each person has one row, and no other table of these people is published.",
+        f"{rows_of_a_person}, and no other table of these people is published.",
         "This is a condition on the table's form, and no proof. A reader who knows the algorithm "
         "can sometimes infer more, since it generalises no more than it must.",
     ]
     if request.l is not None:
         assumes.append("An empty cell counts as one of the l values.")
+    if group is not None:
+        reveals.append(
+            "A class's number of rows. A person with many rows may have most of them, and a "
+            "person's rows may be in several classes, each of which tells something."
+        )
+        if request.limits_values:
+            assumes.append("l and t count rows, so one person may bring several of the values.")
     return Guarantee("syntactic", _READER, tuple(assumes), tuple(reveals), tuple(hides))
 
 
-def perturbation_guarantee(perturbation: Perturbation, names: Sequence[str]) -> Guarantee:
+def perturbation_guarantee(
+    perturbation: Perturbation, names: Sequence[str], group: str | None = None
+) -> Guarantee:
+    members = "neighbours" if group is None else "people or more"
     noise, width = perturbation.noise, len(names)
     blur = f"but for noise of {noise:g} standard deviations" if noise else "exactly"
     rotated = (
@@ -95,10 +120,12 @@ def perturbation_guarantee(perturbation: Perturbation, names: Sequence[str]) -> 
             "empty cells stay empty.",
         ),
         "condensation": (
-            f"The exact mean and covariance of each group of {perturbation.group_size} neighbours. "
+            f"The exact mean and covariance of each group of {perturbation.group_size} {members}. "
             "Where a group has one value, as is common with whole numbers, it goes out unchanged.",
         ),
     }[perturbation.method]
+    if group is not None and noise:
+        reveals = (*reveals, "Each row has its own noise, so the mean of a person's rows has less.")
     return Guarantee(
         kind="obfuscation",
         adversary=_READER,

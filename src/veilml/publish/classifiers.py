@@ -82,10 +82,16 @@ def compare(
     labels: Ints,
     kept: np.ndarray,
     recoding: Recoding,
+    people: Ints | None,
 ) -> list[Score]:
-    """All frames have the same rows. Those that were suppressed are tested, but not trained on."""
+    """All frames have the same rows. Those that were suppressed are tested, but not trained on.
+
+    A person's rows share a fold, or the classifiers would be tested on people whom they know.
+    """
+    if people is not None and len(np.unique(people)) < _FOLDS:
+        raise VeilError(f"To compare classifiers, --label needs rows of {_FOLDS} people or more.")
     labels = np.unique(labels, return_inverse=True)[1]
-    folds = assign_folds(_FOLDS, labels, None, np.random.default_rng(0))
+    folds = assign_folds(_FOLDS, labels, people, np.random.default_rng(0))
     tested = range(min(_FOLDS, -(-_FOLDS * _ENOUGH_TESTED // len(labels))))
     advance, scores = progress.stage("Comparing classifiers", len(stages) * len(tested)), []
     plain = replace(
@@ -93,7 +99,8 @@ def compare(
     )
     for stage, frame in stages.items():
         is_final = stage == PUBLISHED
-        encoder = GeneralizationEncoder(recoding if is_final else plain).fit(frame)
+        encoder = GeneralizationEncoder(recoding if is_final else plain)
+        encoder.set_output(transform="default").fit(frame)  # Arrays, whatever sklearn's config.
         sides = {stage: encoder.transform(frame)}
         sides |= {ON_CLEAR: encoder.transform(clear)} if is_final else {}
         shares = {
@@ -161,9 +168,14 @@ def _tree(training: _Training) -> _Predict:
     tree = DecisionTreeClassifier(
         criterion="entropy", min_samples_leaf=2, min_impurity_decrease=least, random_state=0
     )
-    centre = training.X.mean(axis=0)  # Trees work in single precision, and dates are large.
-    tree.fit(training.X - centre, training.y)
-    return lambda rows: np.asarray(tree.predict_proba(rows - centre))
+    center = np.median(training.X, axis=0)
+
+    def narrowed(rows: Floats) -> Floats:
+        """Trees work in single precision, where dates lose digits and 1e49 is infinite."""
+        return np.asarray((rows - center).clip(-1e30, 1e30))
+
+    tree.fit(narrowed(training.X), training.y)
+    return lambda rows: np.asarray(tree.predict_proba(narrowed(rows)))
 
 
 def _svm(training: _Training) -> _Predict:

@@ -8,6 +8,7 @@ import numpy as np
 
 from veilml.core.arrays import Bools, Floats, Ints
 from veilml.publish.groups import runs, tally, totals
+from veilml.publish.people import count_people
 from veilml.tables.domain import Domain
 
 # A class that is exactly on a bound meets it, however the sums round.
@@ -39,11 +40,13 @@ class Criteria:
     t: float | None = None
     # By sensitive column: whether t takes the ordered distance.
     ordered: tuple[bool, ...] = ()
+    # Each row's person, if k counts people. l and t count rows either way.
+    people: Ints | None = None
 
     def judge(
         self, classes: Ints, count: int, rows: Ints, weights: Floats | None = None
     ) -> Verdicts:
-        """`rows[i]` is in `classes[i]`, and stands for `weights[i]` rows like it."""
+        """`rows[i]` is in `classes[i]`, and stands for `weights[i]` rows like it, of one person."""
         return self._judge(classes, count, rows, weights)[0]
 
     def suppress(self, classes: Ints, count: int, rows: Ints, weights: Floats | None) -> Verdicts:
@@ -67,7 +70,10 @@ class Criteria:
         self, classes: Ints, count: int, rows: Ints, weights: Floats | None
     ) -> tuple[Verdicts, list[_Cells]]:
         sizes = totals(classes, weights, count)
-        hopeless, uneven, cells = sizes < self.k, np.zeros(count, bool), []
+        members = sizes if self.people is None else count_people(classes, count, self.people[rows])
+        hopeless = members < self.k
+        uneven = np.zeros(count, bool)
+        cells = []
         for column in self.sensitive:
             keys = classes * len(column) + column.codes[rows]
             keys, counts = tally(keys, count * len(column), weights)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from veilml.core.arrays import Floats
+from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Entropy
 from veilml.masks.table_key import Perturbation
@@ -17,6 +18,9 @@ from veilml.tables import parquet
 from veilml.tables.domain import DomainReader
 from veilml.tables.table import Table
 from veilml.tables.text import quote, quote_some
+
+# The order of so few categories is a scale, even if the rows happen to bring them in that order.
+_SHORT_SCALE = 7
 
 
 def for_file(table: pd.DataFrame, path: Path, reader: DomainReader, names: Sequence[str]) -> Any:
@@ -44,10 +48,14 @@ def numbers_of(reader: DomainReader, names: Sequence[str]) -> Floats:
 
 
 def perturbed(
-    rows: Floats, names: Sequence[str], perturbation: Perturbation, entropy: Entropy | None
+    rows: Floats,
+    names: Sequence[str],
+    perturbation: Perturbation,
+    entropy: Entropy | None,
+    people: Ints | None = None,
 ) -> dict[str, Floats]:
     gaps = np.isnan(rows)
-    values = perturbation.apply(np.where(gaps, perturbation.mean, rows), entropy)
+    values = perturbation.apply(np.where(gaps, perturbation.mean, rows), entropy, people)
     if not perturbation.motion:
         values[gaps] = np.nan
     elif gaps.any() and entropy:
@@ -67,11 +75,51 @@ def assemble(order: Sequence[str], *parts: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame({name: cells[name] for name in names})
 
 
+def take_rows(table: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+    """These rows in this order, with no trace of the others, of the old order, or of the index."""
+    return pd.DataFrame({name: _take_cells(cells, rows) for name, cells in table.items()})
+
+
+def _take_cells(cells: pd.Series, rows: Ints) -> pd.Series:
+    """Some types keep values outside their cells, in the order in which the rows first had them."""
+    dtype = cells.dtype
+    if isinstance(dtype, pd.ArrowDtype):
+        return pd.Series(pd.arrays.ArrowExtensionArray(_take_arrow(pa.array(cells), rows)))
+    taken = pd.Series(cells.array.take(rows), dtype=dtype)
+    if not isinstance(dtype, pd.CategoricalDtype):
+        return taken
+    taken = taken.cat.remove_unused_categories()
+    codes = pd.unique(cells.cat.codes[cells.notna()])
+    follows_rows = len(codes) > _SHORT_SCALE and bool((np.diff(codes) > 0).all())
+    if dtype.ordered and not follows_rows:
+        return taken
+    categories = taken.cat.categories
+    try:
+        in_order = categories.sort_values()
+    except TypeError:  # Numbers beside words.
+        in_order = categories.sort_values(key=lambda values: values.map(repr))
+    is_scale = bool(dtype.ordered) and in_order.equals(categories)
+    if dtype.ordered and not is_scale:
+        warn(
+            f"The categories of {quote(str(cells.name))} are in the order of the original's rows, "
+            "which they would disclose. They go out sorted, and not marked as ordered."
+        )
+    return taken.cat.reorder_categories(in_order, ordered=is_scale)
+
+
+def _take_arrow(cells: Any, rows: Ints) -> Any:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    is_view = pa.types.is_string_view(cells.type) or pa.types.is_binary_view(cells.type)
+    if not (is_view or cells.type.num_fields or isinstance(cells.type, pa.BaseExtensionType)):
+        return cells.take(rows)
+    # These would share their buffers, or a dictionary inside them, with the original.
+    values = cells.to_pylist()
+    return pa.array([values[row] for row in rows.tolist()], cells.type)
+
+
 def with_own_names(table: pd.DataFrame, source: pd.DataFrame | Table) -> pd.DataFrame:
-    """A DataFrame's names need not be text. Its unused categories would tell of absent rows."""
+    """A DataFrame's names need not be text."""
     if isinstance(source, Table):
         return table
-    for name in table.select_dtypes("category"):
-        table[name] = table[name].cat.remove_unused_categories()
-    table.attrs = {}
     return table.rename(columns={str(name).strip(): name for name in source.columns})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilml.core.arrays import Bools
+from veilml.core.arrays import Bools, Ints
 from veilml.core.errors import VeilError
 from veilml.publish.built import build_levels
 from veilml.publish.criteria import Criteria
@@ -33,7 +33,7 @@ class Generalised:
     tree: Tree | None = None
 
 
-def criteria_for(request: Request, sensitive: Sequence[Domain]) -> Criteria:
+def criteria_for(request: Request, sensitive: Sequence[Domain], people: Ints | None) -> Criteria:
     sensitive, least = sensitive if request.limits_values else (), request.l or 1
     for domain in sensitive:
         if request.t_distance == "ordered" and not domain.is_ordered:
@@ -48,7 +48,7 @@ def criteria_for(request: Request, sensitive: Sequence[Domain]) -> Criteria:
             )
     ordered = tuple(each.is_ordered and request.t_distance != "equal" for each in sensitive)
     entropy_l = least if request.l_kind == "entropy" else 1
-    return Criteria(int(request.k), tuple(sensitive), least, entropy_l, request.t, ordered)
+    return Criteria(int(request.k), tuple(sensitive), least, entropy_l, request.t, ordered, people)
 
 
 def generalise(
@@ -58,6 +58,11 @@ def generalise(
     request: Request,
 ) -> Generalised:
     n_rows = len(domains[0].codes)
+    if criteria.people is not None and criteria.k > (n_people := int(criteria.people.max()) + 1):
+        raise VeilError(
+            f"k = {criteria.k:,} is impossible: the table's {n_rows:,} rows are of only "
+            f"{n_people:,} person(s). Lower --k, or check the column given to --group."
+        )
     if criteria.k > n_rows:
         raise VeilError(f"k = {criteria.k:,} is impossible: the table has only {n_rows:,} row(s).")
     if request.method == "mondrian":

@@ -33,7 +33,7 @@ class Step:
 
 
 class _Counts(NamedTuple):
-    """One row for each class and sensitive value of a node, and how many rows it stands for."""
+    """One row for each class, sensitive value and person, and how many rows it stands for."""
 
     places: Ints  # Among the table's distinct rows.
     weights: Floats
@@ -56,8 +56,12 @@ class Lattice:
     ) -> None:
         self.steps, self.criteria, self.n_rows = steps, criteria, len(domains[0].codes)
         self.shape = tuple(map(len, steps))
-        columns = [(each.codes, len(each)) for each in (*domains, *criteria.sensitive)]
-        self._kinds, count = classes_of(columns, self.n_rows)
+        # What the criteria look at within a class, so rows that differ in it are never merged.
+        self._details = [(domain.codes, len(domain)) for domain in criteria.sensitive]
+        if criteria.people is not None:
+            self._details.append((criteria.people, int(criteria.people.max()) + 1))
+        columns = [(domain.codes, len(domain)) for domain in domains]
+        self._kinds, count = classes_of(columns + self._details, self.n_rows)
         self._rows = one_of_each(self._kinds, count)
         self._picks = [
             [step.by_value.picks.astype(np.int32)[domain.codes[self._rows]] for step in own]
@@ -77,8 +81,8 @@ class Lattice:
         verdicts = self.criteria.suppress(classes, count, rows, weights)
         if 4 * count < 3 * len(places):
             counts = _Counts(members, verdicts.sizes)
-            if self.criteria.sensitive:
-                values = ((each.codes[rows], len(each)) for each in self.criteria.sensitive)
+            if self._details:
+                values = ((codes[rows], size) for codes, size in self._details)
                 cells, n_cells = classes_of([(classes, count), *values], len(rows))
                 counts = _Counts(places[one_of_each(cells, n_cells)], totals(cells, weights))
             self._keep(node, counts)

@@ -16,7 +16,7 @@ from veilml.core import progress
 from veilml.core.arrays import Bools, Floats, Ints
 from veilml.core.errors import VeilError
 from veilml.publish.criteria import Criteria
-from veilml.publish.groups import among, runs, tally
+from veilml.publish.groups import among, classes_of, runs, tally
 from veilml.publish.labels import Labels, places
 from veilml.tables.domain import Domain
 from veilml.tables.text import positions
@@ -87,8 +87,11 @@ def partition(domains: Sequence[Domain], criteria: Criteria) -> tuple[Ints, Ints
     while len(rows):
         progress.report("Partitioning", n_rows - len(rows), n_rows)
         sizes, offers = np.bincount(parts), []
+        members = None
+        if criteria.people is not None:
+            members = classes_of([(parts, len(sizes)), (criteria.people[rows], n_rows)], len(rows))
         for column, domain in enumerate(domains):
-            offers += _offers(column, domain, spots[column], rows, parts, sizes, criteria)
+            offers += _offers(column, domain, spots[column], rows, parts, sizes, members, criteria)
         gains = np.array([offer.gains for offer in offers])
         chosen, is_cut = gains.argmax(axis=0), np.isfinite(gains.max(axis=0))
         sides, choices = np.zeros(len(rows), bool), np.where(is_cut, chosen, -1)[parts]
@@ -119,10 +122,13 @@ def _offers(
     rows: Ints,
     parts: Ints,
     sizes: Ints,
+    members: tuple[Ints, int] | None,
     criteria: Criteria,
 ) -> list[_Offer]:
+    """If k counts people, `members` numbers each row's pair of part and person."""
     size, k = len(domain), criteria.k
-    keys, counts = tally(parts * size + domain.codes[rows], len(sizes) * size)
+    row_keys = parts * size + domain.codes[rows]
+    keys, counts = tally(row_keys, len(sizes) * size)
     owners = keys // size
     if domain.kind == "category":
         order = np.argsort(owners * (len(rows) + 1.0) - counts, kind="stable")
@@ -133,7 +139,11 @@ def _offers(
     first = counts.cumsum().astype(np.int64) - (sizes.cumsum() - sizes)[owners]
     second = whole - first
     gains = first * (high - at) + second * (np.append(at[1:], 0) - low)
-    gains *= np.where(first % k > whole % k, _WASTEFUL, 1)
+    if members:
+        first, second, whole = _people_in_halves(
+            pd.Index(keys).get_indexer(row_keys), owners, *members
+        )
+    gains *= np.where(first // k + second // k < whole // k, _WASTEFUL, 1)
     gains[(first < k) | (second < k)] = -np.inf
     # Under l or t the best cut often fails, where the most even one does not.
     merits = [gains, np.where(gains > -np.inf, np.minimum(first, second), gains)]
@@ -149,6 +159,26 @@ def _offers(
             offer.gains[failing[::2] | failing[1::2]] = -np.inf
         offers.append(offer)
     return offers
+
+
+def _people_in_halves(
+    places: Ints, owners: Ints, members: Ints, n_members: int
+) -> tuple[Ints, Ints, Ints]:
+    """For the cut after each value: the people in its first half, its second, and the whole part.
+
+    `places` has each row's place among the values, and `owners` each value's part. A person is in
+    the first half from their earliest value on, and in the second until their latest.
+    """
+    earliest = np.full(n_members, len(owners))
+    latest = np.zeros(n_members, np.int64)
+    np.minimum.at(earliest, members, places)
+    np.maximum.at(latest, members, places)
+    by_part = np.bincount(owners[earliest])
+    through_part = by_part.cumsum()[owners]
+    whole = by_part[owners]
+    first = np.bincount(earliest, minlength=len(owners)).cumsum() - (through_part - whole)
+    second = through_part - np.bincount(latest, minlength=len(owners)).cumsum()
+    return first, second, whole
 
 
 def _sides(offer: _Offer, domain: Domain, rows: Ints, parts: Ints) -> Bools:

@@ -86,8 +86,11 @@ class _Search:
             bounds = np.maximum(widths, lost)
         else:
             m, floors = float(self.lattice.n_rows), self.floors.ravel()[nodes]
-            # A row that is lost to k adds k to any floor. One that is lost to l may add more.
-            base = floors if self.lattice.criteria.distinct_l <= 1 else self.k * m
+            # A row that is lost to k rows adds k to any floor. One that is lost to l, or to k
+            # people, may add more.
+            criteria = self.lattice.criteria
+            counts_rows = criteria.distinct_l <= 1 and criteria.people is None
+            base = floors if counts_rows else self.k * m
             bounds = np.maximum(floors, base + lost * (m - self.k))
         may_win = (bounds < self.best) | ((bounds == self.best) & (widths < self.best_width))
         return np.asarray(may_win & (lost <= self.most_suppressed) & ~self.tried[nodes])

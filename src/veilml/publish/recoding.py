@@ -108,7 +108,8 @@ class Recoding:
             rows = frames.numbers_of(reader, [table.require(name) for name in roles.perturbed])
             entropy = None if clear else Entropy()
             parts.append(frames.perturbed(rows, roles.perturbed, secret.perturbation, entropy))
-        return frames.with_own_names(frames.assemble(self.columns, *parts), frame)
+        recoded = frames.take_rows(frames.assemble(self.columns, *parts), np.arange(len(table)))
+        return frames.with_own_names(recoded, frame)
 
     def _label(self, domains: list[Domain]) -> list[Labelling]:
         """A value that its row's label would not cover becomes *, so that no label is false."""

@@ -1,43 +1,78 @@
 """What the steward should hear about a table that meets its criteria."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
-from veilml.core.errors import VeilError
 from veilml.masks.table_key import Perturbation
 from veilml.publish.generalise import Generalised
-from veilml.publish.giveaway import gives_away, narrows
+from veilml.publish.giveaway import FormulaFinder, Hidden, read_clue
+from veilml.publish.identifiers import repeating_ids
 from veilml.publish.labels import ANY
 from veilml.publish.request import Request, Roles
 from veilml.tables.domain import Domain, DomainReader
 from veilml.tables.text import quote
 
+_UNDOES_K = "so k does not hold against a reader who sees that. Pass it to --drop or --quasi."
 
-def leaks(
-    reader: DomainReader,
-    request: Request,
-    roles: Roles,
-    quasi: Sequence[Domain],
-    done: Generalised,
-    perturbation: Perturbation | None,
+
+def weak_settings(
+    request: Request, roles: Roles, perturbation: Perturbation | None
 ) -> Iterator[str]:
     if roles.quasi and request.k == 1:
         yield "k = 1 protects nobody: a row may be alone in its class."
     if perturbation and perturbation.motion and len(roles.perturbed) == 1:
         yield f"One column cannot be rotated, so {quote(roles.perturbed[0])} is only rescaled."
-    triples = zip(quasi, done.by_row, done.labels, strict=True)
-    generalised = [(domain, own) for domain, own, labels in triples if labels.widths.any()]
-    for name in roles.unchanged + roles.perturbed if generalised else ():
-        with suppress(VeilError):  # A column that cannot be read goes out as it is.
-            other, how = reader.read(name), "unchanged" if name in roles.unchanged else ""
-            for hidden, labels in generalised:
-                tells = "gives away" * gives_away(other, hidden, labels.picks)
-                if tells := tells or "narrows down" * narrows(other, hidden, labels.picks):
-                    yield (
-                        f"The column {quote(name)} is {how or 'only perturbed'}, and {tells} "
-                        f"the generalised {quote(hidden.name)}, so k does not hold against a "
-                        "reader who sees that. Pass it to --drop or --quasi."
-                    )
+
+
+def repeated_people(reader: DomainReader, roles: Roles) -> Iterator[str]:
+    """For a table without a group, in which a person seems to have several rows."""
+    names = roles.dropped + tuple(name for name in roles.unchanged if name not in roles.sensitive)
+    effect = "The perturbation treats each row as another person"
+    if roles.quasi:
+        effect = "k counts rows, so an equivalence class may hold fewer than k people"
+    for name in repeating_ids(reader, names, roles.dropped, roles.quasi):
+        yield (
+            f"The column {quote(name)} looks like an ID, and it repeats. {effect}. If it says "
+            "whose row it is, pass it to --group (group= in Python)."
+        )
+
+
+def given_away(
+    reader: DomainReader, roles: Roles, quasi: Sequence[Domain], done: Generalised
+) -> Iterator[str]:
+    """The columns that disclose what a generalized one hides."""
+    generalized = [
+        Hidden(domain, labelling.picks)
+        for domain, labelling, labels in zip(quasi, done.by_row, done.labels, strict=True)
+        if labels.widths.any()
+    ]
+    if not generalized:
+        return
+    others = [read_clue(reader, name) for name in roles.unchanged + roles.perturbed]
+    disclosed = set()
+    for other in others:
+        state = "unchanged" if other.name in roles.unchanged else "only perturbed"
+        subject = f"The column {quote(other.name)} is {state}"
+        for hidden in generalized:
+            target = f"the generalised {quote(hidden.domain.name)}"
+            if hidden.is_given_away_by(other):
+                disclosed.add(hidden)
+                yield f"{subject}, and gives away {target}, {_UNDOES_K}"
+            elif hidden.is_narrowed_by(other):
+                yield f"{subject}, and narrows down {target}, {_UNDOES_K}"
+            elif other.name in roles.unchanged and hidden.is_counted_from_by(other):
+                yield (
+                    f"{subject}, and is exact to the day. It gives away {target} to a reader who "
+                    "knows the day of the record. Round it, or pass it to --drop or --quasi."
+                )
+    unchanged = [other for other in others if other.name in roles.unchanged]
+    finder = FormulaFinder(unchanged, len(reader.table))
+    for hidden in generalized:
+        if hidden not in disclosed and (formula := finder.find(hidden)):
+            yield (
+                f"The columns {' and '.join(map(quote, formula.names))} are unchanged, and "
+                f"together give away the generalised {quote(hidden.domain.name)}, so k does not "
+                "hold against a reader who sees that. Pass them to --drop or --quasi."
+            )
 
 
 def empty_sensitive(sensitive: Sequence[Domain], request: Request) -> Iterator[str]:

@@ -13,7 +13,10 @@ from veilml.publish.generalise import Generalised
 
 @dataclass(frozen=True)
 class Report:
-    """Without quasi-identifiers, all rows are one class."""
+    """Without quasi-identifiers, all rows are one class.
+
+    With a group, a class's size is its number of distinct people, except in `discernibility`.
+    """
 
     rows: int
     suppressed: int
@@ -33,31 +36,39 @@ class Report:
     levels: dict[str, int]
     sensitive: dict[str, Diversity]
     classifiers: list[Score]
+    # With a group: the distinct people in the published table.
+    people: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def make_report(
-    done: Generalised, sizes: pd.Series, sensitive: dict[str, Diversity], scores: list[Score]
+    done: Generalised,
+    classes: pd.DataFrame,
+    sensitive: dict[str, Diversity],
+    scores: list[Score],
+    n_people: int | None,
 ) -> Report:
+    sizes = classes.people
     suppressed, names = int(np.sum(~done.kept)), [each.name for each in done.labels]
     losses = [
         float(np.where(done.kept, labels.widths[own.picks], 1).mean())
         for labels, own in zip(done.labels, done.by_row, strict=True)
     ]
     return Report(
-        rows=int(sizes.sum()),
+        rows=int(classes.rows.sum()),
         suppressed=suppressed,
         n_classes=len(sizes),
         smallest_class=int(sizes.min()),
         mean_class=float(sizes.mean()),
         largest_class=int(sizes.max()),
         class_sizes=sizes.value_counts().sort_index().to_dict(),
-        discernibility=int(sizes @ sizes) + suppressed * len(done.kept),
+        discernibility=int(classes.rows @ classes.rows) + suppressed * len(done.kept),
         width_loss=sum(losses) / max(1, len(losses)),
         column_losses=dict(zip(names, losses, strict=True)),
         levels=dict(zip(names, done.levels, strict=False)),
         sensitive=sensitive,
         classifiers=scores,
+        people=n_people,
     )

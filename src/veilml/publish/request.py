@@ -8,6 +8,7 @@ from typing import Any
 
 from veilml.core.errors import VeilError
 from veilml.publish.identifiers import direct_identifiers
+from veilml.tables.domain import DomainReader
 from veilml.tables.source import as_names, columns
 from veilml.tables.table import Table
 from veilml.tables.text import quote
@@ -50,6 +51,7 @@ class Request:
     drop: Any = None
     keep: Any = None
     label: Any = None
+    group: Any = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -86,7 +88,11 @@ class Request:
     def limits_values(self) -> bool:
         return self.l is not None or self.t is not None
 
-    def roles_in(self, table: Table) -> Roles:
+    def group_in(self, table: Table) -> str | None:
+        return group_column(table, self.group)
+
+    def roles_in(self, reader: DomainReader) -> Roles:
+        table = reader.table
         given = {
             "a quasi-identifier": columns(table, self.quasi),
             "perturbed": columns(table, self.perturb),
@@ -103,8 +109,17 @@ class Request:
             is_allowed = (one, other) == ("perturbed", "sensitive") and not self.limits_values
             for name in () if goes_out or is_allowed else sorted({*names} & {*others}):
                 raise VeilError(f"The column {quote(name)} cannot be both {one} and {other}.")
-        named = {name for names in given.values() for name in names}
-        dropped += direct_identifiers(table, [name for name in table.columns if name not in named])
+        group = self.group_in(table)
+        for role, names in given.items():
+            if group in names and role != "dropped":
+                raise VeilError(
+                    f"The column {quote(str(group))} cannot be both the group and {role}, since "
+                    "the group's column is never published."
+                )
+        if group is not None and group not in dropped:
+            dropped += (group,)
+        named = {*dropped, *(name for names in given.values() for name in names)}
+        dropped += direct_identifiers(reader, [name for name in table.columns if name not in named])
         changed = {*quasi, *perturbed, *dropped}
         unchanged = tuple(name for name in table.columns if name not in changed)
         return Roles(quasi, sensitive, perturbed, unchanged, dropped)
@@ -118,6 +133,13 @@ class Request:
             raise VeilError("t_distance needs t (--t).")
         if self.loss != "discernibility" and self.method != "optimal":
             raise VeilError(f"loss applies to the method 'optimal' only, not to {self.method!r}.")
+
+
+def group_column(table: Table, given: Any) -> str | None:
+    names = columns(table, given)
+    if as_names(given) and len(names) != 1:
+        raise VeilError("The group (--group) is one column, which has each row's person.")
+    return names[0] if names else None
 
 
 def _is(kind: Any, value: object) -> bool:

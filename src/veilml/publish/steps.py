@@ -1,25 +1,28 @@
 """The steps of publishing, in order, for Python and the command alike."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from veilml.core.arrays import Floats
+from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import LeakWarning, VeilError, warn
+from veilml.core.files import real_path
 from veilml.core.randomness import Entropy
 from veilml.masks.table_key import Perturbation, TableKey
-from veilml.publish import claims, classifiers, frames
-from veilml.publish.check import check_table
+from veilml.publish import claims, classifiers, frames, remarks
+from veilml.publish.check import Diversity, check_table
+from veilml.publish.exposure import exposure_of
 from veilml.publish.generalise import Generalised, criteria_for, generalise
 from veilml.publish.hierarchy import Hierarchy
 from veilml.publish.labels import Labelling
+from veilml.publish.people import read_people
 from veilml.publish.perturber import Perturber
 from veilml.publish.recoding import Recoding
-from veilml.publish.remarks import empty_sensitive, leaks, lost_to_gaps
 from veilml.publish.report import make_report
 from veilml.publish.request import Request, Roles
 from veilml.publish.result import Published
@@ -27,7 +30,7 @@ from veilml.publish.statement import Statement
 from veilml.tables.domain import Domain, DomainReader, Kind
 from veilml.tables.source import cells_of, columns
 from veilml.tables.table import is_text
-from veilml.tables.text import quote
+from veilml.tables.text import quote, quote_some
 
 
 def publish(
@@ -38,39 +41,42 @@ def publish(
     encoding: str = "utf-8",
 ) -> Published:
     """`source` is what the reader reads. `encoding` is that of the hierarchies' files."""
-    roles, entropy, n_rows = request.roles_in(reader.table), Entropy(), len(reader.table)
-    original = _Original(source, reader, request, roles, encoding)
+    roles = request.roles_in(reader)
+    group = request.group_in(reader.table)
+    people = None if group is None else read_people(reader, group)
+    entropy = Entropy()
+    n_rows = len(reader.table)
+    original = _Original(source, reader, request, roles, encoding, people)
     label = original.label()
     perturbation = perturber.draw(original.numbers) if roles.perturbed else None
     done = Generalised(np.ones(n_rows, bool))
     if roles.quasi or original.hierarchies:
-        criteria = criteria_for(request, original.sensitive)
+        criteria = criteria_for(request, original.sensitive, people)
         done = generalise(original.quasi, original.hierarchies, criteria, request)
     labelled = {name: own.column() for name, own in zip(roles.quasi, done.by_row, strict=True)}
     moved = original.moved(perturbation, entropy)
     whole = original.with_columns(labelled, moved)
     order = np.flatnonzero(done.kept)[entropy.permutation(int(done.kept.sum()))]
-    table = whole.take(order).reset_index(drop=True)
+    table = frames.take_rows(whole, order)
 
-    sizes, diversity = pd.Series([n_rows]), dict[str, Any]()
+    published_people = None if people is None else people[order]
+    n_people = None if published_people is None else len(pd.unique(published_people))
+    sizes = pd.DataFrame({"rows": [n_rows], "people": [n_people or n_rows]})
+    diversity: dict[str, Diversity] = {}
     if roles.quasi:
         is_ordered = request.t_distance != "equal"
         ordered = [each.name for each in original.sensitive if each.is_ordered and is_ordered]
-        sizes, diversity = check_table(table, request, roles, ordered, n_rows)
-    remarks = list(leaks(reader, request, roles, original.quasi, done, perturbation))
-    remarks += empty_sensitive(original.sensitive, request)
-    for remark in remarks:
-        warn(remark, LeakWarning)
-    for remark in lost_to_gaps(original.quasi, done, request):
-        warn(remark)
+        sizes, diversity = check_table(table, request, roles, ordered, n_rows, published_people)
+    reveals = _tell_user(original, done, perturbation)
 
     statement = Statement(
         entropy.token(),
-        claims.table_guarantee(request, roles, perturbation, remarks),
+        claims.table_guarantee(request, roles, group, perturbation, reveals),
         roles,
         int(request.k) if roles.quasi else None,
         perturbation.method if perturbation else None,
         tuple(reader.missing),
+        group=group,
     )
     method = request.method if roles.quasi else "perturbation"
     recoding = Recoding(
@@ -79,12 +85,14 @@ def publish(
         *(statement.missing, tuple(reader.coded), reader.date_format),
     )
     scores = _compare(original, label, whole, moved, perturbation, done, recoding) if label else []
+    files = [path for path in request.hierarchies.values() if isinstance(path, str | os.PathLike)]
     return Published(
         frames.with_own_names(table, source),
-        make_report(done, sizes, diversity, scores),
+        make_report(done, sizes, diversity, scores, n_people),
         recoding,
         TableKey(statement.table_id, order, perturbation),
         statement,
+        tuple(map(real_path, files)),
     )
 
 
@@ -97,6 +105,7 @@ class _Original:
     request: Request
     roles: Roles
     encoding: str
+    people: Ints | None
 
     @cached_property
     def hierarchies(self) -> dict[str, Hierarchy]:
@@ -157,7 +166,9 @@ class _Original:
     ) -> dict[str, Floats]:
         if perturbation is None:
             return {}
-        return frames.perturbed(self.numbers, self.roles.perturbed, perturbation, entropy)
+        return frames.perturbed(
+            self.numbers, self.roles.perturbed, perturbation, entropy, self.people
+        )
 
     def _kind(self, name: str) -> Kind | None:
         """A hierarchy lists values as they are spelled, unless all are numbers."""
@@ -165,6 +176,37 @@ class _Original:
             return None
         is_number = self.hierarchies[name].is_numeric and name not in self.reader.coded
         return "number" if is_number and self.reader.numbers.holds_numbers(name) else "category"
+
+
+def _tell_user(
+    original: _Original, done: Generalised, perturbation: Perturbation | None
+) -> list[str]:
+    """Warn of what undoes the protection, and return what the guarantee must say of it."""
+    reader, request, roles, people = (
+        original.reader,
+        original.request,
+        original.roles,
+        original.people,
+    )
+    leaks = list(remarks.weak_settings(request, roles, perturbation))
+    if people is None:
+        leaks += remarks.repeated_people(reader, roles)
+    leaks += remarks.given_away(reader, roles, original.quasi, done)
+    leaks += remarks.empty_sensitive(original.sensitive, request)
+
+    kept = columns(reader.table, request.keep)
+    if not done.kept.all():
+        reader = replace(reader, table=reader.table.keep(done.kept))
+        people = None if people is None else people[done.kept]
+    exposure = exposure_of(reader, roles, kept, people)
+    for text in exposure.leak_warnings + leaks:
+        warn(text, LeakWarning)
+    for text in (*exposure.notes, *remarks.lost_to_gaps(original.quasi, done, request)):
+        warn(text)
+    asked = (*columns(reader.table, request.drop), request.group_in(reader.table))
+    if unasked := [name for name in roles.dropped if name not in asked]:
+        warn(f"Dropped as direct identifiers: {quote_some(unasked)}. --keep would publish them.")
+    return leaks + exposure.reveals
 
 
 def _compare(
@@ -186,7 +228,10 @@ def _compare(
     rows = classifiers.sample_rows(label, 50 * whole.shape[1])
 
     def sampled(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.drop(columns=label.name).take(rows)
+        return frames.take_rows(frame.drop(columns=label.name), rows)
 
     stages = {name: sampled(frame) for name, frame in stages.items()}
-    return classifiers.compare(stages, sampled(clear), label.codes[rows], done.kept[rows], recoding)
+    people = None if original.people is None else original.people[rows]
+    return classifiers.compare(
+        stages, sampled(clear), label.codes[rows], done.kept[rows], recoding, people
+    )

@@ -42,7 +42,7 @@ def cells_of(source: pd.DataFrame | Table, reader: DomainReader, names: Sequence
     """Columns that go out as they came, by name. A file's numbers get a plain spelling."""
     if isinstance(source, pd.DataFrame):
         named = source.set_axis(list(reader.table.columns), axis=1).reset_index(drop=True)
-        return {name: named[name] for name in names}
+        return {name: _dense(named[name]) for name in names}
     cells = {name: source.columns[name] for name in names}
     for name in names:
         if is_text(cells[name]) and name not in reader.coded and reader.numbers.holds_numbers(name):
@@ -52,3 +52,8 @@ def cells_of(source: pd.DataFrame | Table, reader: DomainReader, names: Sequence
         name: pd.Series(own, dtype="str" if is_text(own) else pd.ArrowDtype(own.type))
         for name, own in cells.items()
     }
+
+
+def _dense(cells: pd.Series) -> pd.Series:
+    """Parquet has no sparse type, and the fill value could be that of a row that is left out."""
+    return cells.sparse.to_dense() if isinstance(cells.dtype, pd.SparseDtype) else cells
