@@ -1,4 +1,7 @@
 import json
+import pickle
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -96,3 +99,38 @@ def test_failed_write_keeps_the_old_file(tmp_path):
         stream.write(b"new")
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"old"
+
+
+def test_another_format_in_place_of_a_model_is_named(model, refused, patients):
+    veilml.export_onnx(veilml.load(model), "model.onnx")
+    shutil.copy("model.onnx", "renamed")
+    Path("pickled").write_bytes(pickle.dumps(veilml.load(model)))
+    Path("libsvm").write_text("svm_type c_svc\nkernel_type rbf\n")
+    Path("booster").write_text('{"learner": {"attributes": {}}}')
+    patients.to_parquet("parquet")
+    patients.to_csv("wide", encoding="utf-16")
+    patients.to_csv("packed", compression="gzip")
+    for name, words in {
+        "model.onnx": "an ONNX export",
+        "renamed": "an ONNX export",
+        "pickled": "a pickle",
+        "libsvm": "a LIBSVM model",
+        "booster": "JSON",
+        "parquet": "a table",
+        "wide": "text, such as a table",
+        "packed": "compressed",
+    }.items():
+        with pytest.raises(VeilError, match=f"{name} is not a veilml file: it is {words}"):
+            veilml.load(name)
+    for command in ("inspect model.onnx", "audit model.onnx --data patients.csv"):
+        assert "Pass the model that it was exported from" in refused(command)
+    assert "order of the arguments" in refused("predict patients.csv model")
+
+
+@pytest.mark.parametrize("write", [veilml.save, veilml.export_onnx])
+def test_a_model_that_could_not_be_loaded_is_not_written(model, write):
+    sound = veilml.load(model)
+    broken = replace(sound, scorer=replace(sound.scorer, weights=sound.scorer.weights * np.nan))
+    with pytest.raises(VeilError, match=r"not written .*finite"):
+        write(broken, "broken")
+    assert not Path("broken").exists()

@@ -3,14 +3,16 @@
 import errno
 import os
 import stat
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from veilml import VeilError, VeilWarning
-from veilml.core import files
+from veilml.core import container, files
 from veilml.core.files import at_once, atomic_write, together
+from veilml.core.outputs import check_outputs
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
 
@@ -153,3 +155,71 @@ def test_a_key_on_windows_comes_with_a_warning(empty, monkeypatch):
     monkeypatch.setattr(files, "_WINDOWS", True)
     with pytest.warns(VeilWarning, match="On Windows, whoever may read the folder"):
         write("key", secret=True)
+
+
+@posix_only
+def test_no_input_is_an_output_under_any_name(empty, monkeypatch):
+    Path("parts").mkdir()
+    for name in ("table.csv", "table.csv.guarantee.json", "parts/0.parquet", "ca.pem", "far"):
+        write(name)
+    Path("hard").hardlink_to("table.csv")
+    Path("soft").symlink_to("table.csv")
+    Path("parts/1.parquet").symlink_to("../far")
+    monkeypatch.setenv("VEILML_CA", "ca.pem")
+    inputs = [Path("soft"), Path("parts"), Path("spent")]
+    for output, words in {
+        "table.csv": "given twice",
+        "hard": "given twice",
+        "parts/../soft": "given twice",
+        "ca.pem": "given twice",
+        "table.csv.guarantee.json": "guarantee file of soft",
+        ".spent.lock": "lock of spent",
+        "parts/0.parquet": "part of the table parts",
+        "far": "part of the table parts",
+        "parts/new.parquet": "would be read as a part",
+    }.items():
+        with pytest.raises(VeilError, match=words):
+            check_outputs([Path(output)], inputs)
+    check_outputs([Path("other.csv"), Path("parts/_model.veil")], inputs)
+
+
+def test_commands_guard_every_file_that_they_are_given(cli, refused):
+    cli("train patients.csv --label outcome -o model.veil")
+    write("ca.pem")
+    assert "given twice" in refused("predict model.veil patients.csv --ca ca.pem -o ca.pem")
+    cli("publish patients.csv --quasi age --k 5 -o pub.csv")
+    line = refused("audit pub.csv --data patients.csv --html pub.csv.guarantee.json")
+    assert "would be overwritten" in line
+
+
+def test_a_file_that_cannot_be_read_is_not_replaced(empty, monkeypatch):
+    def deny(path, *_):  # Modes do not stop root, who may run the tests.
+        raise PermissionError(errno.EACCES, "Permission denied", str(path))
+
+    write("theirs")
+    monkeypatch.setattr(Path, "open", deny)
+    with pytest.raises(VeilError, match=r"Permission denied.*may be someone's key"):
+        check_outputs([Path("theirs")], [])
+
+
+def test_mask_leaves_no_key_and_the_old_job_on_a_full_disk(refused, monkeypatch):
+    def fill_at_second_file(descriptor, room=iter([True])):  # noqa: B008
+        if not next(room, False):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    write("job", b"old")
+    monkeypatch.setattr(os, "fsync", fill_at_second_file)
+    assert "job: No space left" in refused("mask patients.csv --label outcome -o job --key key")
+
+
+def test_a_key_says_where_its_mode_is_ignored(cli):
+    cli("mask patients.csv --label outcome -o job --key key")
+    assert "Windows" in container.inspect("key").guarantee.assumes[0]
+
+
+def test_a_label_that_the_terminal_lacks_is_printed_as_its_code(folder, patients):
+    patients.replace("cured", "zdrowął").to_csv("patients.csv", index=False)
+    command = [sys.executable, "-m", "veilml", "train", "patients.csv", "--label", "outcome"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*command, "-o", "model"], env=environment, capture_output=True)
+    assert done.returncode == 0 and rb"zdrow\u0105\u0142" in done.stdout

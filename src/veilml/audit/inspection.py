@@ -27,8 +27,6 @@ def inspect(path: PathLike) -> FileInfo:
     A result with `kind`, `version`, `guarantee`, the facts in `about`, and the shapes of `arrays`.
     """
     path = Path(path)
-    if path.suffix.lower() == ".onnx":
-        raise VeilError(f"{path} is ONNX, with its guarantee in its metadata. Inspect its source.")
     if path.suffix.lower() == ".toml":
         with suppress(VeilError):  # Else it is a randomizer file, or gets that reader's error.
             schema = read_schema(path)

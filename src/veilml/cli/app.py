@@ -23,6 +23,7 @@ from veilml.cli import (
     tokens,
 )
 from veilml.cli.command import as_command
+from veilml.cli.output import escape_unprintable
 
 app = typer.Typer(
     help="Classification on sensitive tables, with the leak measured.",
@@ -86,4 +87,5 @@ def _root(
 def main() -> None:
     # As after Ctrl-C, drafts are then removed, and a job is deleted at its provider.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    escape_unprintable()  # For the help, which no command prints.
     app(prog_name="veilml")

@@ -12,8 +12,9 @@ import typer
 from typer.models import OptionInfo
 
 from veilml.cli.display import showing_progress
-from veilml.cli.output import note
+from veilml.cli.output import escape_unprintable, note
 from veilml.core.errors import VeilError
+from veilml.core.outputs import guarding
 
 _VALUES = {Path: "FILE", int: "N", float: "N", str: "TEXT"}
 
@@ -34,7 +35,8 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def command(**given: Any) -> None:
-        with _one_line_errors(), showing_progress():
+        escape_unprintable()
+        with _one_line_errors(), showing_progress(), guarding(_paths_in(given)):
             for name, group in groups.items():
                 given[name] = group(
                     **{field.name: given.pop(field.name) for field in fields(group)}
@@ -45,6 +47,14 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     command.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return command
+
+
+def _paths_in(arguments: dict[str, Any]) -> list[Path]:
+    paths = []
+    for argument in arguments.values():
+        values = argument if isinstance(argument, list) else [argument]
+        paths += [value for value in values if isinstance(value, Path)]
+    return paths
 
 
 def _name_value(annotation: Any) -> None:
@@ -65,8 +75,9 @@ def _one_line_errors() -> Iterator[None]:
         message = str(error)
     except OSError as error:
         message = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
-    except UnicodeEncodeError:
-        message = "This terminal cannot show some of the text. Set PYTHONUTF8=1, or pass --json."
+    except UnicodeEncodeError as error:
+        letters = error.object[error.start : error.end]
+        message = f"{letters!a} cannot be written in {error.encoding}. Check the names given."
     except MemoryError:
         message = "This machine ran out of memory. Use fewer rows or columns."
     note(message, "Error")

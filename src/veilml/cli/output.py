@@ -1,5 +1,6 @@
 """Printing: results to standard output, notes to standard error."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,6 +30,12 @@ _TITLES = {
 def plain(text: str) -> str:
     """Users' text cannot move the cursor or start a new line."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def escape_unprintable() -> None:
+    """Where standard output's encoding lacks a letter, as cp1252 lacks ł, print its code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def note(message: str, title: str = "Note") -> None:

@@ -17,6 +17,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike, atomic_write, check_readable
+from veilml.core.foreign import describe_foreign
 from veilml.core.guarantee import Guarantee
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -94,8 +95,21 @@ def encode(record: Record) -> bytes:
 
 def write(record: Record, path: PathLike) -> None:
     check_not_key(Path(path))
+    check_loadable(record)
     with atomic_write(Path(path), secret=record.KIND == KEY_KIND) as stream:
         stream.write(encode(record))
+
+
+def check_loadable(record: Record) -> None:
+    """Apply the reader's checks before writing, so that no file is written only to be refused."""
+    adapter = _adapter(type(record))
+    try:
+        adapter.validate_python(adapter.dump_python(record))
+    except ValidationError as error:
+        raise VeilError(
+            f"This {record.KIND} could not be opened again, so it is not written "
+            f"({first_problem(error)}). Scale the features, or use less extreme settings."
+        ) from None
 
 
 def read(types: type[R] | tuple[type[R], ...], path: PathLike, name: str | None = None) -> R:
@@ -107,7 +121,7 @@ def read(types: type[R] | tuple[type[R], ...], path: PathLike, name: str | None 
     return _record(types if isinstance(types, tuple) else (types,), *_open(Path(path), name), name)
 
 
-def decode(record_type: type[R], data: bytes, name: str) -> R:
+def decode(record_type: type[R] | tuple[type[R], ...], data: bytes, name: str) -> R:
     """Load a record that was never a file."""
     with _undamaged(name):
         arrays = safetensors.numpy.load(data)
@@ -116,7 +130,8 @@ def decode(record_type: type[R], data: bytes, name: str) -> R:
         text = (described.get("__metadata__") or {}).get("veilml", "")
         header = _header(text, name)
     _check_sum(header, text, arrays, name)
-    return _record((record_type,), header, arrays, name)
+    types = record_type if isinstance(record_type, tuple) else (record_type,)
+    return _record(types, header, arrays, name)
 
 
 def _record(types: tuple[type[R], ...], header: _Header, arrays: Arrays, name: str) -> R:
@@ -151,9 +166,16 @@ def check_not_key(path: Path) -> None:
     if not path.is_file():
         return
     try:
+        path.open("rb").close()
+    except OSError as error:
+        raise VeilError(
+            f"{path} exists and cannot be read ({error.strerror}), so it may be someone's key. "
+            "Choose another name."
+        ) from None
+    try:
         with safetensors.safe_open(path, "numpy") as file:
             kind = _Stamp.model_validate_json((file.metadata() or {}).get("veilml", "")).kind
-    except (safetensors.SafetensorError, ValidationError, OSError):
+    except (safetensors.SafetensorError, ValidationError):
         return
     if kind in (KEY_KIND, LEDGER_KIND):
         raise VeilError(
@@ -171,6 +193,9 @@ def first_problem(error: ValidationError) -> str:
 
 def _open(path: Path, name: str) -> tuple[_Header, Arrays]:
     check_readable(path)
+    # A file that came over the network has a name of its own, and was no user's argument.
+    if name == str(path) and (message := describe_foreign(path)):
+        raise VeilError(message)
     with _undamaged(name), safetensors.safe_open(path, "numpy") as file:
         text = (file.metadata() or {}).get("veilml", "")
         header = _header(text, name)

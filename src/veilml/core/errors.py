@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Real
+from typing import Any
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
@@ -44,6 +46,16 @@ def collecting_warnings() -> Iterator[list[str]]:
         yield collected
     finally:
         _collected.reset(token)
+
+
+def is_within(value: Any, low: float, high: float) -> bool:
+    """False also for NaN, for what is no number, and for an integer too large for a float."""
+    if not isinstance(value, Real):
+        return False
+    try:
+        return low <= float(value) <= high
+    except OverflowError:
+        return False
 
 
 def check_rules(kind: str, rules: dict[str, bool]) -> None:

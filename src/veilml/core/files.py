@@ -40,6 +40,16 @@ def real_path(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
+def sidecar_beside(table: Path) -> Path:
+    return Path(f"{table}.guarantee.json")
+
+
+def lock_beside(path: Path) -> Path:
+    """All symbolic links to one file share its lock."""
+    target = real_path(path)
+    return target.with_name(f".{target.name}.lock")
+
+
 def check_writable(path: Path, *, secret: bool = False) -> None:
     """Refuse early, so that long work is not lost to a mistyped output path."""
     if path.is_dir():

@@ -1,21 +1,99 @@
 """Checking a command's outputs before its work starts."""
 
-from collections.abc import Sequence
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
-from veilml.core.container import check_not_key
 from veilml.core.errors import VeilError
-from veilml.core.files import check_writable
+from veilml.core.files import check_writable, lock_beside, real_path, sidecar_beside
+
+CA_VARIABLE = "VEILML_CA"
+# Readers of a folder pass over names that start with these, as Spark's _SUCCESS does.
+_NOT_PARTS = (".", "_")
+_named: ContextVar[tuple[Path, ...]] = ContextVar("named", default=())
+
+
+@contextmanager
+def guarding(paths: Iterable[Path]) -> Iterator[None]:
+    """In this block, `check_outputs` takes each of these files for an input, or else an output.
+
+    A command passes all of its paths, so that none can be forgotten.
+    """
+    token = _named.set(tuple(paths))
+    try:
+        yield
+    finally:
+        _named.reset(token)
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
-    """Each output can be written, and replaces no input, key or other output."""
-    taken = [path.resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise VeilError(
-                f"{path} is given twice, and would be overwritten. Choose another name."
-            )
+    """Each output can be written, and replaces no input, key or other output, by any name.
+
+    An input includes its guarantee file, its lock and, if it is a folder, its parts.
+    """
+    from veilml.core.container import check_not_key  # It loads NumPy, which `--help` must not.
+
+    written = [path for path in outputs if path]
+    read = [path for path in inputs if path]
+    others = Counter(_named.get()) - Counter(written)
+    read += [path for path in others if not path.is_dir()]
+    if authorities := os.environ.get(CA_VARIABLE):
+        read.append(Path(authorities))
+    taken = {_identity(path): role for source in read for path, role in _companions(source)}
+    taken |= {_identity(path): "is given twice" for path in read}
+    for path in written:
+        if role := taken.get(_identity(path)):
+            raise VeilError(f"{path} {role}, and would be overwritten. Choose another name.")
+        _check_not_new_part(path, read)
         check_writable(path)
         check_not_key(path)
-        taken.append(path.resolve())
+        taken[_identity(path)] = "is given twice"
+
+
+def check_room(path: Path, n_bytes: int) -> None:
+    """Find a full disk before work that cannot be repeated, by writing as much beside `path`."""
+    try:
+        with tempfile.TemporaryFile(dir=real_path(path).parent) as probe:
+            probe.write(os.urandom(n_bytes))  # Zeros would take no room on a compressed disk.
+            probe.flush()
+            os.fsync(probe.fileno())
+    except OSError as error:
+        raise VeilError(
+            f"Cannot write {path}: {error.strerror}. Make room, or choose another folder."
+        ) from None
+
+
+def _identity(path: Path) -> object:
+    """Equal for all names of one file: links of both kinds, and other letter case on a Mac."""
+    try:
+        status = path.stat()
+    except OSError:
+        return real_path(path)
+    # Some network drives give every file the number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else real_path(path)
+
+
+def _companions(source: Path) -> Iterator[tuple[Path, str]]:
+    """The files that are read with an input, each with its role for a message."""
+    if source.is_dir():
+        for part in source.rglob("*"):
+            if not part.name.startswith(_NOT_PARTS):
+                yield part, f"is a part of the table {source}"
+        return
+    for name in (source, real_path(source)):
+        yield sidecar_beside(name), f"is the guarantee file of {source}"
+    yield lock_beside(source), f"is the lock of {source}"
+
+
+def _check_not_new_part(path: Path, inputs: Sequence[Path]) -> None:
+    target = real_path(path)
+    for folder in filter(Path.is_dir, inputs):
+        if _identity(target.parent) == _identity(folder) and not target.name.startswith(_NOT_PARTS):
+            raise VeilError(
+                f"{path} is inside {folder}, and would be read as a part of that table. "
+                "Choose another folder."
+            )

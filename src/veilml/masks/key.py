@@ -7,7 +7,7 @@ from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.masks.rasp import Rasp
-from veilml.masks.secret import Secret
+from veilml.masks.secret import KEY_FILE_ASSUMPTION, Secret
 from veilml.models.interface import Interface
 from veilml.svm.folds import MAX_FOLDS
 from veilml.svm.kernels import Kernel
@@ -19,6 +19,7 @@ KEY_GUARANTEE = Guarantee(
         "With its job: every row that was sent.",
         "Alone: the column and class names, every row's class, and how the rows are spread.",
     ),
+    assumes=(KEY_FILE_ASSUMPTION,),
 )
 
 

@@ -2,6 +2,12 @@
 
 from typing import Any, NoReturn
 
+# Among the assumptions of every key's guarantee.
+KEY_FILE_ASSUMPTION = (
+    "Only you can read this file. It is written with mode 0600, which Windows and FAT drives "
+    "ignore: there, whoever may read its folder may read it."
+)
+
 
 class Secret:
     """Stays out of logs and pickles. Its only way out is a key file."""

@@ -27,6 +27,7 @@ def export_onnx(model: Any, path: PathLike) -> None:
     from veilml.models.onnx.export import to_onnx
 
     container.check_not_key(Path(path))
+    container.check_loadable(plain)
     with atomic_write(Path(path)) as stream:
         stream.write(to_onnx(plain).SerializeToString())
 

@@ -10,9 +10,8 @@ import httpx
 from veilml.core import defaults
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
+from veilml.core.outputs import CA_VARIABLE
 from veilml.net.access import TOKEN_VARIABLE
-
-CA_VARIABLE = "VEILML_CA"
 
 
 @dataclass(frozen=True)

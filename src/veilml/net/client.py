@@ -16,8 +16,9 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from veilml.core import progress
 from veilml.core.errors import VeilError, warn
 from veilml.core.files import check_readable
+from veilml.core.outputs import CA_VARIABLE
 from veilml.net.access import TOKEN_VARIABLE, is_loopback, token_from_environment
-from veilml.net.address import CA_VARIABLE, Provider
+from veilml.net.address import Provider
 
 T = TypeVar("T")
 # A server that has never answered is more often a typing error than a restart.

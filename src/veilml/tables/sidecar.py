@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from veilml.core.container import check_not_key, first_problem
 from veilml.core.errors import VeilError
-from veilml.core.files import atomic_write, check_readable, together
+from veilml.core.files import atomic_write, check_readable, sidecar_beside, together
 from veilml.tables.write import table_bytes
 
 
@@ -59,7 +59,7 @@ class Sidecar:
 
 
 def path_beside(table: Path) -> Path:
-    return Path(f"{table}.guarantee.json")
+    return sidecar_beside(table)
 
 
 def _digest(table: Path) -> str:
