@@ -184,3 +184,40 @@ def test_recovery_gives_up_on_a_job_that_keeps_killing_the_server(store):
         assert store.claim().job_id == job_id
         store.recover()
     assert store.find("ann", job_id)["state"] == "failed" and foreign.exists()
+
+
+@pytest.mark.parametrize("has_jobs", [True, False])
+@pytest.mark.parametrize("harm", ["emptied", "cut", "zeroed page", "foreign", "no tokens table"])
+def test_a_harmed_database_starts_nothing_and_loses_nothing(cli, folder, harm, has_jobs):
+    shutil.copytree(SAMPLES / "provider", "data")
+    if not has_jobs:
+        shutil.rmtree("data/jobs")
+    cli("tokens list --data data")
+    path = folder / "data" / "provider.db"
+    whole = path.read_bytes()
+    harmed = {"cut": whole[:5000], "zeroed page": whole[:-4096] + bytes(4096)}
+    path.write_bytes(whole if harm == "no tokens table" else harmed.get(harm, b""))
+    statements = {"foreign": "CREATE TABLE notes (text)", "no tokens table": "DROP TABLE tokens"}
+    if harm in statements:
+        with closing(sqlite3.connect(path)) as db:
+            db.execute(statements[harm])
+    jobs = sorted(folder.glob("data/jobs/*/*"))
+    for command in ("tokens list", "tokens add eve", "serve --port 0"):
+        assert "restore a backup" in cli(f"{command} --data data", code=1).stderr.lower()
+    assert sorted(folder.glob("data/jobs/*/*")) == jobs and bool(jobs) == has_jobs
+
+
+def test_what_an_older_database_lacks_is_kept(store, caplog):
+    known, unknown = add(store, "ann", "a"), "b" * 32
+    store.finish(store.claim(), b"with added rows")
+    for number in (1, 2):
+        store.folder.upload(known, number).write_bytes(b"rows %d" % number)
+    store.folder.upload(unknown, 0).parent.mkdir()
+    store.folder.upload(unknown, 0).write_bytes(b"a later job")
+    store.recover()
+    assert store.folder.upload(unknown, 0).read_bytes() == b"a later job"
+    aside = {path.name: path.read_bytes() for path in store.folder.root.glob("*/unknown-*/*")}
+    assert aside == {"1": b"rows 1", "2": b"rows 2", "result": b"with added rows"}
+    assert f"{unknown} is not in the database" in caplog.text and "added rows" in caplog.text
+    store.delete("ann", known)
+    assert [path.name for path in store.folder.root.iterdir()] == [unknown]

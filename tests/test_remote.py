@@ -1,12 +1,15 @@
 """The owner's side of a provider: the jobs commands, added rows, predictions, and the checks."""
 
+import errno
 import json
+import os
 import socket
 import threading
 import warnings
 from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -289,3 +292,31 @@ def test_the_client_repeats_a_request_only_if_that_can_help():
                 client.ask(int, "POST", "/", b"bad")
         server.shutdown()
     assert bodies == [b"job"] * 4 + [b"bad"]
+
+
+def no_space(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_full_disk_is_found_before_a_job_is_sent(provider, refused, monkeypatch):
+    monkeypatch.setattr(os, "fsync", no_space)
+    monkeypatch.setattr("veilml.provider.client.Remote.submit", lambda *_: pytest.fail("sent"))
+    assert "model: No space left" in refused(f"{OUTSOURCE} -o model --provider", provider.url)
+
+
+def test_a_disk_that_fills_during_a_job_does_not_cost_the_model(
+    provider, refused, monkeypatch, tmp_path_factory, patients
+):
+    write, jobs_at_write = container.write, []
+
+    def write_elsewhere_only(record, path):
+        jobs_at_write.append(len(provider.http.get("/v1/jobs").json()))
+        return no_space() if path == Path("model") else write(record, path)
+
+    spare = tmp_path_factory.mktemp("spare")
+    monkeypatch.setattr("tempfile.tempdir", str(spare))
+    monkeypatch.setattr(container, "write", write_elsewhere_only)
+    line = refused(f"{OUTSOURCE} -o model --provider", provider.url)
+    (saved,) = spare.glob("*/model")
+    assert str(saved) in line and veilml.load(saved).score(patients, patients.outcome) > 0.85
+    assert jobs_at_write == [1, 1] and provider.http.get("/v1/jobs").json() == []

@@ -53,7 +53,9 @@ def outsource(
 
     The provider's token comes from VEILML_TOKEN.
     """
+    from veilml.core import container
     from veilml.core.files import check_writable
+    from veilml.core.outputs import check_room
     from veilml.outsource import owner, remote
     from veilml.provider import trainer
     from veilml.provider.client import connect
@@ -78,8 +80,13 @@ def outsource(
     if server is None:
         result = trainer.solve(job, memory_mb, scheduler)
     elif key is None:
-        with connect(server) as there:
-            result = remote.solve_once(there, job)
+        assert output is not None
+        check_room(output, len(container.encode(secret)))  # A model is about as large.
+        with connect(server) as there, remote.solved(there, job) as result:
+            model = owner.unmask(result, secret)
+            remote.write_only_copy(model, output)
+        report({"output": str(output)} | model.describe(), model.guarantee, as_json)
+        return
     else:
         with connect(server) as there:
             status = remote.hand_over(there, job, secret, key)
@@ -109,7 +116,7 @@ def mask(
 ) -> None:
     """Mask a table into a job file and a key."""
     from veilml.core import container
-    from veilml.core.files import atomic_write, check_writable
+    from veilml.core.files import atomic_write, check_writable, together
     from veilml.outsource.owner import warn_of_weak_seed, write_key
 
     masking.check(searching)
@@ -118,13 +125,10 @@ def mask(
     job, secret = masking.mask(columns.read(table, reading, schema), searching)
     warn_of_weak_seed(searching.seed)
     job_file = container.encode(job)
-    write_key(secret, job_file, key)
-    try:
+    with together():
+        write_key(secret, job_file, key)
         with atomic_write(output) as stream:
             stream.write(job_file)
-    except BaseException:
-        key.unlink()
-        raise
     report({"output": str(output), "key": str(key)} | job.describe(), job.guarantee, as_json)
 
 

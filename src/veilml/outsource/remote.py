@@ -2,12 +2,15 @@
 
 import hashlib
 import hmac
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from veilml.core import container
 from veilml.core.errors import VeilError
 from veilml.masks.key import AnyKey
+from veilml.models.model import Model
 from veilml.net.client import InDoubt
 from veilml.outsource.adding import tag_of
 from veilml.outsource.owner import write_key
@@ -19,13 +22,36 @@ from veilml.provider.supplements import Supplement, extend
 
 
 def solve_once(remote: Remote, job: AnyJob) -> AnyResult:
-    """No key is kept for such a job, so it is deleted however this ends."""
+    with solved(remote, job) as result:
+        return result
+
+
+@contextmanager
+def solved(remote: Remote, job: AnyJob) -> Iterator[AnyResult]:
+    """No key is kept for such a job, so it is deleted when the block ends, however it ends."""
     job_id = remote.submit(container.encode(job)).id
     try:
-        return collect(remote, job_id, job)
+        yield collect(remote, job_id, job)
     finally:
         with suppress(VeilError):  # The provider's retention time covers a failure here.
             remote.delete(job_id, retry_for=5)
+
+
+def write_only_copy(model: Model, path: Path) -> None:
+    """For a model whose key was not kept. If `path` fails, it goes to the temporary folder."""
+    try:
+        container.write(model, path)
+    except (OSError, VeilError) as error:
+        cause = f"Cannot write {path}: {error.strerror}." if isinstance(error, OSError) else error
+        try:
+            spare = Path(tempfile.mkdtemp(prefix="veilml-"), path.name)
+            container.write(model, spare)
+        except OSError:
+            raise VeilError(
+                f"{cause} The temporary folder is full too, so the model is lost. With --key "
+                "FILE, a job stays with the provider, and can be fetched again."
+            ) from None
+        raise VeilError(f"{cause} The model is in {spare} instead. Move it from there.") from None
 
 
 def hand_over(remote: Remote, job: AnyJob, key: AnyKey, key_path: Path) -> Status:

@@ -1,5 +1,6 @@
 """The provider's routes, as its users call them."""
 
+import io
 import math
 import re
 import tempfile
@@ -65,8 +66,9 @@ class Remote:
         return status
 
     def result(self, job_id: str) -> AnyResult:
-        path = self._client.download(self._scratch, "GET", f"{_route(job_id)}/result")
-        return container.read(RESULTS, path, "The provider's answer")
+        received = io.BytesIO()  # In memory, so that a full disk cannot cost the result.
+        self._client.request("GET", f"{_route(job_id)}/result", into=received)
+        return container.decode(RESULTS, received.getvalue(), "The provider's answer")
 
     def upload(self, job_id: str, number: int) -> Path:
         """A copy of a file that was sent. The next download replaces it."""

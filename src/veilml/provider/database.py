@@ -55,16 +55,21 @@ class Database:
             raise VeilError(f"{folder} is a file. --data needs a folder.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path = folder / FILE_NAME
-        if not self.path.exists() and any(folder.glob("jobs/*/0")):
+        is_new = not self.path.exists()
+        if is_new and any(folder.glob("jobs/*/*")):
             raise VeilError(
                 f"{folder} has jobs, but no {FILE_NAME}. Restore that file, or move the folder "
                 "jobs away to start anew."
             )
-        self.path.touch(mode=0o600)
+        if is_new:
+            self.path.touch(mode=0o600)
+        elif self.path.stat().st_size == 0:  # SQLite would take it for a new one.
+            raise self._emptied()
         self._writing, self._reading = threading.Lock(), threading.Lock()
         try:
             self._writer = self._connect()
-            self._upgrade()
+            self._upgrade(is_new)
+            self._check_whole()
             self._reader = self._connect()
         except sqlite3.DatabaseError as error:
             raise VeilError(
@@ -102,9 +107,11 @@ class Database:
             db.execute(f"PRAGMA {setting}")
         return db
 
-    def _upgrade(self) -> None:
+    def _upgrade(self, is_new: bool) -> None:
         with self.transaction() as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version == 0 and not is_new:
+                raise self._emptied()
             if version > VERSION:
                 raise VeilError(
                     f"{self.path} has schema version {version}, which needs a newer veilml. "
@@ -113,3 +120,16 @@ class Database:
             for reached, step in enumerate(_STEPS[version:], version + 1):
                 for statement in (*step, f"PRAGMA user_version={reached}"):
                     db.execute(statement)
+
+    def _check_whole(self) -> None:
+        """A damaged page could hide tokens or jobs, and would show only when it is read."""
+        if self._writer.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+            raise sqlite3.DatabaseError("it is damaged")
+        for table in ("settings", "tokens", "jobs", "uploads"):
+            self._writer.execute(f"SELECT 1 FROM {table} LIMIT 0")
+
+    def _emptied(self) -> VeilError:
+        return VeilError(
+            f"{self.path} is empty, or is not a provider's database. Restore a backup of it. To "
+            "start anew with no tokens and no jobs, move it and the folder jobs away."
+        )

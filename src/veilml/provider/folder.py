@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -51,10 +52,33 @@ class Folder:
             shutil.rmtree(self.root / job_id)
 
     def sweep(self, known: Collection[str]) -> None:
-        """Remove what a crash left half stored. Names that we never give are left alone."""
+        """Remove the drafts that a crash left. Nothing else is certain to be of no use."""
         for path in self.root.iterdir():
             if re.fullmatch(rf"{ID_PATTERN}\.part", path.name):
                 path.unlink()
             elif re.fullmatch(ID_PATTERN, path.name) and path.name not in known:
-                _log.warning("Job %s is not in the database, so its files are removed", path.name)
-                self.remove(path.name)
+                _log.warning(
+                    "Job %s is not in the database, which may be older than the jobs, as may its "
+                    "tokens. The job is not served and never expires. Restore a newer database, "
+                    "or delete %s",
+                    path.name,
+                    path,
+                )
+
+    def set_aside_newer(self, job_id: str, n_known: int) -> None:
+        """Move away uploads that the database lacks, and the result, which may have their rows.
+
+        They stay inside the job's folder, so that deleting the job deletes them too.
+        """
+        newer = [
+            path
+            for path in (self.root / job_id).glob("*")
+            if path.name.isdecimal() and int(path.name) >= n_known
+        ]
+        if not newer:
+            return
+        aside = Path(tempfile.mkdtemp(prefix="unknown-", dir=self.root / job_id))
+        # The result goes first: after a crash here, the uploads must still show it to be stale.
+        for path in filter(Path.exists, [self.result(job_id), *newer]):
+            path.replace(aside / path.name)
+        _log.warning("Job %s has added rows that the database lacks, now in %s", job_id, aside)

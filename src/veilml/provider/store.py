@@ -1,7 +1,8 @@
 """The provider's jobs, and every change of their state.
 
 A file is on the disk before the row that names it, and is removed before that row is. So a crash
-at any point loses no accepted job, and leaves no rows that nobody can delete.
+at any point loses no accepted job. Files that no row names are kept, and reported at the start:
+the database may be an old backup.
 """
 
 import logging
@@ -193,10 +194,7 @@ class Store:
                 (time.time(), f"The provider died {MAX_CRASHES} times while it ran.", MAX_CRASHES),
             )
             for job_id, state, uploads in jobs:
-                # If the files are newer than the database, the result may have unknown rows in it.
-                if (unknown := self.folder.upload(job_id, uploads)).exists():
-                    self.folder.result(job_id).unlink(missing_ok=True)
-                    unknown.unlink()
+                self.folder.set_aside_newer(job_id, uploads)
                 if state == "done" and not self.folder.result(job_id).exists():
                     db.execute(
                         "UPDATE jobs SET state = 'queued', finished = NULL WHERE id = ?", (job_id,)
