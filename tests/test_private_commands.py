@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import veilml
 from veilml import LeakError, PrivateSVC
@@ -188,3 +190,46 @@ def test_a_blank_schema_does_not_tell_which_indices_the_rows_use(cli):
         cli("schema t.svm --blank -o blank.toml")
         texts.add(Path("blank.toml").read_text())
     assert len(texts) == 1
+
+
+def test_a_new_ledger_is_announced_and_a_hard_link_is_refused(cli, refused, declared, folder):
+    fit = f"{TRAIN} --epsilon 0.25 --budget 0.5 --ledger"
+    assert f"new ledger starts at {folder.resolve() / 'spent'}" in cli(fit, "spent").stderr
+    Path("hard").hardlink_to("spent")
+    assert "2 hard links" in refused(fit, "hard") and "2 hard links" in refused(fit, "spent")
+    Path("hard").unlink()
+    Path("soft").symlink_to("spent")
+    assert "new ledger" not in cli(fit, "soft").stderr
+    assert "0 left" in refused(fit, "spent")
+
+
+@pytest.mark.filterwarnings("ignore:A new ledger")
+def test_a_relative_ledger_does_not_start_afresh_in_another_folder(folder, monkeypatch):
+    rows = [[0], [1]], [0, 1]
+    model = PrivateSVC(0.25, 0, (0, 1), [0, 1], ledger="spent", budget=0.5)
+    never_fitted = clone(model)
+    stored = pickle.dumps(model.fit(*rows))
+    from_older_release = pickle.loads(stored)
+    del from_older_release._ledger_was
+    (folder / "other").mkdir()
+    monkeypatch.chdir("other")
+    tuned = clone(model).set_params(epsilon=0.1)
+    for same in (model, never_fitted, pickle.loads(stored), tuned, from_older_release):
+        with pytest.raises(LeakError, match="count would split"):
+            same.fit(*rows)
+    assert not list(Path().iterdir())
+    model.set_params(ledger=folder / "spent").fit(*rows)
+    assert veilml.inspect(folder / "spent").about["left"] == 0
+    # A ledger that has moved with its folder is still the one ledger.
+    (folder / "spent").rename("spent")
+    with pytest.raises(LeakError, match="0 left"):
+        pickle.loads(stored).fit(*rows)
+
+
+@pytest.mark.parametrize("opted_in", [False, True])
+def test_opendps_unvetted_switch_is_declared_and_left_as_it_was(opted_in, monkeypatch):
+    features = {"contrib"} if opted_in else set()
+    monkeypatch.setattr("opendp.mod.GLOBAL_FEATURES", set(features))
+    model = PrivateSVC(1, 1e-7, (0, 1), [0, 1]).fit([[0], [1]] * 500, [0, 1] * 500)
+    assert features == sys.modules["opendp.mod"].GLOBAL_FEATURES
+    assert "not yet vetted" in str(model.guarantee_)

@@ -395,3 +395,16 @@ def test_a_column_of_the_wrong_type_is_refused(rng):
 def test_a_huge_epsilon_works_with_delta(rng):
     X, y = blobs(rng, 200)
     assert PrivateSVC(1e9, 1e-6, **DECLARED).fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("as_input", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("cell", [np.inf, -np.inf, np.nan, 1e308])
+def test_no_cell_shows_in_a_column_whose_low_equals_its_high(rng, cell, as_input):
+    X, y = np.column_stack([rng.uniform(-1, 1, 900), np.full(900, 3.0)]), np.arange(900) % 2
+    weights = []
+    for value in (3.0, cell):
+        X[0, 1] = value
+        model = PrivateSVC(1, 0, ([-1, 3], [1, 3]), [0, 1])
+        model._noise = Seeded()
+        weights.append(model.fit(as_input(X), y).model_.scorer.weights)
+    np.testing.assert_array_equal(*weights)

@@ -1,4 +1,4 @@
-"""The values of epsilon and delta that veilml takes."""
+"""The values of epsilon and delta that veilml takes, and what they rest on."""
 
 from numbers import Real
 from typing import Any
@@ -8,6 +8,11 @@ from veilml.core.errors import VeilError
 # Beyond these, the noise would swamp the solver's arithmetic, or vanish in its rounding.
 LEAST_EPSILON, MOST_EPSILON = 1e-4, 1e9
 LEAST_DELTA = 1e-30
+# Among the assumptions of every guarantee that rests on `noise`.
+OPENDP_ASSUMPTION = (
+    "OpenDP's samplers and accounting are right. OpenDP marks those used here as contributed "
+    '("contrib"), which means that it has not yet vetted them.'
+)
 
 
 def check_epsilon(epsilon: Any, name: str = "epsilon") -> float:

@@ -1,17 +1,25 @@
 """A file that adds up the epsilon spent on one table, and refuses to pass its budget."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from filelock import FileLock
 
 from veilml.core import container
-from veilml.core.errors import LeakError, VeilError, check_rules
-from veilml.core.files import PathLike, at_once, atomic_write, check_writable
+from veilml.core.errors import LeakError, VeilError, check_rules, warn
+from veilml.core.files import (
+    PathLike,
+    at_once,
+    atomic_write,
+    check_writable,
+    lock_beside,
+    real_path,
+)
 from veilml.core.guarantee import Guarantee, Share
 from veilml.privacy.budget import MOST_EPSILON, check_delta, check_epsilon
 
@@ -66,9 +74,10 @@ class Account:
         """Call before the rows are used. A charge is never taken back, even if the work fails."""
         if self.path is None:
             return
-        path = Path(self.path).resolve()  # All links to one ledger must share its lock.
+        path = real_path(self.path)
         check_writable(path)
-        with FileLock(path.with_name(f".{path.name}.lock")):
+        check_one_name(path)  # Before a second name gets a lock of its own.
+        with FileLock(lock_beside(path)):
             ledger = self._open(path)
             self.check(cost)
             name = f"{cost.name}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
@@ -79,19 +88,26 @@ class Account:
     def check(self, cost: Share) -> None:
         """Refuse what `charge` would, and spend nothing."""
         if self.path is not None:
-            ledger = self._open(Path(self.path).resolve())
+            path = real_path(self.path)
+            ledger = self._open(path)
             shares = (*ledger.guarantee.shares, cost)
             self._check("epsilon", [share.epsilon for share in shares], ledger.budget)
             self._check("delta", [share.delta for share in shares], ledger.delta_budget)
+            if not path.exists():
+                warn(
+                    f"A new ledger starts at {path}, with nothing spent. If these rows already "
+                    "have one, pass its full path instead."
+                )
 
     def _open(self, path: Path) -> Ledger:
         if not path.exists():
             if self.budget is None:
                 raise VeilError(
-                    f"The ledger {self.path} does not exist. To start it, pass budget (--budget)."
+                    f"The ledger {path} does not exist. To start it, pass budget (--budget)."
                 )
             return Ledger(_together(()), float(self.budget), float(self.delta_budget or 0))
         ledger = container.read(Ledger, path, str(self.path))
+        check_one_name(path)
         for name in ("budget", "delta_budget"):
             if asdict(self)[name] not in (None, kept := getattr(ledger, name)):
                 raise VeilError(
@@ -106,6 +122,44 @@ class Account:
             raise LeakError(
                 f"This needs {what} {costs[-1]:g}, but {self.path} has {left:g} left of its "
                 f"budget of {budget:g}. Nothing was spent.{mend}"
+            )
+
+
+def check_one_name(path: Path) -> None:
+    """A charge replaces the file under one name, so other hard links would keep the old count."""
+    if path.is_file() and (count := path.stat().st_nlink) > 1:
+        raise LeakError(
+            f"The ledger {real_path(path)} has {count} hard links, and a charge would reach only "
+            "one. Remove the others, or make them symbolic links. Nothing was spent."
+        )
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    """Where a ledger's name led when it was last used. An estimator outlives a working folder."""
+
+    name: str
+    # None in a pickle from before this was kept.
+    path: str | None
+    charged: bool
+
+    @classmethod
+    def of(cls, ledger: object, charged: bool = False) -> Self | None:
+        """None for anything but a relative path."""
+        if not isinstance(ledger, str | os.PathLike) or Path(ledger).is_absolute():
+            return None
+        return cls(str(ledger), str(real_path(ledger)), charged)
+
+    def check(self) -> None:
+        """Refuse if the name now leads to a second ledger, or would start one."""
+        now = real_path(self.name)
+        if str(now) == self.path:
+            return
+        left_behind = self.path is not None and Path(self.path).exists()
+        if left_behind or (self.charged and not now.exists()):
+            raise LeakError(
+                f"The ledger {self.name!r} was {self.path or 'in another folder'}, but from this "
+                f"folder it is {now}, so the count would split. Pass the ledger's full path."
             )
 
 

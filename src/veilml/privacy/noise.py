@@ -1,6 +1,9 @@
 """Every draw of privacy noise. OpenDP samples exactly, from the operating system's entropy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -8,9 +11,9 @@ from opendp import combinators, domains, measurements, measures, metrics, mod
 
 from veilml.core.arrays import Floats, Ints
 
-mod.enable_features("contrib")
 # Keeps a scale that was found by one division on the safe side of its rounding.
 _MARGIN = 1 + 1e-12
+_switching = RLock()
 
 
 class Noise:
@@ -19,30 +22,30 @@ class Noise:
     def laplace(self, values: Floats, sensitivity: float, epsilon: float) -> Floats:
         """`values` made private, if one row moves them by at most `sensitivity` in the L1 norm."""
         space = _numbers(), metrics.l1_distance(T=float)
-        mechanism = measurements.make_laplace(*space, _MARGIN * sensitivity / epsilon)
+        mechanism = _make(measurements.make_laplace, *space, _MARGIN * sensitivity / epsilon)
         return np.array(_checked(mechanism, sensitivity, epsilon)(_finite(values)))
 
     def whole_laplace(self, sums: Ints, sensitivity: int, epsilon: float) -> Floats:
         """The same for whole numbers."""
         space = _wholes(), metrics.l1_distance(T="i64")
-        mechanism = measurements.make_laplace(*space, _MARGIN * sensitivity / epsilon)
+        mechanism = _make(measurements.make_laplace, *space, _MARGIN * sensitivity / epsilon)
         return np.array(_checked(mechanism, sensitivity, epsilon)(sums), dtype=np.float64)
 
     def whole_normal(self, sums: Ints, deviation: float) -> Ints:
         """Adds discrete Gaussian noise. The caller accounts for it."""
         space = _wholes(), metrics.l2_distance(T=float)
-        return np.array(measurements.make_gaussian(*space, deviation)(sums), dtype=np.int64)
+        return np.array(_make(measurements.make_gaussian, *space, deviation)(sums), dtype=np.int64)
 
     def least(self, scores: Ints, epsilon: float) -> int:
         """The place of about the least score, if one row moves each score by at most 1."""
         space = _wholes(), metrics.linf_distance(T="i64"), measures.max_divergence()
-        mechanism = measurements.make_noisy_max(*space, _MARGIN * 2 / epsilon, negate=True)
+        mechanism = _make(measurements.make_noisy_max, *space, _MARGIN * 2 / epsilon, negate=True)
         return int(_checked(mechanism, 1, epsilon)(scores))
 
     def respond(self, codes: Ints, count: int, epsilon: float) -> Ints:
         """Randomised response among `count` categories, for each code by itself."""
         kept = keeping_chance(count, epsilon)
-        mechanism = measurements.make_randomized_response(list(range(count)), kept)
+        mechanism = _make(measurements.make_randomized_response, list(range(count)), kept)
         return np.fromiter(map(_checked(mechanism, 1, epsilon), codes.tolist()), np.int64)
 
     def normal(self, size: int) -> Floats:
@@ -63,18 +66,40 @@ def keeping_chance(count: int, epsilon: float) -> float:
 
 @lru_cache(maxsize=256)
 def gaussian_scale(sensitivity: float, epsilon: float, delta: float) -> float:
-    """The deviation at which OpenDP's accounting proves (ε, δ), for a sensitivity in L2."""
+    """The deviation at which OpenDP's accounting gives (ε, δ), for a sensitivity in L2."""
 
     def mechanism(scale: float) -> Any:
         return combinators.make_fix_delta(
             combinators.make_zCDP_to_approxDP(_gaussian(scale)), delta
         )
 
-    return float(mod.binary_search_param(mechanism, sensitivity, (epsilon, delta), T=float))
+    with _contributed():
+        return float(mod.binary_search_param(mechanism, sensitivity, (epsilon, delta), T=float))
+
+
+@contextmanager
+def _contributed() -> Iterator[None]:
+    """OpenDP's constructors that it has not yet vetted, which all of ours are.
+
+    The switch is for the whole process, so it is put back: the user's code has not opted in.
+    """
+    with _switching:
+        was_on = "contrib" in mod.GLOBAL_FEATURES
+        mod.enable_features("contrib")
+        try:
+            yield
+        finally:
+            if not was_on:
+                mod.disable_features("contrib")
+
+
+def _make(constructor: Any, *arguments: Any, **options: Any) -> Any:
+    with _contributed():
+        return constructor(*arguments, **options)
 
 
 def _gaussian(scale: float) -> Any:
-    return measurements.make_gaussian(_numbers(), metrics.l2_distance(T=float), scale)
+    return _make(measurements.make_gaussian, _numbers(), metrics.l2_distance(T=float), scale)
 
 
 def _numbers() -> Any:

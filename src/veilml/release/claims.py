@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import exp
 
 from veilml.core.guarantee import TO_HOLDER, Guarantee, Share
+from veilml.privacy.budget import OPENDP_ASSUMPTION
 from veilml.release.leaks import MAX_RATIO, Support, broken_rule, rare_columns, rare_pairs
 from veilml.tables.schema import Schema
 
@@ -106,6 +107,7 @@ def private_guarantee(
             "Every other fit on these rows adds its own epsilon and delta.",
             "The receiver does not see how long the fit took, or an error on the file's layout.",
             "Floating-point rounding stays within the margin that the solver leaves for it.",
+            OPENDP_ASSUMPTION,
         ),
         epsilon=epsilon,
         delta=delta,

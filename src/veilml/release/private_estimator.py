@@ -1,7 +1,7 @@
 """The differentially private SVM as a scikit-learn classifier."""
 
 from dataclasses import fields, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.utils.validation import check_consistent_length, validate_data
@@ -16,7 +16,7 @@ from veilml.models.declared import (
     lenient_numbers,
 )
 from veilml.models.interface import Interface, as_veil_error
-from veilml.privacy.ledger import Account
+from veilml.privacy.ledger import Account, Whereabouts
 from veilml.privacy.noise import Noise
 from veilml.privacy.standardise import Box
 from veilml.release.private import Bounds, PrivateSettings, train_private
@@ -38,7 +38,8 @@ class PrivateSVC(ModelClassifier):
     degree, gamma, C : "auto" chooses by the numbers of rows and columns, and by epsilon.
         Gamma applies to the privately standardised columns.
     class_weight : None, or a dict from class to weight. Weights are divided by their maximum.
-    ledger : a file that adds up the epsilon of all fits on one table
+    ledger : a file that adds up the epsilon of all fits on one table. A relative path is
+        refused once it leads elsewhere, as after a change of folder
     budget, delta_budget : the totals that a new ledger allows
 
     Attributes
@@ -49,6 +50,8 @@ class PrivateSVC(ModelClassifier):
     """
 
     _noise = Noise()
+    # The default marks a pickle from before the ledger's place was kept.
+    _ledger_was: Whereabouts | Literal["unknown"] | None = "unknown"
 
     def __init__(
         self,
@@ -76,11 +79,13 @@ class PrivateSVC(ModelClassifier):
         self.ledger = ledger
         self.budget = budget
         self.delta_budget = delta_budget
+        self._ledger_was = Whereabouts.of(ledger)
 
     def fit(self, X: Any, y: Any) -> Self:
         self.__dict__.pop("model_", None)  # If this fit fails, the last must not answer for it.
         settings = PrivateSettings(*(getattr(self, f.name) for f in fields(PrivateSettings)))
         account = Account(self.ledger, self.budget, self.delta_budget)
+        self._check_ledger()
         if self.bounds is None or self.classes is None:
             raise LeakError(
                 "Bounds and classes taken from the rows would give rows away. Pass "
@@ -106,9 +111,35 @@ class PrivateSVC(ModelClassifier):
         self.model_, plan = train_private(
             X, labels, interface, bounds, settings, account, self._noise
         )
+        self._ledger_was = Whereabouts.of(self.ledger, charged=True)
         self.classes_, self.C_ = classes, plan.perturbation.C
         self.degree_, self.gamma_ = plan.expansion.degree, plan.expansion.gamma
         return self
+
+    def _known_ledger(self) -> Whereabouts | None:
+        """None if the ledger's path is full, or was changed since it was last used."""
+        known, now = self._ledger_was, Whereabouts.of(self.ledger)
+        if now is None or known is None:
+            return None
+        if isinstance(known, str):
+            return Whereabouts(now.name, None, charged=hasattr(self, "classes_"))
+        return known if known.name == now.name else None
+
+    def _check_ledger(self) -> None:
+        if known := self._known_ledger():
+            known.check()
+
+    def set_params(self, **params: Any) -> Self:
+        known = self._known_ledger()
+        super().set_params(**params)
+        if known is None or known.name != str(self.ledger):
+            self._ledger_was = Whereabouts.of(self.ledger)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        twin._ledger_was = self._known_ledger() or twin._ledger_was
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
