@@ -1,9 +1,11 @@
 import tracemalloc
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse
+from sklearn.base import clone
 from sklearn.datasets import load_wine, make_classification
 from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
@@ -222,3 +224,45 @@ def test_faded_rows_are_reported_and_hide_no_other(rng):
         TaylorSVC().fit(X, np.arange(400) % 2)
     messages = " ".join(str(warning.message) for warning in caught)
     assert "have faded" in messages and "1 support vector(s)" in messages
+
+
+@pytest.mark.parametrize(("degree", "width"), [(1, 3100), (2, 1520)])
+def test_more_sparse_columns_than_the_preconditioner_holds(rng, degree, width):
+    X = scipy.sparse.random_array((3200, width), density=5 / width, rng=rng).tocsr()
+    y = X @ rng.normal(size=width) > 0
+    ours = TaylorSVC(degree, 0.1, 10).fit(X, y)
+    expected = peer(degree, 0.1, C=10).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(ours.decision_function(X), expected, atol=5e-3)
+    np.testing.assert_allclose(ours.decision_function(X[:200].toarray()), expected[:200], atol=5e-3)
+
+
+def test_a_category_of_many_values_is_learned(cli, rng):
+    codes = np.arange(6400) % 1600
+    labels = np.where(rng.random(1600) > 0.5, "yes", "no")[codes]
+    lines = [
+        f"z{code},{rng.normal():.2f},{label}" for code, label in zip(codes, labels, strict=True)
+    ]
+    Path("wide.csv").write_text("\n".join(["zip,dose,y", *lines]))
+    Path("rules.toml").write_text(
+        'version = 1\nlabel = "y"\nclasses = ["no", "yes"]\nsource = "declared"\n'
+        '[[columns]]\nname = "dose"\ntype = "number"\nlow = -4\nhigh = 4\nfill = 0\n'
+        '[[columns]]\nname = "zip"\ntype = "category"\n'
+        f"categories = {[f'z{code}' for code in range(1600)]}\n"
+    )
+    cli("train wide.csv --schema rules.toml -C 1000 -o model.veil")
+    assert cli("predict model.veil wide.csv").stdout.split()[1:] == labels.tolist()
+
+
+@pytest.mark.parametrize("value", [1e308, np.inf, np.nan, 10**400], ids=lambda v: str(v)[:6])
+@pytest.mark.parametrize(
+    "estimator", ["TaylorSVC", "OutsourcedSVC", "PerturBoostClassifier", "PrivateSVC"]
+)
+def test_extreme_settings_are_refused_by_every_trainer(estimator, value):
+    model = getattr(veilml, estimator)()
+    if estimator == "PrivateSVC":
+        model.set_params(bounds=(-1, 1), classes=[0, 1])
+    settings = dict.fromkeys(["C", "gamma", "noise", "threshold"], value)
+    settings["class_weight"] = {0: value}
+    for name in settings.keys() & model.get_params().keys():
+        with pytest.raises(VeilError, match=name.replace("class_weight", "weights")):
+            clone(model).set_params(**{name: settings[name]}).fit(*table(60))

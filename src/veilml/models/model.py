@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from math import comb
-from numbers import Real
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from veilml.core.arrays import Floats, Ints, Matrix
-from veilml.core.errors import VeilError, warn
+from veilml.core.errors import VeilError, is_within, warn
 from veilml.core.guarantee import Guarantee
 from veilml.models.binned import BinnedScorer
 from veilml.models.boosted import BoostedScorer
@@ -169,7 +168,7 @@ class Model:
 def check_threshold(threshold: object, n_classes: int) -> None:
     if threshold is None:
         return
-    if not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
+    if not is_within(threshold, 0, 1) or threshold in (0, 1):
         raise VeilError(f"The threshold must be a probability between 0 and 1, not {threshold!r}.")
     if n_classes != 2:
         raise VeilError(f"A threshold needs two classes, and there are {n_classes}.")

@@ -1,10 +1,10 @@
 """The owner's choices for a masked job, checked."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, get_args
 
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, is_within
 from veilml.core.randomness import Seed
 from veilml.masks.landmarks import LandmarkKind, automatic_counts
 from veilml.svm.kernels import Kernel
@@ -13,8 +13,8 @@ from veilml.svm.search import DEFAULT_CS, DEFAULT_GAMMAS, grid_values
 
 
 def check_noise(noise: object) -> None:
-    if not (isinstance(noise, Real) and 0 <= float(noise) < 1e100):
-        raise VeilError(f"noise must be a standard deviation, from 0 up, not {noise!r}.")
+    if not is_within(noise, 0, 1e99):
+        raise VeilError(f"noise must be a standard deviation, from 0 to 1e99, not {noise!r}.")
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,10 @@ class Settings:
         check_noise(self.noise)
         degree: object = self.degree
         coef0: object = self.coef0
-        if not isinstance(degree, Integral) or not isinstance(coef0, Real | None):
-            raise VeilError("degree must be a whole number, and coef0 a number or None.")
+        if not isinstance(degree, Integral) or not (
+            coef0 is None or is_within(coef0, -1e308, 1e308)
+        ):
+            raise VeilError("degree must be a whole number, and coef0 a finite number or None.")
         check_scoring(self.scoring)
         self.make_kernel()
         if self.releasable and self.kernel not in ("rbf", "linear"):

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from math import fsum
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from veilml.core import defaults, progress
 from veilml.core.arrays import Floats, Ints, Matrix, dense
-from veilml.core.errors import LeakError, LeakWarning, VeilError, check_limit, warn
+from veilml.core.errors import LeakError, LeakWarning, VeilError, check_limit, is_within, warn
 from veilml.core.guarantee import Share
 from veilml.core.threads import serial_blas
 from veilml.models.interface import Interface
@@ -91,7 +90,7 @@ class PrivateSettings:
                     f"A search over {name} would use the rows without noise. "
                     "Give one value, or leave it automatic."
                 )
-            if value != "auto" and not (isinstance(value, Real) and 1e-9 <= float(value) <= most):
+            if value != "auto" and not is_within(value, 1e-9, most):
                 raise VeilError(
                     f"{name} must be 'auto' or a positive number up to {most:g}, not {value!r}."
                 )

@@ -1,16 +1,18 @@
 """Assigning rows to cross-validation folds, and costs to classes."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from veilml.core.arrays import Floats, Ints
-from veilml.core.errors import VeilError, warn
+from veilml.core.errors import VeilError, is_within, warn
 
 MAX_FOLDS = 50
+# As for C, which a weight multiplies. Far beyond it, the solver's sums overflow.
+MAX_CLASS_WEIGHT = 1e15
 
 
 def assign_folds(cv: Any, labels: Ints, groups: Any, rng: np.random.Generator) -> Ints:
@@ -86,8 +88,10 @@ def costs_of_counts(class_weight: Any, classes: Sequence[Any], counts: Ints | Fl
     # A fold may lack a weighted class, which is no mistake if all its own classes are named.
     if unknown and any(name not in class_weight for name in classes):
         raise VeilError(f"class_weight names {unknown[0]!r}, which is not one of {list(classes)}.")
-    given = (class_weight.get(name, 1.0) for name in classes)
-    costs = np.array([cost if isinstance(cost, Real) else np.nan for cost in given], np.float64)
-    if not (np.isfinite(costs) & (costs > 0)).all():
-        raise VeilError("Class weights must be positive. To leave a class out, remove its rows.")
-    return costs
+    costs = [class_weight.get(name, 1.0) for name in classes]
+    if not all(is_within(cost, 0, MAX_CLASS_WEIGHT) and cost > 0 for cost in costs):
+        raise VeilError(
+            f"Class weights must be positive, and at most {MAX_CLASS_WEIGHT:g}. To leave a class "
+            "out, remove its rows."
+        )
+    return np.array(costs, dtype=np.float64)

@@ -85,6 +85,8 @@ def grid_values(name: str, given: Any, default: tuple[float, ...]) -> tuple[floa
         return default
     try:
         values = np.unique(np.asarray(given, dtype=np.float64))
+    except OverflowError:
+        values = np.array([np.inf])
     except (TypeError, ValueError):
         raise VeilError(f"{name} must be a number or a list of numbers, not {given!r}.") from None
     if not 1 <= len(values) <= MAX_GRID_VALUES or not ((values >= 1e-15) & (values <= 1e15)).all():

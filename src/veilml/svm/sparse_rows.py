@@ -51,7 +51,9 @@ class SparseRows:
         return np.asarray(factors @ scipy.sparse.csr_array(arrays, shape=features.shape))
 
     def gram(self, factors: Floats, degree: int) -> Floats:
-        if degree == self._expansion.degree:
+        if degree == 0:  # The constant feature alone, which is the first of any degree.
+            features = self._features()[:, :1]
+        elif degree == self._expansion.degree:
             features = self._features()
         else:
             lower = Expansion(degree, self._expansion.gamma)

@@ -166,10 +166,16 @@ class Expansion:
 
     def scores(self, X: Matrix, weights: Floats, prepare: Prepare = unchanged) -> Floats:
         """φ(prepare(xᵢ))·w, by weight vector and row."""
-        if not self._stays_sparse(prepare(X[:: max(1, X.shape[0] // 100)])):
-            runs = blocks(X.shape[0], 2 * X.shape[1])
+        sample = prepare(X[:: max(1, X.shape[0] // 100)])
+        runs = blocks(X.shape[0], 2 * X.shape[1])
+        if self._stays_sparse(sample):
+            X = prepare(X)
+        elif self._pays_to_make_sparse(sample):
+            parts = map_threads(lambda r: scipy.sparse.csr_array(prepare(X[r])), runs)
+            X = scipy.sparse.vstack(parts, format="csr")
+        else:
             return np.hstack(map_threads(lambda r: self.rows(prepare(X[r])).scores(weights), runs))
-        X, columns = prepare(X), np.ascontiguousarray(weights.T)
+        columns = np.ascontiguousarray(weights.T)
         runs = self.sparse_runs(X)
         return np.vstack(map_threads(lambda r: self.sparse_features(X[r]) @ columns, runs)).T
 
@@ -227,6 +233,11 @@ class Expansion:
 
     def rows(self, X: Matrix) -> DenseRows:
         return DenseRows(dense(X), self.degree, self.gamma, self.unit)
+
+    def _pays_to_make_sparse(self, X: Matrix) -> bool:
+        """As for a category of many values. The conversion has a price for every cell."""
+        width = count_monomials(X.shape[1], self.degree)
+        return _SPARSE_PRICE * X.shape[1] < width and self._stays_sparse(scipy.sparse.csr_array(X))
 
     def _stays_sparse(self, X: Matrix) -> bool:
         if not scipy.sparse.issparse(X):

@@ -126,7 +126,7 @@ class TaylorDesign:
         return int(np.searchsorted(self.used, count_monomials(self._n_columns, degree))) + 1
 
     def preconditioning_degree(self, most_features: int) -> int:
-        """The highest degree below our own that has at most so many features."""
+        """The highest degree below our own that has at most so many features; perhaps 0."""
         return sum(self.leading_width(d) <= most_features for d in range(1, self._degree))
 
     def _add_grams(self, rows: Ints, factors: Floats, grams: Floats, degree: int) -> Floats:
