@@ -252,3 +252,23 @@ def test_sources_that_cannot_be_converted_are_refused():
     for words, source in cases.items():
         with pytest.raises(VeilError, match=words):
             convert_svc(source)
+
+
+def test_a_libsvm_model_of_two_classes_keeps_its_probabilities(tmp_path):
+    converted = exact(
+        model_file(tmp_path, MODEL_A.replace("nr_sv", "probA -2 / probB 0.5 / nr_sv"))
+    )
+    of_first_label = 1 / (1 + np.exp(-2 * np.array([0.614665, -1.114665]) + 0.5))
+    assert converted.classes_.tolist() == [3, 7]
+    assert converted.predict_proba([[1], [-1]])[:, 1] == pytest.approx(of_first_label, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_probabilities_that_cannot_be_kept_get_a_note(tmp_path):
+    three_classes = (
+        "svm_type c_svc / kernel_type linear / nr_class 3 / rho 0 0 0 / label 1 2 3 / "
+        "probA -1 -1 -1 / probB 0 0 0 / nr_sv 1 1 1 / SV / 1 1 1:1 / -1 1 1:2 / -1 -1 1:3"
+    )
+    for source in (model_file(tmp_path, three_classes), SVC(probability=True).fit(*table())):
+        with pytest.warns(VeilWarning, match="probabilities are not kept"):
+            assert not hasattr(convert_svc(source), "predict_proba")

@@ -12,6 +12,9 @@ from sklearn.svm import SVC
 
 import veilml
 from veilml import OutsourcedSVC, TaylorSVC, convert_svc
+from veilml.models.onnx.graph import INT64, STRING, Graph
+from veilml.models.onnx.spellings import category_codes
+from veilml.tables.text import positions
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 ONE_CELL = {"C": 4, "gamma": 0.3, "random_state": 0}
@@ -100,3 +103,46 @@ def test_a_private_model_clips_fills_and_scores_alike(rng, tmp_path, degree, n_c
     model = veilml.PrivateSVC(5, 0, (0, 8), range(n_classes), degree=degree).fit(X, y)
     veilml.export_onnx(model, tmp_path / "model.onnx")
     assert_same(run(tmp_path / "model.onnx", {"X": X}), model.model_, X)
+
+
+def test_missing_words_and_categories_may_be_respelled(cli, patients):
+    patients.loc[::3, "ward"] = "na"
+    patients.to_csv("patients.csv", index=False)
+    cli("train patients.csv --label outcome --drop age,marker --missing NA -o model.veil")
+    assert "full-width" in cli("export model.veil -o model.onnx").stderr
+    rows = pd.DataFrame({"ward": ["na", "nA", " Na ", "NA", "", " ", "nOrTh ", "GÉNÉRAL", "x"]})
+    assert_same(run("model.onnx", {"ward": rows.to_numpy(object)}), veilml.load("model.veil"), rows)
+
+
+@pytest.mark.parametrize("gap", [[], [""]])
+@pytest.mark.parametrize("n_more", [0, 2000])
+def test_the_graph_matches_spellings_as_python_does(gap, n_more):
+    named = ["a", "A", "New York", "Straße", "é", "ΟΔΟΣ", "a.b", "(x|y)*", "\\d", "n/a", "007"]
+    numbers = ["0", "3", "30", "-2.5", "0.125", "1e2"]
+    categories = [*gap, *named, *numbers, *(f"ward no. {at}" for at in range(n_more))]
+    missing = ["N/A", "-9", "not known"]
+    changes = (str, str.upper, str.lower, str.swapcase, " {}\t".format, "{}x".format)
+    values = [change(text) for text in [*categories[::-97], *named, *missing] for change in changes]
+    values += ["new\xa0 york", "e\u0301", "axb", "x", "7", "", " ", "-9.00", "NOT  KNOWN", *numbers]
+    values += [
+        "3.",
+        "+3.0",
+        "3,0",
+        "3,000",
+        "03",
+        "-0",
+        ".0",
+        "-2,50",
+        "2.5",
+        ".1250",
+        "100",
+        "300",
+    ]
+    graph = Graph()
+    codes = category_codes(graph, graph.input("text", STRING, 1), categories, missing)
+    graph.output("code", codes, INT64, 1)
+    session = onnxruntime.InferenceSession(graph.model().SerializeToString())
+    (found,) = session.run(None, {"text": np.array(values, dtype=object)[:, None]})
+    cleaned = np.where(positions(values, missing) >= 0, "", values).tolist()
+    expected = positions(cleaned, categories) % (len(categories) + 1)
+    assert dict(zip(values, found.ravel(), strict=True)) == dict(zip(values, expected, strict=True))

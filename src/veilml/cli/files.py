@@ -66,6 +66,11 @@ def export(model: ModelPath, output: Output, as_json: AsJson = False) -> None:
     check_outputs([output], [model])
     fitted = load(model)
     export_onnx(fitted, output)
+    schema = fitted.interface.schema
+    if schema and any(column.type == "category" for column in schema.columns):
+        from veilml.models.onnx.spellings import LIMITS  # It needs the extra, checked just now.
+
+        note(LIMITS)
     report({"output": str(output)} | fitted.describe(), fitted.guarantee, as_json)
 
 

@@ -66,7 +66,14 @@ def convert(source: Source, degree: Any, accept_leak: bool, X: Any = None) -> Co
     if (source.scaling.scale != 1).any() or source.scaling.shift.any():
         more.append(claims.SCALERS)
     guarantee = claims.release_guarantee(supports, degree, source.interface.schema, more)
-    model = Model(guarantee, source.interface, scorer, voting=source.voting)
+    model = Model(
+        guarantee, source.interface, scorer, calibration=source.calibration, voting=source.voting
+    )
+    if source.loses_probabilities:
+        warn(
+            "The source's probabilities are not kept: the converted model gives labels and scores "
+            "only. For probabilities, train with --proba, or probability=True in TaylorSVC."
+        )
     if trained := source.outsourced:
         guarantee = claims.after_outsourcing(guarantee, trained.guarantee)
         kept = {"calibration": trained.calibration, "threshold": trained.threshold}

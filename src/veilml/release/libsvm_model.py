@@ -9,6 +9,7 @@ from veilml.models.interface import Interface
 from veilml.models.scaling import Scaling
 from veilml.models.voting import Voting
 from veilml.release.source import Source, check_kernel, pair_coefficients
+from veilml.svm.calibration import Calibration
 from veilml.tables.libsvm import read_libsvm
 
 
@@ -57,6 +58,7 @@ def _source(name: str, header: dict[str, list[str]], lines: list[str], start: in
     vectors = written.indexed[:, first:]
     # LIBSVM's score is positive for the first label listed, and ours for the second of two.
     classes = labels[::-1] if len(labels) == 2 else labels
+    calibration = _calibration(header) if len(labels) == 2 else None
     return Source(
         interface=Interface(classes, vectors.shape[1], first_index=first),
         scaling=Scaling.none(vectors.shape[1]),
@@ -65,4 +67,15 @@ def _source(name: str, header: dict[str, list[str]], lines: list[str], start: in
         biases=biases,
         gamma=gamma,
         voting=Voting() if len(labels) > 2 else None,
+        calibration=calibration,
+        loses_probabilities="probA" in header and calibration is None,
     )
+
+
+def _calibration(header: dict[str, list[str]]) -> Calibration | None:
+    """LIBSVM gives its first label the probability 1 / (1 + exp(A · score + B))."""
+    if "probA" not in header:
+        return None
+    (a,), (b,) = map(float, header["probA"]), map(float, header["probB"])
+    # A threshold needs a probability that rises with the score.
+    return Calibration((-a,), (-b,)) if np.isfinite([a, b]).all() and a < 0 else None

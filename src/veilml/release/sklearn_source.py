@@ -102,6 +102,7 @@ def _svc_source(svc: Any, scaling: Scaling) -> Source:
         biases=np.array(svc.intercept_),
         gamma=None,
         voting=Voting(bool(svc.break_ties), by_pair) if n_classes > 2 else None,
+        loses_probabilities=hasattr(svc, "predict_proba"),
     )
     guess = _guess_gamma(svc.gamma, source.vectors)
     probes, truth = _probe(svc, source.vectors, guess)

@@ -13,6 +13,7 @@ from veilml.models.landmark import LandmarkScorer
 from veilml.models.model import Model
 from veilml.models.scaling import Scaling
 from veilml.models.voting import Voting
+from veilml.svm.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,9 @@ class Source:
     outsourced: Model | None = None
     # As the source has them, which a file's plain labels may not match.
     classes: Any = None
+    calibration: Calibration | None = None
+    # Whether the source gives probabilities in a way that a model cannot hold.
+    loses_probabilities: bool = False
 
     def scores(self, X: Matrix) -> Floats:
         """By the exact kernel, for rows that are already scaled."""

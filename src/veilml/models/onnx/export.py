@@ -8,7 +8,7 @@ import onnx
 from onnx import helper
 
 from veilml.models.model import Model
-from veilml.models.onnx import inputs, scorers
+from veilml.models.onnx import inputs, scorers, spellings
 from veilml.models.onnx.graph import DOUBLE, STRING, Graph
 from veilml.models.voting import pair_ends
 from veilml.svm.calibration import Calibration
@@ -38,6 +38,8 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     proto.doc_string = str(model.guarantee)
     facts = {"classes": model.interface.classes, "guarantee": asdict(model.guarantee)}
     facts["columns"] = model.interface.columns
+    if graph.matches_text:
+        facts["spellings"] = spellings.LIMITS
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in facts.items()})
     return proto
 

@@ -10,8 +10,9 @@ from onnx import helper, numpy_helper
 from veilml.core.errors import check_limit
 
 DOUBLE, STRING = onnx.TensorProto.DOUBLE, onnx.TensorProto.STRING
-_OPSETS = {"": 18, "ai.onnx.ml": 3}
-_IR_VERSION = 8
+INT64 = onnx.TensorProto.INT64
+# The opset and the IR version. Only a graph that matches text needs the newer ones.
+_VERSIONS, _TEXT_VERSIONS = (18, 8), (20, 9)
 _MAX_BYTES = 2_000_000_000  # Protocol buffers end at 2 GiB.
 
 
@@ -45,10 +46,15 @@ class Graph:
     def squared_norms(self, rows: str) -> str:
         return self.sum(self.op("Mul", rows, rows))
 
+    @property
+    def matches_text(self) -> bool:
+        return any(node.op_type == "RegexFullMatch" for node in self._graph.node)
+
     def model(self) -> onnx.ModelProto:
-        opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
+        opset, ir_version = _TEXT_VERSIONS if self.matches_text else _VERSIONS
+        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", 3)]
         return helper.make_model(
-            self._graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="veilml"
+            self._graph, opset_imports=opsets, ir_version=ir_version, producer_name="veilml"
         )
 
     def _constant(self, value: Any) -> str:

@@ -4,8 +4,8 @@ import numpy as np
 
 from veilml.models.interface import Interface
 from veilml.models.onnx.graph import DOUBLE, STRING, Graph
+from veilml.models.onnx.spellings import category_codes
 from veilml.tables.schema import Category, Number, Schema
-from veilml.tables.table import spell
 from veilml.tables.text import as_number
 
 
@@ -37,23 +37,5 @@ def _scaled(graph: Graph, values: str, columns: list[Number], schema: Schema) ->
 
 
 def _one_hot(graph: Graph, values: str, column: Category, schema: Schema) -> str:
-    count = len(column.categories)
-    codes = {name: code for code, name in enumerate(column.categories)}
-    # A graph cannot fold case or spacing, so it knows the commonest respellings only.
-    respelled = {spelling: code for name, code in codes.items() for spelling in _spellings(name)}
-    codes = respelled | codes | dict.fromkeys(schema.missing, codes.get("", count))
-    found = graph.op(
-        "LabelEncoder",
-        values,
-        keys_strings=list(codes),
-        values_int64s=list(codes.values()),
-        default_int64=count,
-    )
+    found = category_codes(graph, values, column.categories, schema.missing)
     return graph.op("Cast", graph.op("Equal", found, np.arange(len(column.features))), to=DOUBLE)
-
-
-def _spellings(name: str) -> list[str]:
-    """A column of whole codes turns into 3.0 and the like once it has a gap."""
-    number = as_number(name)
-    numeric = [] if number is None else [str(float(number)), spell(float(number))]
-    return [name.lower(), name.upper(), name.title(), name.capitalize(), *numeric]
