@@ -208,9 +208,10 @@ X, Y = np.random.default_rng(0).uniform(-1, 1, (6, 2)), np.arange(6) % 2
 _QUERYING = "hello status ticket ask ask answer scores scores rank rank label"
 _TRAINING = "status plan plan key keys round round masked"
 TALKS = {
-    "bfv": (partial(ask_neighbours, "bfv", "rows"), _QUERYING),
+    "bfv": (partial(ask_neighbours, "bfv", "rows"), f"{_QUERYING} voucher"),
     "dh": (partial(ask_neighbours, "dh", "rows"), _QUERYING),
     "columns": (partial(ask_neighbours, "dh", "columns"), f"{_QUERYING} shuffle"),
+    "bfv columns": (partial(ask_neighbours, "bfv", "columns"), f"{_QUERYING} shuffle voucher"),
     "match": (partial(veilml.private_match, ["a", "b", "c"], ["b", "d"]), "match"),
     "train": (train_jointly, _TRAINING),
     "exact": (partial(train_jointly, exact=True), _TRAINING),

@@ -8,6 +8,7 @@ import stat
 import subprocess
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -24,6 +25,7 @@ from veilml.joint.allowance import Allowance
 from veilml.joint.parties_file import Parties
 from veilml.joint.party import Party
 from veilml.masks.party_key import PartyKey
+from veilml.tables.schema_file import read_schema, schema_text
 
 HOLDERS = ("east", "west", "north")
 QUERY, TRAIN = (
@@ -62,7 +64,10 @@ class Group:
     def stop(self, name):
         if process := self.processes.pop(name, None):
             process.kill()
-            assert "Traceback" not in process.communicate()[1]
+            notes = process.communicate()[1]
+            assert "Traceback" not in notes
+            return notes
+        return None
 
 
 @pytest.fixture
@@ -176,6 +181,64 @@ def test_mistakes_in_the_files_are_named(group, refused):
     ]:
         Path("parties.toml").write_text(tomli_w.dumps(file | change))
         assert words in refused(QUERY)
+
+
+def test_no_output_replaces_a_file_that_a_party_uses(group, refused, monkeypatch):
+    file = group(ca="ca.csv").file
+    Path("schema.csv").write_text(Path("schema.toml").read_text())
+    Path("parties.toml").write_text(tomli_w.dumps(file | {"schema": "schema.csv"}))
+    for name in ("ca.csv", "flag.csv", "variable.csv"):
+        trustme.CA().cert_pem.write_to_path(name)
+    Path("link.csv").symlink_to("schema.csv")
+    monkeypatch.setenv("VEILML_CA", "variable.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for command in (QUERY, TRAIN, "joint match parties.toml east.csv --key east.key"):
+        for output in ("schema.csv", "link.csv", "ca.csv", "flag.csv", "variable.csv"):
+            assert "overwritten" in refused(f"{command} --ca flag.csv -o {output}")
+    holder = "joint holder parties.toml east.csv --key east.key"
+    for flags in (
+        "--counts schema.csv",
+        "--counts east.csv",
+        "--counts flag.csv --tls-cert flag.csv",
+        "--ledger ca.csv --budget 1",
+        "--counts both --ledger both --budget 1",
+        "--ledger east.key.queries --budget 1",
+    ):
+        assert "overwritten" in refused(f"{holder} {flags}")
+    for output in ("schema.csv", "parties.toml"):
+        assert "overwritten" in refused(f"joint key -o {output}")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_small_pool_needs_the_consent_of_every_holder(group, cli, refused, patients):
+    parties = group()
+    for at, name in enumerate(HOLDERS):
+        patients[at:30:3].to_csv(f"{name}.csv", index=False)
+    parties.start("east", "north", flags="--allow query,train --accept-leak")
+    parties.start("west", flags="--allow train")
+    assert "holder 'west'" in (line := refused(f"{TRAIN} -o model")) and "--accept-leak" in line
+    assert not list(Path().glob("*.queries"))
+    assert "may work out most rows" not in parties.stop("west")
+    parties.start("west", flags="--allow train --accept-leak")
+    assert "30 rows are few" in cli(f"{TRAIN} -o model").stderr
+    notes = parties.stop("east")
+    assert "may work out most rows" in notes
+    assert "1,000 labels" in notes and "A broker that sides with a querier" in notes
+
+
+def test_matching_tells_of_rows_without_an_id(group, cli, patients):
+    schema = Path("schema.toml")
+    schema.write_text(schema_text(replace(read_schema(schema), missing=("999",))))
+    parties = group(HOLDERS[:2], id="id")
+    for name in HOLDERS[:2]:
+        rows = patients[:6].assign(id=["Total", "", "999", "Average", "NA", name])
+        rows[["id", *patients]].to_csv(f"{name}.csv", index=False)
+    parties.start("west", flags="--allow match")
+    done = cli("joint match parties.toml east.csv --key east.key -o shared.csv --json")
+    kept = pd.read_csv("shared.csv", keep_default_na=False).id.tolist()
+    assert (kept, json.loads(done.stdout)["left_out"]) == (["Total", "Average", "NA"], 3)
+    for notes in (done.stderr, parties.stop("west")):
+        assert "line 3, column 'id'" in notes and "2 such row(s) can match no other" in notes
 
 
 def test_files_of_the_first_version_open():

@@ -99,7 +99,7 @@ def test_slots_give_the_matrix_product(width, n_rows, data):
 def test_an_answer_is_flooded_and_made_fresh(rng):
     key, weights = BfvKey(), rng.integers(0, slots.MODULUS, (3, slots.SLOTS))
     multiplier = bfv.Multiplier(key.public, Entropy())
-    vector = multiplier.open(key.encrypt(weights))
+    vector = multiplier.open(bfv.encrypt(key.public, weights))
 
     def product():
         return multiplier.product(vector, weights, 0 * weights[0])
@@ -109,10 +109,10 @@ def test_an_answer_is_flooded_and_made_fresh(rng):
     assert np.array_equal(decrypted, (weights**2).sum(axis=0) % slots.MODULUS)
     assert 1 <= key._decryptor.invariant_noise_budget(first) <= 3
     assert first[slots.SLOTS] != second[slots.SLOTS]
-    # The flood is over 2⁶⁰ times the noise that depends on the weights.
+    # The flood is over 2⁵⁸ times the noise that depends on the weights.
     term = next(multiplier._terms(vector, weights))
     sealapi.Evaluator(bfv.context()).transform_from_ntt_inplace(term)
-    assert key._decryptor.invariant_noise_budget(term) > 64
+    assert key._decryptor.invariant_noise_budget(term) > 61
 
 
 @PROTOCOLS
@@ -144,9 +144,9 @@ def test_no_message_holds_a_token_and_a_repeat_shares_nothing(protocol, rng, mon
     assert {sent.body.type for sent in first if sent.recipient == "querier"} == {
         *("status", "ticket", "answer", "label")
     }
-    (rank,) = (sent.body for sent in first if sent.body.type == "rank")
-    if protocol == "bfv":  # What the querier decrypted is not the matches, which are at most 3.
-        assert np.median(rank.sums) > 1000
+    if protocol == "bfv":  # Each slot is masked, and a record's matches are at most 3.
+        masks = [sent.body.masks for sent in first if sent.body.type == "scores"]
+        assert np.median(masks) > 1000
     else:  # Records that share a token share no point, and the query is padded.
         doubled = [sent.body.doubled[0] for sent in first if sent.body.type == "scores"]
         assert len(np.unique(np.vstack([own.points for own in doubled]), axis=0)) == 180
@@ -203,12 +203,16 @@ def test_the_broker_ranks_once_for_each_answer(monkeypatch):
 @pytest.mark.parametrize(
     ("protocol", "step", "change"),
     [
-        ("bfv", "answer", lambda body: {"products": ()}),
+        ("bfv", "scores", lambda body: {"products": body.products * 2}),
         ("bfv", "answer", lambda body: {"parcel": body.parcel[:-1]}),
-        ("bfv", "answer", lambda body: {"products": (BfvKey().encrypt(np.ones((1, 9), int)),)}),
+        (
+            "bfv",
+            "scores",
+            lambda body: {"products": (bfv.encrypt(BfvKey().public, np.ones((1, 9), int)),)},
+        ),
         ("bfv", "scores", lambda body: {"labels": body.labels + 3}),
         ("bfv", "scores", lambda body: {"masks": body.masks[:, 1:]}),
-        ("bfv", "scores", lambda body: {"masks": body.masks - 999}),
+        ("bfv", "scores", lambda body: {"group": 0}),
         ("dh", "scores", lambda body: {"labels": None}),
         (
             "dh",

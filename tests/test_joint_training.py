@@ -1,5 +1,6 @@
 """Joint training in one process: the models, the masks and the noise."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -71,10 +72,55 @@ def test_no_message_holds_a_row_or_one_holders_sum(mode, monkeypatch):
     assert len(np.unique(whole := np.concatenate(words))) == len(whole)
 
 
-def parties(colluders=1, rows=((0.0, 0.0),), labels=(0,)):
-    holdings = [Holding(np.array(rows), np.array(labels), np.array(rows))] * 3
+def parties(colluders=1, n_rows=1, accept_leak=True):
+    rows = np.random.default_rng(0).uniform(-1, 1, (n_rows, 2))
+    holdings = [Holding(rows, np.arange(n_rows) % 2, rows)] * 3
     agreed = {"n_classes": 2, "n_features": 2, "tokens": TableTokens.of([0, 0], 2)}
-    return local.gather(holdings, colluders=colluders, **agreed)
+    return local.gather(holdings, colluders=colluders, accept_leak=accept_leak, **agreed)
+
+
+def first_round(caller, plan):
+    """As a coordinator that checks nothing itself."""
+    keys = caller.ask_each("a", dict.fromkeys(caller.agreement.holders, plan), messages.Keys)
+    sealed = {name: keys[name].parcels["holder-1"] for name in ("holder-2", "holder-3")}
+    asked = messages.Round(0, "moments", keys=sealed)
+    if plan.use == "exact":
+        asked = replace(asked, task="first", arrays=(np.zeros((1, 7)),))
+    return caller.ask("holder-1", "a", asked, messages.Masked)
+
+
+@pytest.mark.parametrize("use", ["train", "exact"])
+def test_holders_count_the_pool_themselves(use):
+    """Two columns at degree 2 have 15 moments, and need 15 rows."""
+    plan = messages.Plan(use, 10**6, 2, 0.5)
+    with pytest.raises(veilml.LeakError, match=r"12 pooled rows.*under 15.*--accept-leak"):
+        first_round(parties(n_rows=4, accept_leak=False), plan)
+    assert first_round(parties(n_rows=5, accept_leak=False), plan).words.any()
+    assert first_round(parties(n_rows=4, accept_leak=True), plan).words.any()
+
+
+def test_a_stated_total_does_not_pass_a_high_degree():
+    with pytest.raises(veilml.LeakError, match="30 rows are too few for degree 5"):
+        first_round(parties(n_rows=10), messages.Plan("train", 10**6, 5, 0.5))
+
+
+def test_rows_without_a_label_do_not_count_for_the_pool():
+    rows, labels = np.zeros((50, 2)), np.append([0, 1], np.full(48, -1))
+    agreed = {"n_classes": 2, "n_features": 2, "tokens": TableTokens.of([0, 0], 2)}
+    caller = local.gather([Holding(rows, labels, rows)] * 3, **agreed)
+    with pytest.raises(veilml.LeakError, match="6 pooled rows"):
+        first_round(caller, messages.Plan("train", 150, 2, 0.5))
+
+
+def test_an_older_holder_counts_as_no_rows(monkeypatch):
+    def forget(sender, body):
+        return replace(body, n_rows=None) if (sender, body.type) == ("holder-3", "key") else body
+
+    Recorder(monkeypatch, forget)
+    plan = messages.Plan("train", 24, 2, 0.5)
+    assert first_round(parties(n_rows=8, accept_leak=False), plan).words.any()
+    with pytest.raises(veilml.LeakError, match="Upgrade veilml at 'holder-3'"):
+        first_round(parties(n_rows=7, accept_leak=False), plan)
 
 
 @pytest.mark.parametrize(("degree", "gamma", "words"), [(1, 50, "outweigh"), (7, 0.5, "too few")])
@@ -125,9 +171,10 @@ class Spy(Noise):
 
 cells = st.floats(-1.5, 1.5) | st.sampled_from([-1.0, 1.0, 1e300])
 pairs = st.tuples(cells, cells)
+rows = st.tuples(*[cells | st.sampled_from([np.nan, np.inf, -np.inf])] * 2)
 
 
-@given(pairs, pairs, pairs, pairs, st.tuples(*[st.integers(-1, 2)] * 2), st.integers(2, 3))
+@given(rows, rows, pairs, pairs, st.tuples(*[st.integers(-1, 2)] * 2), st.integers(2, 3))
 def test_replacing_a_row_costs_no_more_than_the_honest_holders_noise_pays(
     row, other, centre, scale, labels, n_classes
 ):
@@ -177,6 +224,10 @@ def test_a_private_model_learns_and_saves(n_classes, tmp_path):
         ({"epsilon": 1, "colluders": 3} | DECLARED, 3, "under the number"),
         ({"degree": 20}, 3, "lower degree"),
         ({"C": [1, 2]}, 3, "one number"),
+        ({"C": 10**400}, 3, "one number"),
+        ({"gamma": np.nan}, 3, "one number"),
+        ({"gamma": np.ones(2)}, 3, "one number"),
+        ({"degree": np.ones(2)}, 3, "degree"),
     ],
 )
 def test_bad_requests_are_named(settings, count, words):
@@ -184,7 +235,44 @@ def test_bad_requests_are_named(settings, count, words):
         veilml.JointSVC(**settings).fit(dealt(*wine(2), count))
 
 
-def test_a_small_pool_gets_a_warning(cancer):
+@pytest.mark.parametrize("cell", [np.inf, -np.inf, np.nan, 1.7e308, -1.7e308])
+@pytest.mark.parametrize("column", [0, 1, 2])
+def test_an_extreme_cell_counts_as_one_within_the_bounds(cell, column, monkeypatch):
+    """The columns have a range of nothing, a tiny one and an ordinary one."""
+    monkeypatch.setattr(Private, "noise", Spy())
+    low, high = np.array([5, 0, -1]), np.array([5, 1e-9, 1])
+    X, y = np.random.default_rng(0).uniform(low, high, (30, 3)), np.arange(30) % 2
+    tame = np.clip(cell, low, high) if cell == cell else (low + high) / 2
+    scores = []
+    for value in (cell, tame[column]):
+        rows = X.copy()
+        rows[0, column] = value
+        with warnings.catch_warnings(action="error"):
+            model = veilml.JointSVC(epsilon=1, bounds=(low, high), classes=[0, 1]).fit(rows, y)
+        scores.append(model.decision_function(X))
+    np.testing.assert_array_equal(*scores)
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "delta"), [(1e6, None), (1e9, 1e-30), (1e9, 1 - 1e-16), (1e-4, 1e-30)]
+)
+def test_every_epsilon_that_is_accepted_gives_a_model(epsilon, delta):
+    X, y = wine(2)
+    model = veilml.JointSVC(1, epsilon=epsilon, delta=delta, **DECLARED).fit(X, y)
+    assert model.guarantee_.epsilon == epsilon
+    assert np.isfinite(model.decision_function(X)).all()
+    assert epsilon < 1 or model.score(X, y) > 0.85
+
+
+@pytest.mark.parametrize("colluders", [0, 1])
+def test_the_guarantee_says_that_a_holder_knows_its_own_noise(colluders):
+    model = veilml.JointSVC(1, epsilon=1, colluders=colluders, **DECLARED).fit(*wine(2))
+    assert ("knows its own noise" in str(model.guarantee_)) == (colluders == 0)
+
+
+def test_a_small_pool_gets_a_warning_or_a_refusal(cancer):
+    with pytest.raises(veilml.LeakError, match="pooled rows are too few: under 3,092"):
+        veilml.JointSVC(accept_leak=False).fit(cancer[0], cancer[2])
     with pytest.warns(veilml.LeakWarning, match="rows are few"):
         veilml.JointSVC().fit(cancer[0], cancer[2])
 

@@ -88,14 +88,17 @@ def holder(
     counts: Annotated[
         Path | None, Option(metavar="FILE", help="Where to count them. KEY.queries if not given.")
     ] = None,
+    accept_leak: Annotated[
+        bool,
+        Option("--accept-leak", help="Train on a pool so small that its sums can give rows away."),
+    ] = False,
     budgeting: Budgeting,
     listening: PartyListening,
     reading: Reading,
 ) -> None:
     """Keep a table, and answer the other parties about it."""
     from veilml.core.errors import LeakError
-    from veilml.core.files import check_writable
-    from veilml.core.guarantee import Share
+    from veilml.joint import claims
     from veilml.joint.allowance import USES, Allowance
     from veilml.joint.holder import Holder
     from veilml.joint.holding_file import read_holding
@@ -108,17 +111,18 @@ def holder(
         raise LeakError("--allow private needs --ledger, or it could be asked for without end.")
     if "private" in uses and budgeting.budget and not budgeting.delta_budget:
         raise BadParameter("--allow private needs --delta-budget too, such as 1e-5.")
-    account, path = budgeting.account(), counts or key.with_name(f"{key.name}.queries")
-    account.check(Share("nothing", 0))
-    check_writable(path)
     agreed, own = _open(parties, key)
     name = Party(own, agreed.agreement, "holder").name
-    allowance = Allowance(uses, max_queries, path, account)
+    path = counts or _counts_of(key)
+    allowance = Allowance(uses, max_queries, path, budgeting.account(), accept_leak)
+    allowance.check_files([*agreed.files, table, key, listening.tls_cert, listening.tls_key])
 
     def start() -> Holder:
         holding = read_holding(agreed, name, table, reading.dialect(), uses)
         spent = ", ".join(f"{who} {count:,}" for who, count in allowance.counts().spent.items())
         note(f"{name} holds {len(holding.records):,} rows. Queries so far: {spent or 'none'}.")
+        for risk in claims.holder_risks(agreed.agreement, uses, max_queries, accept_leak):
+            note(risk)
         return Holder(own, agreed.agreement, holding, allowance)
 
     listening.serve(agreed.urls[name], start)
@@ -130,6 +134,7 @@ def broker(*, parties: PartiesPath, key: KeyPath, listening: PartyListening) -> 
 
     agreed, own = _open(parties, key)
     server = Broker(own, agreed.agreement)
+    agreed.agreement.check_can_query()
     listening.serve(agreed.urls[server.name], lambda: server)
 
 
@@ -153,8 +158,7 @@ def query(
     from veilml.tables.encode import encode_features
     from veilml.tables.read import read_table
 
-    check_outputs([output], [parties, table, key])
-    with _calling(parties, key, "querier", connecting) as (agreed, caller):
+    with _calling(parties, key, "querier", connecting, output, table) as (agreed, caller):
         schema = agreed.schema.also_missing(missing or ())
         features = encode_features(schema, read_table(table, reading.dialect(), schema.names))
         codes = classify(caller, agreed.tokens.records(features))
@@ -186,10 +190,9 @@ def train(
     from veilml.joint import training
     from veilml.models.interface import Interface
 
-    check_outputs([output], [parties, key])
     chosen = degree if degree == "auto" else int(degree), "auto" if gamma is None else gamma
     settings = training.Settings(*chosen, c, exact, epsilon, delta)
-    with _calling(parties, key, "querier", connecting) as (agreed, caller):
+    with _calling(parties, key, "querier", connecting, output) as (agreed, caller):
         model = training.train(caller, Interface.of_schema(agreed.schema), settings)
     finish(model, output, as_json)
 
@@ -209,17 +212,17 @@ def match(
 
     from veilml.core.errors import VeilError
     from veilml.joint import claims
-    from veilml.joint.holding_file import read_ids
+    from veilml.joint.holding_file import read_ids, warn_of_missing_ids
     from veilml.joint.matching import shared_ids
     from veilml.tables.read import read_table
     from veilml.tables.source import cells_of, reader_of
     from veilml.tables.write import check_table_name, write_table
 
     check_table_name(output)
-    check_outputs([output], [parties, table, key])
-    with _calling(parties, key, "holder", connecting) as (agreed, caller):
+    with _calling(parties, key, "holder", connecting, output, table) as (agreed, caller):
         rows = read_table(table, reading.dialect(), agreed.schema_of(caller.party.name).names)
         ids = read_ids(agreed, rows)
+        warn_of_missing_ids(agreed, rows, ids)
         shared = shared_ids(caller, ids)
     if not shared:
         raise VeilError(
@@ -244,14 +247,25 @@ def _open(parties: Path, key: Path) -> tuple["Parties", "PartyKey"]:
     return Parties.read(parties), container.read(PartyKey, key)
 
 
+def _counts_of(key: Path) -> Path:
+    return key.with_name(f"{key.name}.queries")
+
+
 @contextmanager
 def _calling(
-    parties: Path, key: Path, role: "Role", connecting: Connecting
+    parties: Path,
+    key: Path,
+    role: "Role",
+    connecting: Connecting,
+    output: Path | None,
+    table: Path | None = None,
 ) -> Iterator[tuple["Parties", "Caller"]]:
+    """Connect to the others, once the output is known to replace no file that this party uses."""
     from veilml.joint.network import connect
     from veilml.joint.party import Party
 
     agreed, own = _open(parties, key)
+    check_outputs([output], [*agreed.files, connecting.ca, table, key, _counts_of(key)])
     with connect(Party(own, agreed.agreement, role), agreed, **asdict(connecting)) as caller:
         yield agreed, caller
 

@@ -41,12 +41,28 @@ def encode(slots: Ints) -> Any:
     return plain
 
 
+def encrypt(public_key: Bytes, slots: Ints) -> Sealed:
+    """A ciphertext for each row of `slots`."""
+    encryptor = _encryptor(public_key)
+    return serial.save(_encrypted(encryptor, row) for row in slots)
+
+
+def _encryptor(public_key: Bytes) -> Any:
+    (key,) = serial.load([public_key], context(), sealapi.PublicKey)
+    return sealapi.Encryptor(context(), key)
+
+
+def _encrypted(encryptor: Any, slots: Ints) -> Any:
+    ciphertext = sealapi.Ciphertext()
+    encryptor.encrypt(encode(slots), ciphertext)
+    return ciphertext
+
+
 class Multiplier:
-    """Works on one sender's ciphertexts, with its public key."""
+    """Works on ciphertexts under one public key. A crafted key would expose the weights."""
 
     def __init__(self, public_key: Bytes, entropy: Entropy) -> None:
-        (key,) = serial.load([public_key], context(), sealapi.PublicKey)
-        self._encryptor, self._entropy = sealapi.Encryptor(context(), key), entropy
+        self._encryptor, self._entropy = _encryptor(public_key), entropy
         self._evaluator, self._level = sealapi.Evaluator(context()), context().first_parms_id()
 
     def open(self, vector: Sealed) -> list[Any]:
@@ -60,17 +76,15 @@ class Multiplier:
 
     def product(self, vector: Sequence[Any], weights: Ints, mask: Ints) -> Any:
         """Σ vectorᵢ·weightsᵢ + mask, slot by slot."""
-        evaluator, result, total = self._evaluator, sealapi.Ciphertext(), None
-        for term in self._terms(vector, weights):
-            if total is None:
-                total = term
-            else:
-                evaluator.add_inplace(total, term)
+        evaluator = self._evaluator
         # The fresh encryption hides the weights in the second polynomial, the flood in the noise.
-        self._encryptor.encrypt(encode(mask), result)
-        if total is not None:
-            evaluator.transform_from_ntt_inplace(total)
-            evaluator.add_inplace(result, total)
+        # It comes first: SEAL refuses a sum whose second polynomial is zero, and crafted terms
+        # could cancel for some weights only, which the refusal would then give away.
+        result = _encrypted(self._encryptor, mask)
+        evaluator.transform_to_ntt_inplace(result)
+        for term in self._terms(vector, weights):
+            evaluator.add_inplace(result, term)
+        evaluator.transform_from_ntt_inplace(result)
         evaluator.add_inplace(result, flood(self._entropy))
         evaluator.mod_switch_to_next_inplace(result)
         return result

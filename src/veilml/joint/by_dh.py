@@ -15,7 +15,7 @@ from veilml.core.errors import VeilError, check_limit
 from veilml.core.threads import map_threads
 from veilml.joint import curve
 from veilml.joint.agreement import Agreement
-from veilml.joint.messages import Answer, Blinded, Doubled, Status
+from veilml.joint.messages import Blinded, Doubled, Status, Ticket
 from veilml.joint.tokens import Records, Tokens
 
 # For one holder and one query. Each takes about 25 bytes on the wire.
@@ -41,7 +41,7 @@ class Query:
     """The querier's side of one query, whose `record` is a row of one."""
 
     def __init__(
-        self, agreement: Agreement, holders: Mapping[str, Status], record: Records
+        self, agreement: Agreement, holders: Mapping[str, Status], record: Records, ticket: Ticket
     ) -> None:
         self._scalar, self.asks = curve.new_scalar(), dict[str, Any]()
         for name, status in holders.items():
@@ -54,9 +54,6 @@ class Query:
                 ]
                 points.append(curve.packed(sorted(blinded), curve.POINT))
             self.asks[name] = Blinded(most, tuple(points))
-
-    def take(self, name: str, answer: Answer) -> None:
-        """All of a holder's answer is for the broker."""
 
     def for_broker(self) -> dict[str, Any]:
         return {"scalar": np.frombuffer(self._scalar, np.uint8)}

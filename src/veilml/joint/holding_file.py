@@ -29,6 +29,7 @@ def read_holding(
     )
     ids = read_ids(parties, table) if "match" in uses or agreed.parts else []
     if not agreed.parts:
+        warn_of_missing_ids(parties, table, ids)
         if "private" in uses:
             rows = read_declared(path, dialect, require_declared(schema))
             try:
@@ -45,7 +46,11 @@ def read_holding(
         return Holding(tokens.records(features), labels, features, ids)
     order = np.array(sorted(range(len(ids)), key=ids.__getitem__))
     for at in np.flatnonzero(pd.Series(["", *ids]).duplicated()[1:])[:1]:
-        reason = f"{quote(ids[at])} is there twice" if ids[at] else "the ID is empty"
+        reason = (
+            f"{quote(ids[at])} is there twice"
+            if ids[at]
+            else "the ID is empty, or a word for a missing value"
+        )
         where = table.where(at, parties.id or "")
         raise VeilError(f"{where}: {reason}. A split by columns needs one row for each ID.")
     records = tokens.records(encode_features(schema, table))[order]
@@ -63,3 +68,11 @@ def read_ids(parties: Parties, table: Table) -> list[str]:
         raise VeilError('Matching needs the column of IDs in the parties\' file: id = "patient".')
     values, codes = table.distinct(table.require(parties.id), parties.schema.missing)
     return [fold_word(values[code]) for code in codes.tolist()]
+
+
+def warn_of_missing_ids(parties: Parties, table: Table, ids: list[str]) -> None:
+    if "" in ids:
+        warn(
+            f"{table.where(ids.index(''), parties.id or '')}: the ID is empty, or a word that the "
+            f"schema takes for a missing value. {ids.count(''):,} such row(s) can match no other."
+        )

@@ -25,7 +25,9 @@ def holder_names(count: int) -> list[str]:
     return [f"holder-{at + 1}" for at in range(count)]
 
 
-def gather(holdings: Sequence[Holding], asker: str = QUERIER, **agreed: Any) -> Caller:
+def gather(
+    holdings: Sequence[Holding], asker: str = QUERIER, accept_leak: bool = False, **agreed: Any
+) -> Caller:
     """`agreed` is the rest of the `Agreement`."""
     names = holder_names(len(holdings))
     keys = {name: PartyKey.new() for name in (*names, QUERIER, BROKER)}
@@ -33,7 +35,7 @@ def gather(holdings: Sequence[Holding], asker: str = QUERIER, **agreed: Any) -> 
     agreement = Agreement(holders, queriers, keys[BROKER].public, **agreed)
     servers: dict[str, Server] = {BROKER: Broker(keys[BROKER], agreement)}
     for name, holding in zip(names, holdings, strict=True):
-        servers[name] = Holder(keys[name], agreement, holding, Allowance())
+        servers[name] = Holder(keys[name], agreement, holding, Allowance(accept_leak=accept_leak))
     return Caller(Party(keys[asker], agreement, agreement.role(asker)), direct(asker, servers))
 
 
@@ -41,6 +43,7 @@ def private_match(first: Iterable[Any], *others: Iterable[Any]) -> list[Any]:
     """The IDs of the first holder that all others have too, each once and in its own order.
 
     It runs the protocol of `veilml joint match`. IDs match as text, letter case and spacing aside.
+    An empty or missing ID matches nothing.
     """
     if not others or any(isinstance(own, str) or not np.iterable(own) for own in (first, *others)):
         raise VeilError("Pass two or more lists of IDs.")

@@ -11,6 +11,9 @@ from veilml.he.sealed import Sealed
 
 Use = Literal["query", "match", "train", "exact", "private"]
 Count = Annotated[int, Field(ge=0, lt=2**40)]
+# From revision 2, `bfv` works under the broker's key. Older parties ignore fields that they do not
+# know, so a new field needs a default that stands for them.
+REVISION = 2
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,27 @@ class Hello:
 class Status:
     n_records: Annotated[Count, Field(ge=1)]
     most_count: Annotated[Count, Field(ge=1)]
+    revision: int = 1
     type: Literal["status"] = "status"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ticket:
     """The broker ranks once for each ticket. The querier asks for one with an empty number."""
 
     number: str = ""
+    # Under BFV: the broker's key for this ticket, and a `Voucher` sealed for each holder.
+    public_key: Bytes | None = None
+    vouchers: dict[str, Bytes] = field(default_factory=dict)
     type: Literal["ticket"] = "ticket"
+
+
+@dataclass(frozen=True)
+class Voucher:
+    """From the broker to a holder: the hash of the key that the broker made for this ticket."""
+
+    digest: str
+    type: Literal["voucher"] = "voucher"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +57,7 @@ class Encrypted:
     public_key: Bytes
     group: int
     vectors: tuple[Sealed, ...]
+    voucher: Bytes | None = None
     type: Literal["bfv"] = "bfv"
 
 
@@ -72,7 +88,6 @@ class Shuffle:
 class Answer:
     # `Scores`, sealed for the broker.
     parcel: Bytes
-    products: tuple[Sealed, ...] = ()
     shuffles: dict[str, Bytes] = field(default_factory=dict)
     type: Literal["answer"] = "answer"
 
@@ -94,6 +109,9 @@ class Scores:
     norms: Ints
     masks: Ints | None = None
     doubled: tuple[Doubled, ...] = ()
+    # Under BFV: the masked products of each pass, and the slots that one record takes in them.
+    products: tuple[Sealed, ...] = ()
+    group: int = 1
     type: Literal["scores"] = "scores"
 
 
@@ -101,8 +119,7 @@ class Scores:
 class Rank:
     parcels: dict[str, Bytes]
     norms: Ints
-    # The masked products, or else the scalar that blinded the query.
-    sums: Ints | None = None
+    # Under Diffie-Hellman: the scalar that blinded the query.
     scalar: Bytes | None = None
     type: Literal["rank"] = "rank"
 
@@ -136,8 +153,17 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Cancel:
+    """Ends a training before its first round, which frees the budget that was kept for it."""
+
+    type: Literal["cancel"] = "cancel"
+
+
+@dataclass(frozen=True)
 class OneTimeKey:
     public: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    # The rows that this holder adds to the sums. It is left out under differential privacy.
+    n_rows: Count | None = None
     type: Literal["key"] = "key"
 
 
@@ -167,8 +193,8 @@ class Masked:
 
 
 Body: TypeAlias = (
-    Hello | Status | Ticket | Ask | Shuffle | Answer | Scores | Rank | Label | Match
-    | Plan | OneTimeKey | Keys | Round | Masked
+    Hello | Status | Ticket | Voucher | Ask | Shuffle | Answer | Scores | Rank | Label | Match
+    | Plan | Cancel | OneTimeKey | Keys | Round | Masked
 )  # fmt: skip
 _SEALED = Guarantee(
     "cryptographic",

@@ -57,14 +57,23 @@ class Mode:
                 f"At gamma {plan.gamma:g} a few rows would outweigh the rest, and show in the "
                 f"sums. Use at most {_MOST_FADING / width:.3g}, or epsilon."
             )
-        if plan.degree > 2 and has_few_rows(width, plan):
+        self.check_degree_suits(plan.n_rows)
+
+    def check_degree_suits(self, n_rows: int) -> None:
+        """Above degree 2, a small pool is refused even by a holder that accepts the leak."""
+        degree = self.plan.degree
+        if degree > 2 and has_few_rows(self.agreement.n_features, degree, n_rows):
             raise LeakError(
-                f"{plan.n_rows:,} rows are too few for degree {plan.degree}, whose sums could give "
+                f"{n_rows:,} rows are too few for degree {degree}, whose sums could give "
                 "them away. Use a lower degree, or epsilon."
             )
 
+    def check(self, asked: Round) -> None:
+        """Refuse a round that this mode does not have. It needs no rows."""
+        raise NotImplementedError
+
     def terms(self, X: Matrix, labels: Ints, asked: Round) -> Ints:
-        """A holder's part of a round. A row with the label −1 adds nothing."""
+        """A holder's part of a checked round. A row with the label −1 adds nothing."""
         raise NotImplementedError
 
     def fit(self, total: Total, C: float) -> TaylorScorer:
@@ -111,9 +120,11 @@ def symmetric(upper: Floats, width: int) -> Floats:
 class OneRound(Mode):
     """The loss is (1 − z)², so (I/2C + Σφφᵀ)·w = Σy·φ, and these sums are all that is needed."""
 
-    def terms(self, X: Matrix, labels: Ints, asked: Round) -> Ints:
+    def check(self, asked: Round) -> None:
         if asked.number:
             raise VeilError(OUT_OF_PLACE)
+
+    def terms(self, X: Matrix, labels: Ints, asked: Round) -> Ints:
         X, labels, width = X[labels >= 0], labels[labels >= 0], self.count + 1
         signs = np.where(labels == np.array(self.positives)[:, None], 1.0, -1.0)
         gram, pull = np.zeros((width, width)), np.zeros((len(signs), width))
@@ -139,13 +150,16 @@ class OneRound(Mode):
 class Exact(Mode):
     """The loss is max(0, 1 − z)², as in TaylorSVC. Each step of Newton's method is a round."""
 
-    def terms(self, X: Matrix, labels: Ints, asked: Round) -> Ints:
+    def check(self, asked: Round) -> None:
         width, arrays = self.count + 1, asked.arrays
         shapes = {"first": [(1, width)], "step": [(1, width)] * 2}
         shapes["lengths"] = [*shapes["step"], (min(100, arrays[-1].size) if arrays else 0, 1)]
         fits = [each.shape for each in arrays] == shapes.get(asked.task)
         if not fits or max(np.abs(each).max(initial=0) for each in arrays) > 1e12:
             raise VeilError(OUT_OF_PLACE)
+
+    def terms(self, X: Matrix, labels: Ints, asked: Round) -> Ints:
+        width, arrays = self.count + 1, asked.arrays
         costs = np.append(np.ones(self.agreement.n_classes), 0)
         problem = Problem(self._design, width, costs, asked.positive)
         block, fixed = Block(X, labels, 0 * labels), self.fixed(asked)

@@ -58,6 +58,8 @@ class Parties:
     # The column of record IDs.
     id: str | None
     ca: Path | None
+    # This file and those that it names, which no output may replace.
+    files: tuple[Path, ...] = ()
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -68,14 +70,17 @@ class Parties:
         except ValidationError as error:
             reason = first_problem(error).replace("String should match pattern", "Expected")
             raise VeilError(f"{path}: {reason}.") from None
-        schema = read_schema(path.parent / file.schema_file)
+        schema_path = path.parent / file.schema_file
+        schema = read_schema(schema_path)
         servers = file.holders | ({BROKER: file.broker} if file.broker else {})
         try:
             urls = {name: Provider(own.url).url for name, own in servers.items()}
             agreement = _agreement(file, schema)
         except VeilError as error:
             raise VeilError(f"{path}: {error}") from None
-        return cls(agreement, schema, urls, file.id, path.parent / file.ca if file.ca else None)
+        ca = path.parent / file.ca if file.ca else None
+        files = (path, schema_path, ca) if ca else (path, schema_path)
+        return cls(agreement, schema, urls, file.id, ca, files)
 
     def schema_of(self, holder: str) -> Schema:
         own = self.agreement.parts.get(holder, range(len(self.schema.columns)))

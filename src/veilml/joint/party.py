@@ -41,6 +41,14 @@ class Party:
         shared = self._boxes[recipient if sender == self.name else sender].shared_key()
         return hashlib.blake2b(sender.encode(), key=shared, person=b"veilml token").hexdigest()
 
+    def shared_seed(self, other: str, purpose: str) -> bytes:
+        """32 bytes that only this party and the other can work out."""
+        shared = self._boxes[other].shared_key()
+        hashed = hashlib.blake2b(
+            purpose.encode(), key=shared, person=b"veilml seed", digest_size=32
+        )
+        return hashed.digest()
+
     def seal(self, recipient: str, call: str, body: Body) -> Bytes:
         message = Message(self.name, recipient, call, self.agreement.fingerprints, body)
         return np.frombuffer(self._boxes[recipient].encrypt(container.encode(message)), np.uint8)

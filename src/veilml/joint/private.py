@@ -29,17 +29,30 @@ _SHARES = (0.06, 0.06, 0.88)
 _STEPS = 1 << 15
 _UNIT = _STEPS**2
 _CLIP = 3.0
+# OpenDP's accounting overflows far above this. A larger epsilon gets this one's noise, which is
+# next to none and more than it needs.
+_MOST_EPSILON = 1e4
+
+
+def _noise_scale(epsilon: float, delta: float) -> float:
+    return gaussian_scale(1.0, min(epsilon, _MOST_EPSILON), delta)
 
 
 def automatic_degree(n_features: int, n_rows: int, epsilon: float, delta: float) -> int:
     """The highest at which the noise in Σφφᵀ stays under half of an average eigenvalue or so."""
     counts = (count_monomials(n_features, degree) for degree in range(2, 6))
-    noise = gaussian_scale(1.0, epsilon, delta)
+    noise = _noise_scale(epsilon, delta)
     return 1 + sum(p <= Private.MAX_FEATURES and 2 * noise * p**1.5 <= n_rows for p in counts)
+
+
+def _bounded(X: Matrix) -> Floats:
+    """Within −1 to 1, before any arithmetic. NaN would pass a clip, so it counts as 0."""
+    return np.asarray(np.nan_to_num(dense(X).clip(-1, 1), copy=False))
 
 
 class Private(Mode):
     MAX_FEATURES: ClassVar[int] = 600
+    N_ROUNDS: ClassVar[int] = len(_SHARES)
     noise: ClassVar[Noise] = Noise()
 
     def __post_init__(self) -> None:
@@ -54,14 +67,17 @@ class Private(Mode):
         epsilon, delta = check_epsilon(self.plan.epsilon), check_delta(self.plan.delta)
         return Share("joint training", epsilon, delta)
 
+    def check(self, asked: Round) -> None:
+        shapes, width = [array.shape for array in asked.arrays], self.agreement.n_features
+        if asked.number >= self.N_ROUNDS or shapes != [(width,)] * asked.number:
+            raise VeilError(OUT_OF_PLACE)
+
     def terms(self, X: Matrix, labels: Ints, asked: Round) -> Ints:
         """Whatever the coordinator sends, one row moves the result by no more than is paid for."""
         step, arrays = asked.number, asked.arrays
-        if step > 2 or [each.shape for each in arrays] != [(X.shape[1],)] * step:
-            raise VeilError(OUT_OF_PLACE)
         deviation = _UNIT * self._deviation(step)
         if step < 2:
-            values = dense(X).clip(-1, 1)
+            values = _bounded(X)
             values = np.abs(values - arrays[0]).clip(0, 1) if step else values
             return self.noise.whole_normal((values * _UNIT).astype(np.int64).sum(axis=0), deviation)
         gram, pull = self.sums(X, labels, self._scaling(arrays[0], arrays[1]))
@@ -77,7 +93,7 @@ class Private(Mode):
         gram, pull = (np.zeros((rows, self.count), np.int64) for rows in (self.count, len(targets)))
         for block in blocks(len(labels), self.count):
             with np.errstate(all="ignore"):
-                features = self.expansion.features(scaling.apply(dense(X[block])))
+                features = self.expansion.features(scaling.apply(_bounded(X[block])))
             features = np.nan_to_num(features).clip(-1, 1) * (labels[block, None] >= 0)
             lengths = np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1) * (1 + 1e-9)
             whole = np.trunc(features / lengths * _STEPS)  # A block's sums are exact in floats.
@@ -123,6 +139,6 @@ class Private(Mode):
         """
         squares = (4 * self.agreement.n_features, self.agreement.n_features, 4.5)[step]
         honest = len(self.agreement.holders) - self.agreement.colluders
-        whole = gaussian_scale(1.0, self.cost.epsilon, self.cost.delta)
+        whole = _noise_scale(self.cost.epsilon, self.cost.delta)
         # A sum of discrete Gaussians this wide is as private as one, to far within this margin.
         return (1 + 1e-6) * whole * math.sqrt(squares / _SHARES[step] / honest)

@@ -40,19 +40,19 @@ def classify(caller: Caller, records: Records) -> Ints:
 
 def _classify(caller: Caller, holders: Mapping[str, Status], record: Records) -> int:
     agreed, answers = caller.agreement, dict[str, Answer]()
-    ticket = caller.ask(BROKER, secrets.token_hex(16), Ticket(), Ticket).number
+    ticket = caller.ask(BROKER, secrets.token_hex(16), Ticket(), Ticket)
+    call = ticket.number
     # Only BFV needs TenSEAL, which is an extra.
-    query = import_module(f"veilml.joint.by_{agreed.protocol}").Query(agreed, holders, record)
+    query = import_module(f"veilml.joint.by_{agreed.protocol}").Query(
+        agreed, holders, record, ticket
+    )
     if agreed.lead:
-        answers[agreed.lead] = caller.ask(agreed.lead, ticket, Ask(query.asks[agreed.lead]), Answer)
+        answers[agreed.lead] = caller.ask(agreed.lead, call, Ask(query.asks[agreed.lead]), Answer)
     shuffles = answers[agreed.lead].shuffles if agreed.lead else {}
     asks = {name: Ask(query.asks[name], shuffles.get(name)) for name in holders}
-    answers |= caller.ask_each(ticket, {n: a for n, a in asks.items() if n != agreed.lead}, Answer)
-    for name in holders:
-        with caller.party.blaming(name):
-            query.take(name, answers[name])
+    answers |= caller.ask_each(call, {n: a for n, a in asks.items() if n != agreed.lead}, Answer)
     parcels = {name: answer.parcel for name, answer in answers.items()}
     rank = Rank(parcels, agreed.tokens.norms(record)[0], **query.for_broker())
-    if (code := caller.ask(BROKER, ticket, rank, Label).code) >= agreed.n_classes:
+    if (code := caller.ask(BROKER, call, rank, Label).code) >= agreed.n_classes:
         raise VeilError("The broker: Its label is none of the classes.")
     return code

@@ -41,12 +41,17 @@ class JointSVC(ModelClassifier):
     bounds : (low, high), each a number or one for each column. Needed with `epsilon`.
     classes : all labels. Needed with `epsilon`.
     colluders : with `epsilon`, the most holders that may side with the coordinator
+    accept_leak : without `epsilon`, train at degree 1 or 2 on so few rows that the sums can give
+        them to the coordinator, with a LeakWarning. Here the caller has all rows, so it is on.
+        False refuses, as `veilml joint holder` does without --accept-leak.
 
     Attributes
     ----------
     guarantee_ : who learns what
     model_ : the result as plain data, which `veilml.save` writes
     """
+
+    accept_leak = True  # For older pickles.
 
     def __init__(
         self,
@@ -60,6 +65,7 @@ class JointSVC(ModelClassifier):
         bounds: Any = None,
         classes: Any = None,
         colluders: int = 1,
+        accept_leak: bool = True,
     ) -> None:
         self.degree = degree
         self.gamma = gamma
@@ -70,6 +76,7 @@ class JointSVC(ModelClassifier):
         self.bounds = bounds
         self.classes = classes
         self.colluders = colluders
+        self.accept_leak = accept_leak
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Takes a list with a pair (X, y) for each holder, or one X and y to deal out to three."""
@@ -91,13 +98,19 @@ class JointSVC(ModelClassifier):
         if self.bounds is not None:
             scaling = Scaling.of_bounds(*(ends := declared_bounds(self.bounds, width, names)))
             interface = replace(interface, fills=tuple(np.mean(ends, axis=0).tolist()))
+            # Clip first: scaling would overflow on a huge cell, or turn an infinite one into NaN.
+            tables = [table.clip(*ends) for table in tables]
         holdings = [
             Holding(own, codes, scaling.apply(interface.filled(own)))
             for own, codes in zip(tables, labels, strict=True)
         ]
         agreed: dict[str, Any] = {"n_features": width, "tokens": TableTokens.of([0] * width, 2)}
         caller = local.gather(
-            holdings, n_classes=len(self.classes_), colluders=self.colluders, **agreed
+            holdings,
+            accept_leak=self.accept_leak,
+            n_classes=len(self.classes_),
+            colluders=self.colluders,
+            **agreed,
         )
         model = train(caller, interface, settings)
         scorer: Any = model.scorer

@@ -1,22 +1,22 @@
-"""Joint training as a conversation: the coordinator's side, and one holder's."""
+"""Joint training as a conversation: the coordinator's side."""
 
 import itertools
 import secrets
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal
 
-import numpy as np
-
 from veilml.core import progress
-from veilml.core.arrays import Ints, Matrix
+from veilml.core.arrays import Ints
 from veilml.core.errors import LeakError, VeilError
 from veilml.joint import claims
-from veilml.joint.aggregation import LEAST_HOLDERS, Masker, unmasked
+from veilml.joint.aggregation import LEAST_HOLDERS, unmasked
 from veilml.joint.agreement import Agreement
-from veilml.joint.messages import Keys, Masked, OneTimeKey, Plan, Round
-from veilml.joint.modes import OUT_OF_PLACE, Exact, Mode, OneRound
-from veilml.joint.party import Caller, Party
+from veilml.joint.messages import Cancel, Keys, Masked, Plan, Round
+from veilml.joint.modes import Exact, Mode, OneRound
+from veilml.joint.party import Caller
 from veilml.joint.private import Private, automatic_degree
 from veilml.joint.querier import greet
 from veilml.models.interface import Interface
@@ -24,7 +24,7 @@ from veilml.models.model import Model
 from veilml.privacy.budget import check_delta, check_epsilon
 from veilml.svm.taylor import check_degree
 
-_MODES: dict[str, type[Mode]] = {"train": OneRound, "exact": Exact, "private": Private}
+MODES: dict[str, type[Mode]] = {"train": OneRound, "exact": Exact, "private": Private}
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Settings:
     delta: float | None = None
 
     def __post_init__(self) -> None:
-        if self.degree != "auto":
+        if not _is_auto(self.degree):
             check_degree(self.degree)
-        for name, value in (("C", self.C), ("gamma", 1 if self.gamma == "auto" else self.gamma)):
-            if not (isinstance(value, Real) and 1e-12 <= float(value) <= 1e12):
+        for name, value in (("C", self.C), ("gamma", 1 if _is_auto(self.gamma) else self.gamma)):
+            if not isinstance(value, Real) or value < 1e-12 or not value <= 1e12:
                 raise VeilError(f"{name} must be one number from 1e-12 to 1e12, not {value!r}.")
         if self.epsilon is not None:
             check_epsilon(self.epsilon)
@@ -67,6 +67,10 @@ class Settings:
         return Plan(self.use, n_rows, degree, gamma, epsilon, delta)
 
 
+def _is_auto(setting: Any) -> bool:
+    return isinstance(setting, str) and setting == "auto"
+
+
 def check_can_train(agreement: Agreement) -> None:
     if agreement.parts:
         raise VeilError("Joint training needs a split by rows.")
@@ -82,8 +86,8 @@ def train(caller: Caller, interface: Interface, settings: Settings) -> Model:
     check_can_train(agreed)
     holders = greet(caller, agreed.holders, settings.use, 1)
     plan = settings.plan(agreed.n_features, sum(each.n_records for each in holders.values()))
-    mode = _MODES[plan.use](agreed, plan)
-    keys = caller.ask_each(call, dict.fromkeys(holders, plan), Keys)
+    mode = MODES[plan.use](agreed, plan)
+    keys = _send_plan(caller, call, holders, plan)
     for name, own in keys.items():
         if set(own.parcels) != set(holders) - {name}:
             raise VeilError(f"{agreed.title(name)}: Its keys are not for the other holders.")
@@ -105,31 +109,18 @@ def train(caller: Caller, interface: Interface, settings: Settings) -> Model:
     return Model(claims.training(agreed, plan, next(numbers), interface), interface, scorer)
 
 
-class Session:
-    """A holder's side. It answers each round once, in order, and only with all masks in place."""
+def _send_plan(caller: Caller, call: str, holders: Iterable[str], plan: Plan) -> dict[str, Keys]:
+    """Each holder reserves its budget for the plan, and none spends it until all have agreed.
 
-    def __init__(self, holder: Party, call: str, plan: Plan, X: Matrix, labels: Ints) -> None:
-        check_can_train(holder.agreement)
-        if plan.n_rows < len(labels):
-            raise VeilError("The plan counts fewer rows than this holder has.")
-        self.mode, self.call = _MODES[plan.use](holder.agreement, plan), call
-        self._holder, self._X, self._labels = holder, X, labels
-        self._others = sorted(set(holder.agreement.holders) - {holder.name})
-        self._masker, self._next = Masker(holder.name), 0
-
-    def keys(self) -> Keys:
-        key = OneTimeKey(self._masker.public)
-        return Keys({other: self._holder.seal(other, self.call, key) for other in self._others})
-
-    def answer(self, asked: Round) -> Masked:
-        if asked.number != self._next or sorted(asked.keys) != self._others * (not self._next):
-            raise VeilError(OUT_OF_PLACE)
-        for other, sealed in asked.keys.items():
-            with self._holder.blaming(other):
-                key = self._holder.open(other, sealed, self.call, OneTimeKey)
-                self._masker.meet(other, key.public)
-        self._next += 1
-        words = self.mode.terms(self._X, self._labels, asked)
-        request = repr((self.mode.plan, asked.number, asked.task, asked.positive)).encode()
-        request += b"".join(np.asarray(each, "<f8").tobytes() for each in asked.arrays)
-        return Masked(self._masker.masked(words, request))
+    They are asked in one order, so that of two rival trainings one gets them all.
+    """
+    keys = {}
+    try:
+        for name in sorted(holders):
+            keys[name] = caller.ask(name, call, plan, Keys)
+    except VeilError:
+        for name in keys:
+            with suppress(VeilError):  # A reservation also ends by itself.
+                caller.ask(name, call, Cancel(), Cancel)
+        raise
+    return keys

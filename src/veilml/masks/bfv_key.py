@@ -1,4 +1,4 @@
-"""The querier's BFV key. It serves one query, and never leaves SEAL's memory."""
+"""The broker's BFV key. It serves one query, and never leaves SEAL's memory."""
 
 import numpy as np
 from tenseal import sealapi
@@ -17,18 +17,18 @@ class BfvKey(Secret):
         maker, public = sealapi.KeyGenerator(bfv.context()), sealapi.PublicKey()
         maker.create_public_key(public)
         self.public = serial.save([public]).data
-        self._encryptor = sealapi.Encryptor(bfv.context(), maker.secret_key())
         self._decryptor = sealapi.Decryptor(bfv.context(), maker.secret_key())
 
-    def encrypt(self, slots: Ints) -> Sealed:
-        return serial.save(self._encryptor.encrypt_symmetric(bfv.encode(each)) for each in slots)
-
     def decrypt(self, sealed: Sealed) -> Ints:
-        """By ciphertext and slot."""
+        """A holder's products, by ciphertext and slot.
+
+        Too much noise gives arbitrary slots and no error. A querier can craft noise that grows
+        with a record's values, so an error would tell it about them.
+        """
         plain, slots = sealapi.Plaintext(), []
         for ciphertext in serial.load(sealed, bfv.context()):
-            if ciphertext.is_ntt_form() or not self._decryptor.invariant_noise_budget(ciphertext):
-                raise VeilError("Its answer cannot be decrypted.")
+            if ciphertext.is_ntt_form() or ciphertext.parms_id() != bfv.context().last_parms_id():
+                raise VeilError("A ciphertext of its answer is not a product.")
             self._decryptor.decrypt(ciphertext, plain)
             slots.append(bfv.encoder().decode_uint64(plain))
         return np.array(slots, np.int64)
