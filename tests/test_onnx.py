@@ -118,6 +118,7 @@ def test_missing_words_and_categories_may_be_respelled(cli, patients):
 @pytest.mark.parametrize("n_more", [0, 2000])
 def test_the_graph_matches_spellings_as_python_does(gap, n_more):
     named = ["a", "A", "New York", "Straße", "é", "ΟΔΟΣ", "a.b", "(x|y)*", "\\d", "n/a", "007"]
+    named.append("+ve")
     numbers = ["0", "3", "30", "-2.5", "0.125", "1e2"]
     categories = [*gap, *named, *numbers, *(f"ward no. {at}" for at in range(n_more))]
     missing = ["N/A", "-9", "not known"]
@@ -138,6 +139,7 @@ def test_the_graph_matches_spellings_as_python_does(gap, n_more):
         "100",
         "300",
     ]
+    values += ["'+ve", "'+VE", "'a"]
     graph = Graph()
     codes = category_codes(graph, graph.input("text", STRING, 1), categories, missing)
     graph.output("code", codes, INT64, 1)

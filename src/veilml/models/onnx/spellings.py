@@ -80,6 +80,7 @@ def _pattern(text: str) -> str:
         return f"{_number_pattern(folded)}|{re.escape(fold_word(text))}"
     # A runtime folds one letter at a time, so ß and SS, or é and e with an accent, are listed.
     forms = {fold_word(text), text.lower(), unicodedata.normalize("NFD", text.lower())}
+    forms |= {f"'{form}" for form in forms}  # As a CSV file has what resembles a formula.
     words = (form.split() for form in sorted(forms) if fold(form) == folded)
     return "|".join(f"{_SPACE}+".join(map(re.escape, form)) for form in words)
 
