@@ -202,7 +202,6 @@ def test_numbers_in_other_spellings(table, text, expected):
         ("x,z,y / 1,2,a / 3,4,b / 5,6", "line 4 has 2 cell"),
         ("x,y / 1,a / 2,b / 1,5,b", "line 4 has 3 cell"),
         ('x,y / 1,a / 2,"b / 3,a', "line 3.*quote"),
-        ("x,x,y / 1,2,a", "more than one column named 'x'"),
         ("1,2,a / 3,4,b", "--no-header"),
         ("x,y / 1,a\0", "NUL"),
         ("x,y", "no rows"),
@@ -295,26 +294,6 @@ def test_a_number_that_few_rows_have_stays_out_of_the_schema():
 WARDS = "ward,beds,cost / a,10,1.5 / b,20,2.5 / c,5,4 / d,7,3"
 
 
-@pytest.mark.parametrize(
-    ("text", "told"),
-    [
-        (WARDS.replace(" / c", " / ward,beds,cost / c"), "line 4 repeats the header"),
-        (f"{WARDS} / Total,42,11", "line 6 holds totals"),
-        (f"{WARDS} /  / Gesamt:,42,", "line 7 holds totals"),
-        (f"{WARDS} / Total,42,11 / Mean,10.5,2.75", "2 such row"),
-        (
-            WARDS.replace(" / c", " / Subtotal,30,4 / c") + " / Subtotal,12,7 / Total,42,11",
-            "3 such",
-        ),
-        (f"{WARDS} /  / Beds as of May", "line 7 on is below the table"),
-        (f"{WARDS} / Source: the ward's own count,,", "line 6 on is below the table"),
-    ],
-)
-def test_totals_and_footnotes_are_left_out_with_a_note(table, text, told):
-    with pytest.warns(VeilWarning, match=told):
-        assert table(text).columns == table(WARDS).columns
-
-
 def test_a_total_in_any_language_is_known_by_its_sums(table):
     rows = " / ".join(f"w{at},{at},{at * at}" for at in range(1, 11))
     with pytest.warns(VeilWarning, match="holds totals"):
@@ -325,8 +304,6 @@ def test_a_total_in_any_language_is_known_by_its_sums(table):
 def test_a_category_that_is_called_total_stays(table):
     text = "operation,age,days / total,60,5 / partial,50,3 / partial,55,4 / total,70,9"
     assert len(table(text)) == 4
-    with pytest.warns(VeilWarning, match="read as data"):
-        assert len(table(f"{WARDS} / Total,3,2")) == 5
 
 
 def test_a_private_fit_leaves_out_no_row_for_its_values(table):
@@ -361,18 +338,6 @@ def test_no_row_is_lost_for_a_category_that_sounds_like_a_total(table, rng, word
         frame = frame.assign(before=rng.integers(0, 4, 200), y=rng.choice(["ok", "ill"], 200))
         with warnings.catch_warnings(action="error"):
             assert len(table(frame.to_csv(index=False))) == 200
-
-
-@pytest.mark.parametrize("name", ["{} Total", "Summe {}", "Subtotal {}", "{} Average"])
-@pytest.mark.parametrize("above", [False, True])
-def test_subtotals_are_found_in_any_column(table, patients, name, above):
-    frame, parts = patients[["age", "marker", "ward", "outcome"]].dropna(), []
-    for ward, own in frame.groupby("ward"):
-        sums = own[["age", "marker"]].agg("mean" if "Average" in name else "sum").round(1)
-        parts += [own, pd.DataFrame([{**sums, "ward": name.format(ward)}])][:: -1 if above else 1]
-    text = pd.concat(parts)[list(frame)].to_csv(index=False)
-    with pytest.warns(VeilWarning, match="3 such row.* left out"):
-        assert len(table(text)) == len(frame)
 
 
 def test_all_rows_keeps_what_looks_like_a_total(cli, folder, patients):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from veilml.outsource.boost_estimator import PerturBoostClassifier
     from veilml.outsource.estimator import OutsourcedSVC
     from veilml.outsource.prediction import predict_remotely
+    from veilml.prediction import predict
     from veilml.publish.anonymize import anonymize
     from veilml.publish.encoder import GeneralizationEncoder
     from veilml.publish.perturber import Perturber
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from veilml.release.estimator import TaylorSVC
     from veilml.release.features import TaylorFeatures
     from veilml.release.private_estimator import PrivateSVC
+    from veilml.tables.frames import read_table
 
 __version__ = "0.1.0"
 __all__ = [
@@ -62,8 +64,10 @@ __all__ = [
     "information_loss",
     "inspect",
     "load",
+    "predict",
     "predict_remotely",
     "private_match",
+    "read_table",
     "reconstruct_density",
     "run_audit",
     "save",
@@ -95,8 +99,10 @@ _HOMES = {
     "information_loss": "collect.measures",
     "inspect": "audit.inspection",
     "load": "models.store",
+    "predict": "prediction",
     "predict_remotely": "outsource.prediction",
     "private_match": "joint.local",
+    "read_table": "tables.frames",
     "reconstruct_density": "collect.reconstruct",
     "run_audit": "audit.run",
     "save": "models.store",

@@ -18,13 +18,13 @@ from veilml.publish.result import Published
 from veilml.publish.statement import Statement
 from veilml.tables import parquet
 from veilml.tables.domain import DomainReader
-from veilml.tables.read import EXCEL_SUFFIXES, Dialect, read_table
+from veilml.tables.read import READ_ONLY_SUFFIXES, Dialect, read_table
 from veilml.tables.sidecar import path_beside
 from veilml.tables.source import columns, reader_of
 from veilml.tables.table import Table
 from veilml.tables.text import positions, quote_some
 
-_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *parquet.SUFFIXES, *EXCEL_SUFFIXES)
+_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *parquet.SUFFIXES, *READ_ONLY_SUFFIXES)
 _NO_CLAIM = Guarantee(
     "none", "whoever reads the table", reveals=("No guarantee came with this table.",)
 )

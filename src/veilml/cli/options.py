@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from typer import Argument, BadParameter, Option
 
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from veilml.models.interface import Interface
     from veilml.net.address import Provider
     from veilml.privacy.ledger import Account
-    from veilml.tables.read import Dialect
+    from veilml.tables.dialect import Dialect, ReadOptions
     from veilml.tables.training import Roles, Training
 
 TablePath = Annotated[
-    Path, Argument(metavar="TABLE", help="CSV, TSV, Parquet, Excel or LIBSVM file.")
+    Path, Argument(metavar="TABLE", help="CSV, Excel, Parquet, Stata, SPSS, SAS or another table.")
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
@@ -69,15 +69,32 @@ class Reading:
     ] = False
     sheet: Annotated[str | None, Option(help="The Excel sheet. Found if not given.")] = None
     all_rows: Annotated[
-        bool, Option("--all-rows", help="Leave out no row as a total or a footnote.")
+        bool, Option("--all-rows", help="Leave out no row as empty, a total or a footnote.")
     ] = False
+    skip_rows: Annotated[
+        str | None,
+        Option(metavar="ROWS", help="Leave out the rows with these numbers, such as 2,3 or 1-4."),
+    ] = None
+    header_row: Annotated[
+        str | None,
+        Option(
+            metavar="ROW", help="The row of the names, or rows such as 1-2. Found if not given."
+        ),
+    ] = None
+    no_quotes: Annotated[
+        bool, Option("--no-quotes", help="A quote is ordinary text, and encloses no cell.")
+    ] = False
+    visible_only: Annotated[
+        bool, Option("--visible-only", help="Leave out a sheet's hidden rows and columns.")
+    ] = False
+
+    def options(self) -> "ReadOptions":
+        return cast("ReadOptions", dict(vars(self)))
 
     def dialect(self) -> "Dialect":
         from veilml.tables.read import Dialect
 
-        separator = "\t" if self.separator in ("tab", "\\t") else self.separator
-        header, titles = not self.no_header, not self.all_rows
-        return Dialect(self.encoding, separator, self.decimal, header, self.sheet, titles)
+        return Dialect.from_options(self.options())
 
 
 @dataclass(frozen=True)
@@ -151,7 +168,7 @@ class Columns:
     missing: Missing = None
     group: Annotated[
         str | None,
-        Option(metavar="COL", help="Rows that share this column share a fold. Not a feature."),
+        Option(metavar="COL", help="Rows that share this column are one person's. Not a feature."),
     ] = None
 
     def roles(self) -> "Roles":

@@ -43,7 +43,7 @@ def note(message: str, title: str = "Note") -> None:
 
 
 def print_json(content: Any) -> None:
-    print(json.dumps(content, indent=2))
+    print(json.dumps(content, indent=2, default=str))
 
 
 def report(facts: Mapping[str, Any], guarantee: Guarantee | None, as_json: bool) -> None:

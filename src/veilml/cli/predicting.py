@@ -1,8 +1,7 @@
 """predict and evaluate."""
 
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import asdict
+from typing import Annotated
 
 from typer import BadParameter, Option
 
@@ -19,15 +18,16 @@ from veilml.cli.options import (
 )
 from veilml.cli.output import emit_table, plain, print_json, report
 
-if TYPE_CHECKING:
-    from veilml.models.model import Model
-
 
 def predict(
     *,
     model: ModelPath,
     table: TablePath,
     output: OptionalOutput = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COL,...", help="Columns to carry through unchanged, such as an ID."),
+    ] = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     threshold: Threshold = None,
     missing: Missing = None,
@@ -45,10 +45,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Predict a class for each row of a table, as CSV."""
-    import numpy as np
-    import pandas as pd
-
-    from veilml.tables.read import read_table
+    from veilml.prediction import predict as predict_table
     from veilml.tables.write import check_table_name
 
     if encrypted and provider is None:
@@ -58,23 +55,19 @@ def predict(
     if output:
         check_table_name(output)
     check_outputs([output], [model, table])
-    fitted = _load(model, threshold, missing)
-    if proba:  # Before any row leaves.
-        fitted.required_calibration()
-    rows = read_table(table, reading.dialect(), fitted.interface.columns)
-    features, names = fitted.interface.features(rows), fitted.interface.class_names
-    if provider is None:
-        scores, sent = fitted.scores(features), None
-    else:
-        from veilml.outsource.prediction import remote_scores
-
-        server = connecting.to(provider)
-        scores, sent = remote_scores(fitted, features, server, encrypted, encrypt_model)
-    columns = {"prediction": np.array(names, dtype=object)[fitted.decide(scores)]}
-    if proba:
-        shares = fitted.probabilities(scores).round(6).T
-        columns |= {f"probability_{name}": share for name, share in zip(names, shares, strict=True)}
-    emit_table(pd.DataFrame(columns), output, as_json, sent)
+    result = predict_table(
+        model,
+        table,
+        keep=keep,
+        probability=proba,
+        threshold=threshold,
+        missing=missing,
+        provider=None if provider is None else connecting.to(provider),
+        encrypted=encrypted,
+        encrypt_model=encrypt_model,
+        **reading.options(),
+    )
+    emit_table(result.as_text(), output, as_json, result.guarantee)
 
 
 def evaluate(
@@ -91,10 +84,11 @@ def evaluate(
 ) -> None:
     """Measure a model on a labelled table."""
     from veilml.models.evaluate import evaluate as measure
+    from veilml.prediction import open_model
     from veilml.tables.read import read_table
     from veilml.tables.training import Roles
 
-    fitted = _load(model, threshold, missing)
+    fitted = open_model(model, threshold, tuple(missing or ()))
     schema = fitted.interface.schema
     label = label or (schema.label if schema else None)
     rows = read_table(
@@ -110,11 +104,3 @@ def evaluate(
     print("\nConfusion matrix (true classes down, predicted across):")
     for name, row in zip(["", *classes], [classes, *matrix], strict=True):
         print(f"{name:<{width}}" + "".join(f"{cell:>{width}}" for cell in row))
-
-
-def _load(path: Path, threshold: float | None, missing: list[str] | None) -> "Model":
-    from veilml.models.store import load
-
-    model = load(path)
-    model = replace(model, interface=model.interface.also_missing(missing or ()))
-    return model if threshold is None else replace(model, threshold=threshold)

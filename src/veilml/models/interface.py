@@ -86,6 +86,8 @@ class Interface:
         return [str(self.first_index + at) for at in range(self.n_features)]
 
     def also_missing(self, words: Sequence[str]) -> Self:
+        if words and not self.schema:
+            warn("This model has no schema, so --missing has no effect. Empty or fill those cells.")
         return replace(self, schema=self.schema.also_missing(words)) if self.schema else self
 
     def features(self, X: Any) -> Matrix:

@@ -49,8 +49,10 @@ def match_labels(
     table: Table, label: str, classes: Sequence[str], missing: Sequence[str] = ()
 ) -> Ints:
     """Each row's class number, or −1."""
-    values, codes = table.distinct(table.require(label), missing)
-    found, trimmed = positions(values, classes), [value.removesuffix(".") for value in values]
+    name = table.require(label)
+    values, codes = table.distinct(name, missing)
+    found = table.match(name, classes, missing)
+    trimmed = [value.removesuffix(".") for value in values]
     # Some published test files end each line with a full stop.
     return np.where(found < 0, positions(trimmed, classes), found)[codes]
 
@@ -114,7 +116,7 @@ def _scaled(column: Number, values: Floats, table: Table) -> Floats:
 
 def _category_codes(column: Category, table: Table, name: str, missing: Sequence[str]) -> Ints:
     values, codes = table.distinct(name, missing)
-    found = positions(values, column.categories)
+    found = table.match(name, column.categories, missing)
     if column.other:
         found[found < 0] = len(column.categories)
     elif (found < 0).any():

@@ -1,191 +1,235 @@
-"""From the rows of a sheet or a delimited file to a table: the header, and what is not data."""
+"""From the rows of a sheet or a delimited file to a table."""
 
-import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from itertools import chain, islice, takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilml.core.errors import VeilError, check_limit, warn
-from veilml.tables.table import MAX_CELLS, Cells, Table, check_names, text_cells
-from veilml.tables.text import as_number, fold_name
+from veilml.tables import header, nondata
+from veilml.tables.dialect import Dialect
+from veilml.tables.header import HEAD_ROWS, Row, count_filled, reach
+from veilml.tables.table import MAX_CELLS, Cells, Table, text_cells
+from veilml.tables.text import quote, unescape_formula
 
-# A row's place in the file, and its cells.
-Row: TypeAlias = tuple[int, list[str]]
-# A title and notes may push the header this many rows down.
-HEAD_ROWS = 50
 # Rows that live longer would make Python's garbage collector walk all objects, again and again.
 _BLOCK_ROWS, _BLOCK_CELLS = 1000, 1_000_000
-_NOTE = re.compile(r"[*#†]|\D+:( |$)|\(\d+ rows?\)")
 
 
-def filled_rows(rows: Iterable[Row], emptied: list[int] | None = None) -> Iterator[Row]:
-    """`emptied` gets the places of rows that have cells, but nothing in any."""
-    for place, cells in rows:
-        if any(map(str.strip, cells)):
-            yield place, cells
-        elif emptied is not None and len(cells) > 1:
-            emptied.append(place)
-
-
-class Layout(NamedTuple):
-    header: bool
-    titles: bool
+@dataclass(frozen=True)
+class GridReader:
+    name: str
+    # "line" in a text file, and "row" in a sheet.
+    place_word: str
+    dialect: Dialect
     # The names that the caller will ask for; they mark the header best.
     expect: Sequence[str]
 
+    @property
+    def where(self) -> str:
+        return f"{self.name}, {self.place_word}"
 
-def table_from_rows(name: str, rows: Iterable[Row], place_word: str, layout: Layout) -> Table:
-    emptied: list[int] = []
-    rest = filled_rows(rows, emptied)
-    head = list(islice(rest, HEAD_ROWS))
-    if not head:
-        raise VeilError(f"{name} is empty.")
-    if layout.header:
-        at = _header_by_names(head, layout.expect)
-        if at is None:
-            at = _first_full_row(head)
-            _check_not_data(f"{name}, {place_word} {head[at][0]}", head[at][1])
-        names, start = [cell.strip() for cell in head[at][1]], at + 1
-    else:
-        at = start = _first_data_row(head) if layout.titles else 0
-        width = max(_reach(row) if layout.titles else len(row) for _, row in head)
-        names = [f"c{number}" for number in range(1, width + 1)]
-    if at:
-        warn(f"{name}: the table starts at {place_word} {head[at][0]}; the text above is left out.")
-    names = names[: _reach(names)]
-    check_names(name, [column for column in names if column])
-    body: Iterator[Row] = chain(head[start:], rest)
-    if layout.titles and layout.header and len(names) > 1:
-        body = _without_repeats(body, head[at][1], f"{name}, {place_word}")
-    if layout.titles and len(names) > 2:
-        body = _without_footnotes(body, len(names), f"{name}: the text from {place_word}")
-    places, cells = _columns(name, body, len(names), place_word)
-    if inside := [place for place in emptied if places[0] < place < places[-1]]:
-        warn(
-            f"{name}, {place_word} {inside[0]} is empty. {len(inside):,} such row(s) are left out."
-        )
-    for number, (column, values) in enumerate(zip(names, cells, strict=True), 1):
-        if not column and pc.any(pc.not_equal(values, "")).as_py():
-            warn(f"{name}: column {number} has no name, so it is left out. Name it to use it.")
-    columns = {column: values for column, values in zip(names, cells, strict=True) if column}
-    return Table(name, columns, np.array(places), place_word)
-
-
-def _without_repeats(rows: Iterator[Row], header: list[str], where: str) -> Iterator[Row]:
-    """Files that were joined, or pages that were pasted, repeat the header."""
-    repeats = []
-    for row in rows:
-        if row[1] == header:
-            repeats.append(row[0])
+    def read(self, rows: Iterable[Row]) -> Table:
+        empty: list[int] = []
+        rest = self._filled(rows, empty)
+        head = list(islice(rest, HEAD_ROWS))
+        if not head:
+            raise VeilError(f"{self.name} is empty.")
+        span = self._header_span(head)
+        data = head[span.stop :]
+        if span:
+            names = header.column_names([head[index][1] for index in span])
+            names = names[: reach(names)]
+            empty_from = head[span[-1]][0]
         else:
-            yield row
-    if repeats:
-        warn(f"{where} {repeats[0]} repeats the header. {len(repeats):,} such row(s) are left out.")
-
-
-def _without_footnotes(rows: Iterator[Row], width: int, told: str) -> Iterator[Row]:
-    """A footnote is text at the end: "Source: …", a sentence, or set off by an empty row."""
-    held: list[Row] = []
-    before = 0
-    for place, cells in rows:
-        is_short = before and not (len(cells) >= width and cells[-1] and cells[-2])
-        if is_short and _is_note(cells, width, bool(held) or place > before + 1):
-            held.append((place, cells))
-        else:
-            yield from held
-            held.clear()
-            yield place, cells
-        before = place
-    if held:
-        warn(f"{told} {held[0][0]} on is below the table, and is left out.")
-
-
-def _is_note(cells: list[str], width: int, is_set_off: bool) -> bool:
-    first, *more = filter(None, map(str.strip, cells))
-    if more:
-        return bool(_NOTE.match(first)) and 2 * len(more) < width - 1 and ":" in first
-    return not _is_number(first) and bool(is_set_off or _NOTE.match(first) or first.count(" ") > 2)
-
-
-def _filled(row: Sequence[str]) -> int:
-    return sum(map(bool, map(str.strip, row)))
-
-
-def _reach(row: Sequence[str]) -> int:
-    """The length without the empty cells at the end."""
-    return max((at for at, cell in enumerate(row, 1) if cell.strip()), default=0)
-
-
-def _header_by_names(head: list[Row], expect: Sequence[str]) -> int | None:
-    wanted = set(map(fold_name, expect))
-    half = max(_filled(row) for _, row in head) / 2
-    counts = [
-        len(wanted.intersection(map(fold_name, row))) if _filled(row) >= half else 0
-        for _, row in head
-    ]
-    at = counts.index(max(counts))
-    # A name such as "1" or "yes" can also turn up as a value, below the real header.
-    above_is_data = any(sum(_is_number(cell) for cell in row) > half for _, row in head[:at])
-    return at if counts[at] and not above_is_data else None
-
-
-def _first_full_row(head: list[Row]) -> int:
-    """Titles and notes stop short of the table's last column, or fill few cells on the way."""
-    reaches = sorted(_reach(row) for _, row in head)
-    usual = reaches[len(reaches) // 2]
-    full = (
-        at for at, (_, row) in enumerate(head) if _reach(row) >= usual and 2 * _filled(row) >= usual
-    )
-    return next(full, 0)
-
-
-def _first_data_row(head: list[Row]) -> int:
-    """Without a header, a row with gaps is data unless it is a lone text, as a title is."""
-    full = _first_full_row(head)
-    width = _reach(head[full][1])
-
-    def is_data(row: list[str]) -> bool:
-        lone_text = _filled(row) == 1 and not any(map(_is_number, row)) and width > 2
-        return len(row) >= width and not lone_text
-
-    return next((at for at, (_, row) in enumerate(head[:full]) if is_data(row)), full)
-
-
-def _is_number(cell: str) -> bool:
-    return as_number(cell.strip()) is not None
-
-
-def _check_not_data(where: str, row: list[str]) -> None:
-    if 2 * sum(map(_is_number, row)) > _filled(row):
-        raise VeilError(
-            f"{where} holds numbers where the column names should be. Add a header, "
-            "or pass --no-header to call the columns c1, c2 and so on."
+            measure = reach if self.dialect.titles else len
+            width = max(measure(cells) for _, cells in data)
+            names = [f"c{number}" for number in range(1, width + 1)]
+            empty_from = head[span.start - 1][0] if span.start else 0
+        body: Iterator[Row] = chain(data, rest)
+        if self.dialect.titles and span and len(names) > 1:
+            body = nondata.without_repeats(body, head[span[-1]][1], self.where)
+        if self.dialect.titles and len(names) > 2:
+            body = nondata.without_footnotes(body, self.where)
+        places, cells = self._columns(body, len(names))
+        columns, copies = self._named(names, cells)
+        advice = self._second_header(data) if span and self.dialect.titles else {}
+        table = Table(
+            self.name, columns, np.array(places), self.place_word, copies=copies, advice=advice
         )
+        return self._with_empty_rows(table, [place for place in empty if place > empty_from])
 
+    def _filled(self, rows: Iterable[Row], empty: list[int]) -> Iterator[Row]:
+        """`empty` gets the places of rows that have cells, but nothing in any."""
+        first = self.dialect.header_rows.start if self.dialect.header_rows else 0
+        skips = bool(self.dialect.skip_rows)
+        for place, cells in rows:
+            if place < first or (skips and self.dialect.skips(place)):
+                continue
+            if any(map(str.strip, cells)):
+                yield place, cells
+            elif len(cells) > 1 or cells == [""]:
+                empty.append(place)
 
-def _columns(
-    name: str, rows: Iterator[Row], width: int, place_word: str
-) -> tuple[list[int], list[Cells]]:
-    places, is_text = list[int](), place_word == "line"
-    parts: list[list[Cells]] = [[] for _ in range(width)]
-    while block := list(islice(rows, min(_BLOCK_ROWS, _BLOCK_CELLS // width + 1))):
-        for place, row in block:
-            if len(row) != width:
-                if len(row) < width or _reach(row) > width:
-                    raise VeilError(
-                        f"{name}, {place_word} {place} has {len(row)} cell(s), but the header "
-                        f"has {width}. Mend or remove it{', or pass --separator' * is_text}."
-                    )
-                del row[width:]
+    def _header_span(self, head: list[Row]) -> range:
+        """The header's indices in `head`. Without a header it is empty, and starts at the data."""
+        dialect = self.dialect
+        if dialect.header_rows:
+            span = range(sum(place in dialect.header_rows for place, _ in head))
+            if not span:
+                raise VeilError(
+                    f"{self.where} {dialect.header_rows.start} is empty. Check --header-row."
+                )
+            return span
+        if dialect.header:
+            index = header.find_header(head, self.expect, self.where)
+            span = header.header_span(head, index) if dialect.titles else range(index, index + 1)
+        else:
+            is_wide = max(reach(cells) for _, cells in head) > 2
+            titles = list(takewhile(_is_lone_text, head)) if is_wide and dialect.titles else []
+            span = range(len(titles), len(titles))
+        first = head[span.start][0]
+        if span.start:
+            flag = "--header-row" if span else "--all-rows"
+            warn(
+                f"{self.name}: the table starts at {self.place_word} {first}, and the text above "
+                f"is left out. {flag} changes that."
+            )
+        if len(span) > 1:
+            warn(f"{self.where} {first} and the next make one header. --header-row changes that.")
+        if span and dialect.titles:
+            self._drop_survey_rows(head, span.stop)
+        return span
+
+    def _drop_survey_rows(self, head: list[Row], start: int) -> None:
+        """Below the names, Qualtrics writes a row of questions and then a row of import IDs."""
+        for stop, (place, cells) in enumerate(head[start : start + 2], start + 1):
+            if 2 * sum(cell.startswith('{"ImportId":') for cell in cells) > len(cells):
+                warn(
+                    f"{self.name}: the survey's header goes on to {self.place_word} {place}, and "
+                    f"only its names are read. {nondata.KEEP_THEM}"
+                )
+                del head[start:stop]
+                return
+
+    def _second_header(self, data: list[Row]) -> dict[int, str]:
+        """Rows of units or questions stay, with advice for whoever then finds a word in numbers."""
+        places: list[int] = []
+        for place, cells in data[:3]:
+            if not header.is_unlike_data(cells, data[3:] or data[len(places) + 1 :]):
+                break
             places.append(place)
-        check_limit(f"cells in {name}", len(places) * width, MAX_CELLS, "Use fewer rows.")
-        flat = text_cells(list(chain.from_iterable(row for _, row in block)))
-        for column, part in enumerate(parts):
-            part.append(flat.take(np.arange(column, len(flat), width)))
-    if not places:
-        raise VeilError(f"{name} has a header but no rows.")
-    return places, [pa.concat_arrays(parts.pop(0)) for _ in range(width)]
+        if not places:
+            return {}
+        advice = (
+            "could be part of the header, such as units or questions. If so, pass --skip-rows "
+            + ",".join(map(str, places))
+        )
+        warn(f"{self.where} {places[0]} is read as a row, but {advice}.")
+        return dict.fromkeys(places, f"This {self.place_word} {advice}")
+
+    def _columns(self, rows: Iterator[Row], width: int) -> tuple[list[int], list[Cells]]:
+        places: list[int] = []
+        short: list[tuple[int, int]] = []
+        parts: list[list[Cells]] = [[] for _ in range(width)]
+        while block := list(islice(rows, min(_BLOCK_ROWS, _BLOCK_CELLS // width + 1))):
+            for place, cells in block:
+                if len(cells) < width:
+                    short.append((place, len(cells)))
+                    cells.extend([""] * (width - len(cells)))
+                elif len(cells) > width:
+                    if reach(cells) > width:
+                        raise self._wrong_length(place, len(cells), width)
+                    del cells[width:]
+                places.append(place)
+            check_limit(f"cells in {self.name}", len(places) * width, MAX_CELLS, "Use fewer rows.")
+            flat = text_cells(list(chain.from_iterable(cells for _, cells in block)))
+            for column, part in enumerate(parts):
+                part.append(flat.take(np.arange(column, len(flat), width)))
+        if not places:
+            raise VeilError(f"{self.name} has a header but no rows.")
+        columns = [_unescaped(pa.concat_arrays(parts.pop(0))) for _ in range(width)]
+        if short:
+            self._check_short_rows(short, places[-1], columns)
+        return places, columns
+
+    def _check_short_rows(
+        self, short: list[tuple[int, int]], last_place: int, columns: list[Cells]
+    ) -> None:
+        """Some programs omit a row's last empty cells. In other files, a short row is damaged."""
+        place, length = short[0]
+        writes_empty_ends = pc.sum(pc.equal(columns[-1], "")).as_py() > len(short)
+        is_damaged = writes_empty_ends or place == last_place
+        if is_damaged if self.dialect.titles else not self.dialect.header:
+            raise self._wrong_length(place, length, len(columns))
+        warn(
+            f"{self.where} {place} has {length} of {len(columns)} cells. In {len(short):,} such "
+            "row(s), the last cells count as empty."
+        )
+
+    def _wrong_length(self, place: int, length: int, width: int) -> VeilError:
+        if self.place_word != "line":
+            fix = "Name that column, or pass --header-row."
+        elif length > width:
+            fix = "Name each column, quote a cell that holds the separator, or pass --separator."
+        elif self.dialect.header:
+            fix = "Check that the file is whole. If only empty cells are omitted, pass --all-rows."
+        else:
+            fix = "Correct or remove it, or pass --separator."
+        return VeilError(
+            f"{self.where} {place} has {length} cell(s), but the table has {width} columns. {fix}"
+        )
+
+    def _named(
+        self, names: list[str], cells: list[Cells]
+    ) -> tuple[dict[str, Cells], dict[str, list[str]]]:
+        """The columns by name, and for each name that repeats, the names that its columns get."""
+        names = list(map(unescape_formula, names))
+        counts = Counter(names)
+        columns: dict[str, Cells] = {}
+        copies: dict[str, list[str]] = {}
+        for number, (name, values) in enumerate(zip(names, cells, strict=True), 1):
+            if not name:
+                if pc.any(pc.not_equal(values, "")).as_py():
+                    warn(f"{self.name}: column {number} has no name, so it is left out. Name it.")
+                continue
+            unique = name
+            if counts[name] > 1:
+                taken = copies.setdefault(name, [])
+                unique = f"{name} ({len(taken) + 1})"
+                while unique in counts:
+                    unique += "'"
+                taken.append(unique)
+            columns[unique] = values
+        for name, taken in copies.items():
+            warn(
+                f"{self.name} has {len(taken)} columns named {quote(name)}. They are called "
+                f"{quote(taken[0])} and so on; a list of columns such as --drop takes either name."
+            )
+        return columns, copies
+
+    def _with_empty_rows(self, table: Table, empty: list[int]) -> Table:
+        if empty and self.dialect.keep_empty_rows:
+            return table.with_empty_rows(empty)
+        if empty:
+            warn(
+                f"{self.where} {empty[0]} is empty. {len(empty):,} such row(s) are left out. "
+                f"{nondata.KEEP_THEM}"
+            )
+        return table
+
+
+def _is_lone_text(row: Row) -> bool:
+    return count_filled(row[1]) == 1 and not any(map(header.is_number, row[1]))
+
+
+def _unescaped(cells: Cells) -> Cells:
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    encoded = pc.dictionary_encode(cells)
+    values = map(unescape_formula, encoded.dictionary.to_pylist())
+    return text_cells(list(values)).take(encoded.indices)

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from veilml.core.errors import VeilError, check_limit, warn
 from veilml.tables.numbers import NumberReader
 from veilml.tables.schema import Category, Column, Number, Schema
 from veilml.tables.table import Table
-from veilml.tables.text import fold, natural_order, quote, quote_some
+from veilml.tables.text import MISSING_WORDS, fold, fold_word, natural_order, quote, quote_some
 
 MIN_CATEGORY_ROWS = 10
 MAX_CLASSES = 500
+_YES_NO = ("true", "false", "yes", "no")
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn|ssn|index)$|^id[\W_]|^unnamed: )|[a-z]I[dD]$")
 
 
@@ -28,13 +30,15 @@ def learn_schema(
 ) -> Schema:
     """`drop` names the columns to leave out, and `categories` those whose numbers are codes."""
     label = table.require(label)
-    classes = _learn_classes(table, label, missing)
+    coded = {
+        table.require(name) for name in categories if table.indexed is None or table.find(name)
+    }
+    classes = _learn_classes(table, label, missing, label in coded)
     if table.indexed is not None:
-        if categories:
+        if len(categories) > len(coded):
             raise VeilError("A LIBSVM file holds numbers only, so --category does not apply.")
         columns = _learn_indexed(table, drop)
     else:
-        coded = {table.require(name) for name in categories}
         names = feature_columns(table, label, drop)
         numbers = NumberReader(table, [name for name in names if name not in coded], missing)
         learned = (
@@ -64,7 +68,9 @@ def feature_columns(table: Table, label: str, drop: Sequence[str]) -> list[str]:
     return [name for name in names if name not in drop]
 
 
-def _learn_classes(table: Table, label: str, missing: Sequence[str]) -> tuple[str, ...]:
+def _learn_classes(
+    table: Table, label: str, missing: Sequence[str], is_coded: bool
+) -> tuple[str, ...]:
     counts = _count_values(table, label, missing)
     counts.pop("", None)
     where = f"{table.name}: the label column {quote(label)}"
@@ -75,11 +81,46 @@ def _learn_classes(table: Table, label: str, missing: Sequence[str]) -> tuple[st
             f"{where} has {len(counts):,} different values in {len(table):,} rows. It looks like "
             "a measurement or an ID, not a class. Check --label."
         )
+    if not is_coded:
+        _check_not_amounts(table, label, counts, where)
+        _check_not_missing(list(counts), where)
     check_limit("classes", len(counts), MAX_CLASSES, "Check --label, or merge classes.")
     lone = [name for name, count in counts.items() if count == 1]
     if lone:
         warn(f"{where} has only one row of {quote_some(lone)}. Is that a typing error or a total?")
     return tuple(natural_order(list(counts)))
+
+
+def _check_not_amounts(table: Table, label: str, counts: dict[str, int], where: str) -> None:
+    """Codes of classes are few, or consecutive integers, and each has its share of the rows."""
+    reader = NumberReader(table, [label])
+    if len(counts) <= 20 or not reader.holds_numbers(label):
+        return
+    values = reader.read_each(label, thousands=True)
+    is_spread = not ((values % 1 == 0).all() and np.ptp(values) < 2 * len(counts))
+    has_rare = 10 * sum(count < 5 for count in counts.values()) >= len(counts)
+    cause = (
+        f"{where} has {len(counts):,} different numbers, and looks like a measurement, not a class."
+    )
+    fix = (
+        f"Group its values into classes first, or pass --category {quote(label)} if they are codes."
+    )
+    if is_spread and has_rare:
+        raise VeilError(f"{cause} {fix}")
+    if is_spread or has_rare or len(counts) > 30:
+        warn(f"{cause} Each is taken for a class. {fix}")
+
+
+def _check_not_missing(classes: list[str], where: str) -> None:
+    words = [name for name in classes if fold_word(name) in MISSING_WORDS]
+    if not words:
+        return
+    others = [fold(name) for name in classes if name not in words]
+    cause = f"{where} has {quote(words[0])}, which usually means no value."
+    fix = f"Pass --missing {quote(words[0])} to leave those rows out"
+    if len(others) > 1 and all(name in _YES_NO or not isinstance(name, str) for name in others):
+        raise VeilError(f"{cause} {fix}, or --category with the label column if it is a class.")
+    warn(f"{cause} It is taken for a class. {fix}.")
 
 
 def _count_values(table: Table, name: str, missing: Sequence[str]) -> dict[str, int]:
@@ -125,6 +166,7 @@ def _learn_category(table: Table, name: str, missing: Sequence[str]) -> Category
 
 def _learn_number(table: Table, name: str, values: Floats) -> Number | None:
     where = f"{table.name}: column {quote(name)}"
+    _note_far_values(table, name, values)
     values = values[~np.isnan(values)]
     if not len(values):
         warn(f"{where} is empty, so it is left out.")
@@ -140,6 +182,26 @@ def _learn_number(table: Table, name: str, values: Floats) -> Number | None:
         if serial or (ID_NAME.search(name) and distinct > min(10, len(values) / 2)):
             _warn_of_id(where)
     return _rounded(name, values.min(), values.max(), float(np.median(values)))
+
+
+def _note_far_values(table: Table, name: str, values: Floats) -> None:
+    """A few values, such as 9999 for "not measured", can squeeze all others into a sliver."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    for n_low, n_high in sorted(product(range(4), repeat=2), key=sum)[1:]:
+        core = slice(n_low, len(distinct) - n_high)
+        if len(distinct) <= 2 * (n_low + n_high) or 2 * counts[core].sum() <= counts.sum():
+            continue
+        low, high = distinct[core][[0, -1]]
+        # A long tail thins out by degrees, where a code or a typing error lies beyond a gap.
+        gaps = np.diff(distinct[[max(n_low - 1, 0), n_low]]), np.diff(distinct[core.stop - 1 :][:2])
+        if np.concatenate(gaps).max() > 3 * (high - low) and counts.sum() >= 20:
+            row = int(np.nanargmax(np.abs(values - (low + high) / 2)))
+            warn(
+                f"{table.where(row, name)}: {values[row]:.10g} is far from the other values, "
+                f"{low:g} to {high:g}, and squeezes them together. Correct it, or pass --missing "
+                f"{values[row]:.10g} if it means no value."
+            )
+            return
 
 
 def _same_digits(values: Floats) -> bool:

@@ -20,6 +20,9 @@ _NUMBER_LIKE = (
     + _EXPONENT
     + r" ?[%$€£]?[)-]?$"
 )
+_CENSORED = re.compile(
+    r"(?i)[<>≤≥]|(less|more|greater) than|below|above|(nd|lod|l?loq|blq|bdl|trace|undetect\w+)$"
+)
 # Larger values overflow once they are squared and summed.
 LARGEST = 1e50
 
@@ -55,6 +58,8 @@ class NumberReader:
     def _looks_like_numbers(self, name: str) -> bool:
         if not is_text(self.table.columns[name]):
             return True
+        if name in self.table.value_labels:
+            return False
         counted = pc.value_counts(self._text(name).drop_null())
         values, counts = counted.field("values"), counted.field("counts").to_numpy()
         if _matches(values, r"^0\d+$").any() and _matches(values, r"^\d+$").all():
@@ -64,14 +69,14 @@ class NumberReader:
 
     def read(self, name: str) -> Floats:
         """The column's numbers, with NaN for missing."""
-        cells = self.table.columns[name]
+        cells = self.table.stored(name)
         if is_text(cells):
             cells = self._parse(name)
         values = np.array(cells.cast(pa.float64(), safe=False), dtype=np.float64)
         self._refuse(
             name, np.abs(values) > LARGEST, "is infinite or too large. Correct or empty it"
         )
-        return self._without_markers(values)
+        return self._without_markers(name, values)
 
     def plain_text(self, name: str) -> Cells:
         """A column of text as it was, digit for digit, but with a decimal point and no grouping."""
@@ -83,7 +88,7 @@ class NumberReader:
         Without a settled mark, 1.234 has a decimal point, and 1,234 a decimal comma unless the
         column may hold `thousands`.
         """
-        cells, decimal = self.table.columns[name], self.table.decimal
+        cells, decimal = self.table.stored(name), self.table.decimal
         if is_text(cells):
             cells = self._text(name).fill_null("")
             point = _matches(cells, _pattern(".")) & (decimal != ",")
@@ -92,16 +97,18 @@ class NumberReader:
             cells = pc.if_else(
                 point, _plain(cells, "."), pc.if_else(comma, _plain(cells, ","), None)
             )
-        return self._without_markers(np.array(cells.cast(pa.float64(), safe=False), np.float64))
+        values = np.array(cells.cast(pa.float64(), safe=False), np.float64)
+        return self._without_markers(name, values)
 
-    def _without_markers(self, values: Floats) -> Floats:
-        markers = [float(number) for number in map(as_number, self.missing) if number is not None]
+    def _without_markers(self, name: str, values: Floats) -> Floats:
+        numbers = map(as_number, self.table.markers(name, self.missing))
+        markers = [float(number) for number in numbers if number is not None]
         values[np.isin(values, markers)] = np.nan
         return values
 
     def _text(self, name: str) -> Cells:
         """The cells, with null for missing, and full-width digits and odd spaces made plain."""
-        cells = self.table.columns[name]
+        cells = self.table.stored(name)
         if not pc.all(pc.string_is_ascii(cells)).as_py():
             cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
         markers = pa.array(["", *(marker.lower() for marker in self.missing)], cells.type)
@@ -135,12 +142,10 @@ class NumberReader:
             bad & _matches(filled, _pattern("," if decimal == "." else ".")),
             f"does not use the decimal mark {decimal!r}. Correct it, or pass --decimal",
         )
-        self._refuse(
-            name,
-            bad,
-            "is not a number. Correct it; or pass --missing with that word if it means no "
-            "value; or, when training or publishing, --category if the column holds categories",
-        )
+        if bad.any():
+            self._refuse(
+                name, bad, f"is not a number. {_advice(filled[int(bad.argmax())].as_py())}"
+            )
         return _plain(cells, decimal)
 
     @cached_property
@@ -161,7 +166,22 @@ class NumberReader:
         if bad.any():
             row = int(bad.argmax())
             cell = str(self.table.columns[name][row].as_py())
+            if advice := self.table.advice.get(int(self.table.places[row])):
+                reason = f"is not a number. {advice}"
             raise VeilError(f"{self.table.where(row, name)}: {quote(cell)} {reason}.")
+
+
+def _advice(cell: str) -> str:
+    """A missing value counts as a typical one, so --missing is no advice for a known extreme."""
+    categories = "or, when training or publishing, pass --category if the column holds categories"
+    if _CENSORED.match(cell):
+        return (
+            "It marks a value beyond a limit of detection, which is not a missing value. Replace "
+            f"it with a number, such as the limit or half of a lower one; {categories}"
+        )
+    if re.search(r"\d", cell) and not cell.startswith("#"):
+        return f"Write it as a plain number, without a unit or a sign such as $; {categories}"
+    return f"Correct it; pass --missing with that word if it means no value; {categories}"
 
 
 def _holding(columns: list[Cells], pattern: str) -> list[Cells]:

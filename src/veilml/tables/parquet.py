@@ -61,13 +61,13 @@ class Span:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, format: str = "Parquet") -> Iterator[None]:
     try:
         yield
     except VeilError:
         raise
     except (pa.ArrowException, OSError, ValueError):
-        raise VeilError(f"{path} is truncated or damaged, or is not a Parquet file.") from None
+        raise VeilError(f"{path} is truncated or damaged, or is not a {format} file.") from None
 
 
 def from_arrow(arrow: Any, name: str) -> Table:
@@ -125,18 +125,18 @@ def _columns(file: Any) -> list[str]:
     return [name for name in file.schema_arrow.names if name not in index]
 
 
-def _decoded(arrow: Any) -> Any:
+def decoded_schema(schema: Any) -> Any:
     """One file may have as categories what another has as plain values."""
     kinds = (
         field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-        for field in arrow.schema
+        for field in schema
     )
-    return arrow.cast(pa.schema(zip(arrow.column_names, kinds, strict=True), arrow.schema.metadata))
+    return pa.schema(zip(schema.names, kinds, strict=True), schema.metadata)
 
 
 def join(parts: Sequence[Rows]) -> Rows:
     try:
-        tables = [_decoded(part.arrow) for part in parts]
+        tables = [part.arrow.cast(decoded_schema(part.arrow.schema)) for part in parts]
         arrow = pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
         raise VeilError(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -36,6 +36,16 @@ class Table:
     semicolons: bool = False
     # A LIBSVM file's features: column j is the index j as written, whatever the file's base.
     indexed: Matrix | None = None
+    # For each name that the header repeats, the numbered names of its columns.
+    copies: dict[str, list[str]] = field(default_factory=dict)
+    # By place, what a message about a bad cell in that row should advise.
+    advice: dict[int, str] = field(default_factory=dict)
+    # For the columns that a file declares as categories: the label of each code, and the codes.
+    # A schema may ask for either form, whichever of them is in `columns`.
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    codes: dict[str, Cells] = field(default_factory=dict)
+    # Columns such as dates in the type that the file gave them, to pass on unchanged.
+    typed: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -62,10 +72,21 @@ class Table:
         """This table's spelling of a column's name."""
         if name in self.columns:
             return name
+        if copies := self.copies_of(name):
+            raise VeilError(
+                f"{self.name} has more than one column named {quote(name)}. Rename them, or "
+                f"choose one of {quote_some(copies)}."
+            )
         matches = self._by_folded_name.get(fold_name(name), [])
         if len(matches) > 1:
             raise VeilError(f"{self.name}: {quote(name)} could be any of {quote_some(matches)}.")
         return matches[0] if matches else None
+
+    def copies_of(self, name: str) -> list[str]:
+        """The columns that share this name, if several do."""
+        return next(
+            (names for key, names in self.copies.items() if fold_name(key) == fold_name(name)), []
+        )
 
     def require(self, name: str) -> str:
         found = self.find(name)
@@ -77,22 +98,69 @@ class Table:
             raise VeilError(f"{self.name} has no column {quote(name)}. It has {listed}.{hint}")
         return found
 
+    def stored(self, name: str) -> Cells:
+        """A column's codes if it has value labels, and otherwise its cells."""
+        return self.codes.get(name, self.columns[name])
+
     def distinct(self, name: str, missing: Sequence[str] = ()) -> tuple[list[str], Ints]:
         """A column's distinct texts, with "" for missing, and which one each row has."""
-        encoded = pc.dictionary_encode(self.columns[name], null_encoding="encode")
-        values = [spell(value) for value in encoded.dictionary.to_pylist()]
+        _, texts, rows = self._distinct(name, missing)
+        return texts, rows
+
+    def match(self, name: str, known: Sequence[str], missing: Sequence[str] = ()) -> Ints:
+        """For each of `distinct`'s texts, where it or else its code is in `known`, or −1."""
+        codes, texts, _ = self._distinct(name, missing)
+        found = positions(texts, known)
+        return np.where(found < 0, positions(codes, known), found) if name in self.codes else found
+
+    def markers(self, name: str, missing: Sequence[str]) -> list[str]:
+        """The words for no value, and each as this column would store it."""
+        labels = self.value_labels.get(name, {})
+        is_marked = positions(list(labels.values()), missing) >= 0
+        markers = [
+            *missing,
+            *(code for code, marked in zip(labels, is_marked, strict=True) if marked),
+        ]
+        if pa.types.is_float32(self.stored(name).type):
+            numbers = [float(number) for number in map(as_number, missing) if number is not None]
+            markers += map(spell, pa.array(numbers, pa.float32()).to_pylist())
+        return markers
+
+    def _distinct(self, name: str, missing: Sequence[str]) -> tuple[list[str], list[str], Ints]:
+        encoded = pc.dictionary_encode(self.stored(name), null_encoding="encode")
+        codes = [spell(value) for value in encoded.dictionary.to_pylist()]
         if missing:
-            marked = positions(values, missing) >= 0
-            values = ["" if gone else value for value, gone in zip(values, marked, strict=True)]
-        return values, encoded.indices.to_numpy().astype(np.int64)
+            is_marked = positions(codes, self.markers(name, missing)) >= 0
+            codes = ["" if marked else code for code, marked in zip(codes, is_marked, strict=True)]
+        labels = self.value_labels.get(name)
+        texts = [labels.get(code, code) for code in codes] if labels else codes
+        return codes, texts, encoded.indices.to_numpy().astype(np.int64)
 
     def where(self, row: int, column: str) -> str:
         return f"{self.name}, {self.place_word} {self.places[row]}, column {quote(column)}"
 
     def keep(self, rows: Bools) -> Self:
-        columns = {name: cells.filter(rows) for name, cells in self.columns.items()}
-        indexed = None if self.indexed is None else self.indexed[rows]
-        return replace(self, columns=columns, places=self.places[rows], indexed=indexed)
+        def kept(columns: dict[str, Cells]) -> dict[str, Cells]:
+            return {name: cells.filter(rows) for name, cells in columns.items()}
+
+        return replace(
+            self,
+            columns=kept(self.columns),
+            places=self.places[rows],
+            indexed=None if self.indexed is None else self.indexed[rows],
+            codes=kept(self.codes),
+            typed=kept(self.typed),
+        )
+
+    def with_empty_rows(self, places: Sequence[int]) -> Self:
+        """For a table of text."""
+        joined = np.append(self.places, places)
+        order, empty = np.argsort(joined), text_cells([""] * len(places))
+        columns = {
+            name: pa.concat_arrays([cells, empty]).take(order)
+            for name, cells in self.columns.items()
+        }
+        return replace(self, columns=columns, places=joined[order])
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:
@@ -106,8 +174,7 @@ def check_names(source: str, names: Sequence[str]) -> None:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
         raise VeilError(
-            f"{source} has more than one column named {quote(repeated[0])}. Rename one, "
-            "or pass --no-header if that line is data."
+            f"{source} has more than one column named {quote(repeated[0])}. Rename one."
         )
 
 
@@ -127,16 +194,23 @@ def spell(value: object) -> str:
 
 
 def _cells(series: pd.Series) -> Cells:
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
+    if series.dtype == np.float16:  # Arrow computes nothing on half floats.
+        series = series.astype(np.float32)
     if series.dtype.kind in "iuf":
         cells = pa.array(series, from_pandas=True)
     elif isinstance(series.dtype, pd.StringDtype):
         cells = text_cells(series)
     else:  # pandas would pick one format of date for the whole column.
-        cells = text_cells(series.astype(object).map(_text, na_action="ignore").astype("str"))
+        pairs = zip(series.astype(object).tolist(), series.isna().tolist(), strict=True)
+        cells = text_cells(["" if is_missing else _text(value) for value, is_missing in pairs])
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
 def _text(value: object) -> str:
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        # Bytes that are not plain text are spelled in hex, so that distinct values stay distinct.
+        text = value.decode(errors="surrogateescape")
+        return text if text.isprintable() else f"0x{value.hex()}"
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)

@@ -11,15 +11,28 @@ from veilml.core.arrays import Ints
 
 # With a leading zero it is a code such as 00710, which is not the number 710.
 _PLAIN_NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*|,\d{1,2})?|\.\d+)([eE][+-]?\d{1,3})?", re.A)
+# A lone + or - is shown as it is; with a word or a number after it, it is a formula.
+_FORMULA = re.compile(r"\s*[=+\-@].*\w", re.DOTALL)
+# What R, databases and spreadsheets write for no value. Each is a value until --missing names it.
+MISSING_WORDS = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "."])
 
 
 def as_number(text: str) -> Decimal | None:
     return Decimal(text.replace(",", ".")) if _PLAIN_NUMBER.fullmatch(text) else None
 
 
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run it. Such text is written with ' before it."""
+    return bool(_FORMULA.match(text)) and as_number(text) is None
+
+
+def unescape_formula(text: str) -> str:
+    return text[1:] if text.startswith("'") and is_formula(text[1:]) else text
+
+
 def fold_word(text: str) -> str:
-    """The same whatever the letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """The same whatever the letter case, spacing or Unicode form, and with or without that '."""
+    return " ".join(unicodedata.normalize("NFKC", unescape_formula(text)).casefold().split())
 
 
 def fold(text: str) -> str | Decimal:
@@ -30,7 +43,7 @@ def fold(text: str) -> str | Decimal:
 
 
 def fold_name(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+    return " ".join(fold_word(text).replace("_", " ").split())
 
 
 def positions(values: Sequence[str], known: Sequence[str]) -> Ints:

@@ -25,6 +25,11 @@ class Roles:
     categories: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
 
+    @property
+    def names(self) -> list[str]:
+        """The columns that the table must have."""
+        return [name for name in (self.label, self.group) if name]
+
     def label_in(self, table: Table) -> str:
         if self.label is None and table.indexed is None:
             listed = quote_some(list(table.columns), 12)
@@ -69,12 +74,12 @@ def read_training(
 ) -> Training:
     """Learns a schema from the table, unless one is given."""
     if schema is None:
-        table = read_table(path, dialect, [roles.label] if roles.label else [])
+        table = read_table(path, dialect, roles.names)
         table = labelled_rows(table, roles.label_in(table), roles.missing)
         schema = roles.learn(table)
     else:
         roles.check_against(schema)
-        table = read_table(path, dialect, [schema.label, *schema.names])
+        table = read_table(path, dialect, [schema.label, *schema.names, *roles.names])
         roles.check_group(table, schema)
         table = labelled_rows(table, schema.label, schema.missing)
     labels = encode_labels(table, schema.label, schema.classes)
@@ -96,6 +101,13 @@ def check_class_counts(schema: Schema, counts: Ints) -> None:
 
 
 def split_names(table: Table, given: tuple[str, ...]) -> list[str]:
-    """Names separated by commas, unless a column's own name has the comma."""
-    lists = ([text] if table.find(text) else text.split(",") for text in given)
-    return [name.strip() for names in lists for name in names if name.strip()]
+    """Names separated by commas, unless a column's own name has the comma.
+
+    A name that the header repeats stands for all its columns.
+    """
+    names = []
+    for text in given:
+        is_one = table.copies_of(text) or table.find(text)
+        for name in filter(None, map(str.strip, [text] if is_one else text.split(","))):
+            names += table.copies_of(name) or [name]
+    return names

@@ -1,7 +1,6 @@
 """Writing result tables."""
 
 import gzip
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -10,17 +9,14 @@ from veilml.core.container import check_not_key
 from veilml.core.errors import VeilError, warn
 from veilml.core.files import atomic_write
 from veilml.tables import parquet
-from veilml.tables.read import EXCEL_SUFFIXES
-from veilml.tables.text import as_number, quote
-
-# A lone + or - is shown as it is; with a word or a number after it, it is a formula.
-_FORMULA = re.compile(r"\s*[=+\-@].*\w", re.DOTALL)
+from veilml.tables.read import READ_ONLY_SUFFIXES
+from veilml.tables.text import is_formula, quote
 
 
 def csv_text(frame: pd.DataFrame, separator: str = ",") -> str:
     """CSV in which a spreadsheet runs nothing."""
     safe = frame.rename(columns=_as_text)
-    for name in safe.columns[[dtype.kind == "O" for dtype in safe.dtypes]]:
+    for name in safe.columns[[dtype.kind in "OU" for dtype in safe.dtypes]]:
         texts = {value: _as_text(value) for value in safe[name].dropna().unique().tolist()}
         if any(text is not value for value, text in texts.items()):
             safe[name] = safe[name].astype(object).map(texts)
@@ -28,7 +24,7 @@ def csv_text(frame: pd.DataFrame, separator: str = ",") -> str:
 
 
 def check_table_name(path: Path) -> None:
-    if path.name.lower().endswith((*EXCEL_SUFFIXES, ".bz2")):
+    if path.name.lower().endswith(READ_ONLY_SUFFIXES):
         raise VeilError(f"Cannot write {path.suffix} files. Use .csv, .tsv, .csv.gz or .parquet.")
 
 
@@ -39,7 +35,7 @@ def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
     if name.endswith(parquet.SUFFIXES):
         # Parquet has no type for the intervals that pandas.cut makes.
         binned = frame.select_dtypes("category").items()
-        texts = {name: "str" for name, own in binned if own.cat.categories.dtype.kind == "O"}
+        texts = {name: "string" for name, own in binned if own.cat.categories.dtype.kind == "O"}
         return bytes(frame.astype(texts).to_parquet(index=False))
     content = csv_text(frame, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",").encode()
     return gzip.compress(content) if name.endswith(".gz") else content
@@ -53,7 +49,7 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _as_text(value: object) -> object:
-    if not isinstance(value, str) or not _FORMULA.match(value) or as_number(value) is not None:
+    if not isinstance(value, str) or not is_formula(value):
         return value
     warn(f"{quote(value)} is written with ' before it, or a spreadsheet would run it as a formula.")
     return "'" + value

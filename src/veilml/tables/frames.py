@@ -1,0 +1,101 @@
+"""Between the tables that users hold, as files or frames, and the `Table` that veilml works on."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from veilml.core.errors import VeilError
+from veilml.core.files import PathLike
+from veilml.tables import columnar, read
+from veilml.tables.dialect import Dialect, ReadOptions
+from veilml.tables.numbers import NumberReader
+from veilml.tables.source import as_names
+from veilml.tables.table import Table, is_text
+
+# From here on, a float no longer holds every integer.
+_EXACT_INTEGERS = 2**53
+
+
+def read_table(
+    path: PathLike, *, missing: str | Iterable[str] | None = None, **options: Unpack[ReadOptions]
+) -> pd.DataFrame:
+    """Read a file as the commands read it.
+
+    Parameters
+    ----------
+    path : str or path
+        A CSV, TSV, Excel, OpenDocument, Parquet, Feather, ARFF, Stata, SPSS or SAS file, or a
+        folder of Parquet parts. Stata, SPSS and SAS need the extra ``stats``.
+    missing : str or list of str, optional
+        Words or numbers that mean no value, besides the empty cell.
+    encoding : str, default="utf-8"
+        The encoding of a text file. It is never guessed.
+    separator, decimal : str, optional
+        The character between cells, and the decimal mark. Found if not given.
+    no_header : bool, default=False
+        The first row is data, and the columns are called c1, c2 and so on.
+    header_row : int or str, optional
+        The number of the row with the names, from 1, or several as in "1-2". Found if not given.
+    skip_rows : int, str or list of int, optional
+        The numbers of rows to leave out, from 1, as in ``[2, 3]`` or "1-4".
+    sheet : str, optional
+        The name of a workbook's sheet. Found if not given.
+    all_rows : bool, default=False
+        Leave out no row as empty, a total or a footnote.
+    no_quotes : bool, default=False
+        A quote is ordinary text, and encloses no cell.
+    visible_only : bool, default=False
+        Leave out a sheet's hidden rows and columns.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A column whose cells are all numbers has a numeric type. Any other is text.
+    """
+    table = read.read_table(path, Dialect.from_options(options))
+    if table.indexed is not None:
+        raise VeilError(
+            f"{path} is a LIBSVM file. Read it with sklearn.datasets.load_svmlight_file."
+        )
+    numbers = NumberReader(table, list(table.columns), as_names(missing))
+    return pd.DataFrame({name: _parsed(numbers, name) for name in table.columns})
+
+
+def as_table(source: Any, dialect: Dialect, expect: Sequence[str] = ()) -> Table:
+    """From a path, or a pandas or polars frame. `expect` lists names that the caller will use."""
+    if isinstance(source, str | os.PathLike):
+        return read.read_table(source, dialect, expect)
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, pd.DataFrame):
+        table = Table.from_frame(source)
+    elif hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
+        table = columnar.from_arrow(pa.table(source), "The table", expect)
+    else:
+        raise VeilError(f"The table must be a path or a DataFrame, not a {type(source).__name__}.")
+    if not len(table):
+        raise VeilError("The table has no rows.")
+    return table
+
+
+def unchanged_column(source: Any, table: Table, name: str) -> Any:
+    """A column's values as `source` had them, to pass on."""
+    if isinstance(source, pd.DataFrame):
+        return source.iloc[:, list(table.columns).index(name)].array
+    cells = (table.columns | table.typed)[name]
+    return pd.array(cells, dtype="string" if is_text(cells) else pd.ArrowDtype(cells.type))
+
+
+def _parsed(numbers: NumberReader, name: str) -> Any:
+    if numbers.holds_numbers(name):
+        with suppress(VeilError):  # Cells that stay text cannot be misread.
+            values = numbers.read(name)
+            if not (np.abs(values) >= _EXACT_INTEGERS).any():
+                return values if (values % 1 != 0).any() else values.astype(np.int64)
+    texts, rows = numbers.table.distinct(name, numbers.missing)
+    return pd.array([text or None for text in texts], dtype=pd.StringDtype(na_value=np.nan))[rows]

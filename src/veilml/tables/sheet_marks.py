@@ -1,0 +1,111 @@
+"""What a sheet shows and calamine does not report: hidden rows and columns, merges and errors."""
+
+import posixpath
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import TypeAlias
+from xml.etree import ElementTree
+
+# The first and the last cell, each as its row and column from 0.
+Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_RELATION = "{*}Relationship"
+
+
+@dataclass
+class Marks:
+    """Rows and columns count from 0."""
+
+    hidden_rows: list[range] = field(default_factory=list)
+    hidden_columns: list[range] = field(default_factory=list)
+    merges: list[Merge] = field(default_factory=list)
+    # The row of each cell with an error such as #DIV/0!.
+    error_rows: list[int] = field(default_factory=list)
+
+
+def read_marks(path: Path, sheet: str) -> Marks | None:
+    """None for the binary formats, .xls and .xlsb."""
+    if path.suffix.lower() not in (".ods", ".xlsx", ".xlsm"):
+        return None
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if path.suffix.lower() == ".ods":
+                return _ods_marks(archive.read("content.xml"), sheet)
+            return _xlsx_marks(archive.read(_xlsx_part(archive, sheet)))
+    except (zipfile.BadZipFile, ElementTree.ParseError, KeyError, ValueError):
+        return None
+
+
+def _xlsx_part(archive: zipfile.ZipFile, sheet: str) -> str:
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    relations = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): link.attrib["Target"] for link in relations.iterfind(_RELATION)}
+    sheets = {entry.get("name"): entry for entry in book.iterfind(".//{*}sheet")}
+    (link,) = (value for key, value in sheets[sheet].items() if key.endswith("}id"))
+    return posixpath.join("xl", targets[link]).lstrip("/")
+
+
+def _xlsx_marks(xml: bytes) -> Marks:
+    marks = Marks()
+    if not re.search(rb"""hidden=["'](1|true)|\st=["']e["']""", xml):
+        return marks  # Parsing costs more than all the rest of the reading.
+    row = -1
+    for element in _elements(xml):
+        tag = element.tag.rpartition("}")[2]
+        is_hidden = element.get("hidden") in ("1", "true")
+        if tag == "col" and is_hidden:
+            first, last = int(element.attrib["min"]), int(element.attrib["max"])
+            marks.hidden_columns.append(range(first - 1, last))
+        elif tag == "row":
+            row = int(element.get("r", row + 2)) - 1
+            if is_hidden:
+                marks.hidden_rows.append(range(row, row + 1))
+            marks.error_rows += [row for cell in element if cell.get("t") == "e"]
+            element.clear()
+    return marks
+
+
+def _ods_marks(xml: bytes, sheet: str) -> Marks:
+    marks = Marks()
+    row = column = 0
+    for element in _elements(xml):
+        is_hidden = element.get(f"{_TABLE}visibility") in ("collapse", "filter")
+        if element.tag == f"{_TABLE}table-column":
+            columns = range(column, column + _count(element, "columns-repeated"))
+            if is_hidden:
+                marks.hidden_columns.append(columns)
+            column = columns.stop
+        elif element.tag == f"{_TABLE}table-row":
+            rows = range(row, row + _count(element, "rows-repeated"))
+            if is_hidden:
+                marks.hidden_rows.append(rows)
+            marks.merges += _ods_merges(element, row)
+            row = rows.stop
+            element.clear()
+        elif element.tag == f"{_TABLE}table":
+            if element.get(f"{_TABLE}name") == sheet:
+                break
+            marks = Marks()
+            row = column = 0
+    return marks
+
+
+def _ods_merges(cells: ElementTree.Element, row: int) -> Iterator[Merge]:
+    column = 0
+    for cell in cells:
+        if (height := _count(cell, "rows-spanned")) > 1:
+            yield (row, column), (row + height - 1, column + _count(cell, "columns-spanned") - 1)
+        column += _count(cell, "columns-repeated")
+
+
+def _count(element: ElementTree.Element, what: str) -> int:
+    return int(element.get(f"{_TABLE}number-{what}", 1))
+
+
+def _elements(xml: bytes) -> Iterator[ElementTree.Element]:
+    """Each element, as it ends."""
+    return (element for _, element in ElementTree.iterparse(BytesIO(xml)))
