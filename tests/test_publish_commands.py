@@ -94,7 +94,9 @@ def test_nothing_is_written_if_the_check_fails(refused, monkeypatch):
     assert "fails its check of k" in refused(f"{PUBLISH} --key key --recoding rec")
 
 
-def test_the_audit_counts_what_classes_give_away(cli, folder):
+def test_the_audit_counts_what_classes_give_away(cli, folder, patients):
+    # So coarse, the marker singles out most rows only together with the quasi-identifiers.
+    patients.round({"marker": 1}).to_csv("patients.csv", index=False)
     cli(f"{PUBLISH} --method mondrian --sensitive outcome")
     found, classes = findings(cli(AUDIT, code=3)), pd.read_csv("out.csv").groupby(["age", "ward"])
     assert found["reidentification"]["verdict"] == "not_found"
@@ -139,7 +141,7 @@ def test_a_table_without_a_guarantee_is_read_by_its_differences(cli, folder):
         ]
         > 230
     )
-    cli("publish patients.csv --quasi age --k 30 -o out.csv")
+    cli("publish patients.csv --quasi age --k 30 --drop marker -o out.csv")
     (folder / "out.csv.guarantee.json").unlink()
     assert "Quasi-identifiers: age." in json.loads(cli(AUDIT).stdout)["notes"]
 
@@ -168,7 +170,8 @@ def test_the_audit_recovers_perturbed_columns(method, key, name, cli, patients, 
 def test_the_audit_finds_nothing_under_heavy_noise_and_refuses_another_order(
     cli, refused, patients
 ):
-    cli("publish patients.csv --perturb age --perturbation noise --noise 1000 --key key -o out.csv")
+    perturb = "--perturb age --perturbation noise --noise 1000"
+    cli(f"publish patients.csv {perturb} --drop marker --key key -o out.csv")
     assert findings(cli(f"{AUDIT} --key key"))["denoising"]["verdict"] == "not_found"
     patients.take(np.arange(240)[::-1]).to_csv("patients.csv", index=False)
     assert "do not follow the key" in refused(f"{AUDIT} --key key")

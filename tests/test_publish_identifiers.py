@@ -111,7 +111,7 @@ def test_a_name_singles_out_a_person_with_several_rows(plain, rng, folder):
         assert found["singling_out"].rows_recovered == n_alone
 
 
-def test_an_ordinary_table_gets_no_leak_warning(plain, rng):
+def test_categories_get_no_warning_and_measurements_one_unless_they_are_sensitive(plain, rng):
     frame = plain.assign(sex=rng.integers(2, size=400), ward=words(rng, 12), month=words(rng, 12))
     assert published(frame)[1:] == ("", "")
     frame = frame.assign(
@@ -120,10 +120,11 @@ def test_an_ordinary_table_gets_no_leak_warning(plain, rng):
         pay=rng.lognormal(10, 0.5, 400),
     )
     result, leaks, notes = published(frame, sensitive="pay")
-    assert not leaks and "Unchanged measurements single out most rows" in notes
-    assert "'bmi'" in notes and "'glucose'" in notes and "'pay'" not in notes
+    assert leaks.count("single out") == 1 and not notes
+    assert "'bmi'" in leaks and "'glucose'" in leaks and "'pay'" not in leaks
     found = {finding.name: finding for finding in run_audit(result, frame).findings}
-    assert found["singling_out"].verdict == "not_found" and "'bmi'" in found["singling_out"].note
+    assert found["singling_out"].verdict == "leaks" and "'bmi'" in found["singling_out"].note
+    assert published(frame, sensitive=["pay", "bmi", "glucose"])[1] == ""
 
 
 @pytest.mark.parametrize("seed", range(8))

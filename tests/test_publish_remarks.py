@@ -58,7 +58,10 @@ def test_an_empty_cell_is_no_cover(cli):
 
 def test_guessed_roles_never_clear_a_table_whose_rows_stand_alone(patients):
     theirs = patients.drop(columns="outcome").assign(ward="*")
-    assert veilml.run_audit(theirs, patients).verdict == "inconclusive"
+    assert veilml.run_audit(theirs, patients).verdict == "leaks"
+    # Here no column or pair singles out most rows, but all of them together do.
+    coarse = patients.round({"age": -1, "marker": 0}).assign(month=patients.index % 12)
+    assert veilml.run_audit(coarse.assign(ward="*"), coarse).verdict == "inconclusive"
 
 
 def test_the_encoder_names_values_that_it_cannot_place(folder):

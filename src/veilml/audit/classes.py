@@ -70,24 +70,19 @@ def singling_findings(
     if not names or n_rows < LEAST_ROWS:
         return
     found = find_singling(reader, names, people)
-    identifying = [singling for singling in found if not singling.by_measurement]
     is_alone = np.zeros(n_rows, bool)
-    for singling in identifying:
+    for singling in found:
         is_alone |= singling.is_alone
-    notes = []
-    if identifying:
-        notes.append(f"Singled out by {list_some(identifying)}.")
-    if measured := [singling for singling in found if singling.by_measurement]:
-        notes.append(f"Measurements, which are not counted, single out: {list_some(measured)}.")
-    columns = dict.fromkeys(name for singling in identifying for name in singling.names)
+    columns = dict.fromkeys(name for singling in found for name in singling.names)
     finding = Finding(
         "singling_out",
         "A person's row, by one or two columns",
         "the table, and a person's values in one or two unchanged columns",
         0,
         measure="rows singled out by a column, or a pair, that singles out most rows",
-        note=" ".join(notes),
-        advice=f"Pass what singles out rows to --drop or --quasi: {', '.join(columns)}.",
+        note=f"Singled out by {list_some(found)}." if found else "",
+        advice=f"Pass what singles out rows to --drop or --quasi: {', '.join(columns)}. Pass what "
+        "no reader could know of a person to --sensitive.",
     )
     yield _counted(finding, int(is_alone.sum()), 0, n_rows)
 

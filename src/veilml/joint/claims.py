@@ -9,6 +9,7 @@ from veilml.joint.agreement import Agreement
 from veilml.joint.messages import Plan
 from veilml.joint.tokens import TableTokens
 from veilml.models.interface import Interface
+from veilml.privacy.budget import OPENDP_ASSUMPTION
 
 _FOLLOW = "All parties follow the protocol. It is reasoned, and no cryptographer has reviewed it."
 MATCHING = Guarantee(
@@ -137,6 +138,7 @@ def _private_training(
         "delta grows faster.",
         "Every other training adds its own epsilon and delta. Queries, matches and trainings "
         "without epsilon are not covered.",
+        OPENDP_ASSUMPTION,
     ]
     if agreed.colluders == 0:
         adversary = "the coordinator, and whoever receives the model, unless either is a holder"

@@ -9,11 +9,12 @@ from nacl.public import Box, PrivateKey, PublicKey
 from veilml.core.arrays import Bytes
 from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
-from veilml.masks.secret import Secret
+from veilml.masks.secret import KEY_FILE_ASSUMPTION, Secret
 
 _GUARANTEE = Guarantee(
     kind="none",
     adversary="anyone who reads this key",
+    assumes=(KEY_FILE_ASSUMPTION,),
     reveals=("Every message to or from this party, past ones too, and the right to act as it.",),
 )
 

@@ -12,12 +12,13 @@ from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
 from veilml.core.randomness import Entropy
 from veilml.masks.condense import condense
-from veilml.masks.secret import Secret
+from veilml.masks.secret import KEY_FILE_ASSUMPTION, Secret
 
 Method: TypeAlias = Literal["geometric", "rotation", "projection", "noise", "condensation"]
 _GUARANTEE = Guarantee(
     kind="none",
     adversary="anyone who reads this key",
+    assumes=(KEY_FILE_ASSUMPTION,),
     reveals=(
         "With its table: each row's place in the original, and the perturbed columns but for "
         "their noise.",

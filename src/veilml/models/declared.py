@@ -67,11 +67,12 @@ def declared_bounds(given: Any, width: int, names: Any) -> tuple[Floats, Floats]
             end[names] if isinstance(end, pd.Series) and names is not None else end for end in given
         )
         low, high = (np.broadcast_to(np.array(end, dtype=np.float64), width) for end in by_name)
-    except (TypeError, ValueError, KeyError):
+    except (TypeError, ValueError, KeyError, OverflowError):
         raise VeilError(
             f"bounds must be (low, high), each a number or one for each of the {width:,} columns."
         ) from None
-    span = high - low
+    with np.errstate(over="ignore", invalid="ignore"):
+        span = high - low
     if not ((low >= -LARGEST) & (high <= LARGEST) & ((span == 0) | (span > 1 / LARGEST))).all():
         raise VeilError("bounds must be finite, and each low at most its high.")
     return low, high

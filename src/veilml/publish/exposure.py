@@ -16,7 +16,6 @@ _FIX = "to --drop or --quasi. To publish without this warning, pass"
 
 class Exposure(NamedTuple):
     leak_warnings: list[str]
-    notes: list[str]
     # For the guarantee. It has the kept columns too, and no exact count.
     reveals: list[str]
 
@@ -27,7 +26,7 @@ def exposure_of(
     """`reader` has the rows that go out. A reader is not assumed to know a sensitive column."""
     names = [name for name in roles.unchanged if name not in roles.sensitive]
     found = find_singling(reader, names, people)
-    exposure = Exposure([], [], [])
+    exposure = Exposure([], [])
     if found:
         listed = "; ".join(" with ".join(singling.names) for singling in found)
         exposure.reveals.append(f"Most rows are singled out, to a reader who knows: {listed}.")
@@ -36,9 +35,9 @@ def exposure_of(
     identifying = [singling for singling in unaccepted if not singling.by_measurement]
     exposure.leak_warnings.extend(_warnings_of(identifying))
     if measured := [singling for singling in unaccepted if singling.by_measurement]:
-        exposure.notes.append(
+        exposure.leak_warnings.append(
             f"Unchanged measurements single out most rows: {list_some(measured)}. If a reader "
-            "could know them exactly, pass them to --quasi or --drop. --keep ends this note."
+            "could know them exactly, pass them to --quasi or --drop, and if not, to --sensitive."
         )
 
     named = {*kept, *(name for singling in identifying for name in singling.names)}

@@ -34,8 +34,8 @@ class Singling:
     names: tuple[str, ...]
     is_alone: Bools
     n_filled: int
-    # Measurements are what a table is published for, and two of them single out the rows of
-    # almost any table. So the user is told, but they are not treated as identifiers.
+    # Two measurements single out the rows of almost any table. They are searched last and share
+    # one warning, so that they cannot crowd out a name.
     by_measurement: bool
 
     def __str__(self) -> str:

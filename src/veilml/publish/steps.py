@@ -201,7 +201,7 @@ def _tell_user(
     exposure = exposure_of(reader, roles, kept, people)
     for text in exposure.leak_warnings + leaks:
         warn(text, LeakWarning)
-    for text in (*exposure.notes, *remarks.lost_to_gaps(original.quasi, done, request)):
+    for text in remarks.lost_to_gaps(original.quasi, done, request):
         warn(text)
     asked = (*columns(reader.table, request.drop), request.group_in(reader.table))
     if unasked := [name for name in roles.dropped if name not in asked]:
