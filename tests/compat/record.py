@@ -14,12 +14,19 @@ sys.path.insert(0, str(HERE.parent))
 
 from processes import Server  # noqa: E402
 
-from compat import estimators, surface  # noqa: E402
+from compat import estimators, results, surface  # noqa: E402
+
+
+def record_results(folder):
+    made = results.make_all()
+    content = {name: (result, results.facts(name, result)) for name, result in made.items()}
+    (folder / "results.pkl").write_bytes(pickle.dumps(content, protocol=5))
 
 
 def record(release):
     folder = HERE / "releases" / release
     folder.mkdir(parents=True)  # A release that is recorded already must stay as it is.
+    record_results(folder)
     answers = {}
     for name, (estimator, takes) in estimators.fit_all().items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(estimator, protocol=5))

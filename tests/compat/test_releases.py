@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import BaseEstimator, clone
 
 import veilml
-from compat import estimators, surface
+from compat import estimators, results, surface
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -126,6 +126,13 @@ def test_pickles_open_and_answer_as_they_did(release, tmp_path):
         if hasattr(estimator, "model_"):
             veilml.save(estimator, tmp_path / name)
             assert veilml.load(tmp_path / name).guarantee == estimator.guarantee_
+
+
+@each_release
+def test_pickled_results_open_and_show(release):
+    for name, (result, facts) in pickle.loads((release / "results.pkl").read_bytes()).items():
+        assert results.facts(name, result) == facts
+        assert repr(result)
 
 
 @each_release
