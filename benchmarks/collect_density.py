@@ -1,10 +1,11 @@
-"""Reconstruction: information loss by method, the slides' two plots, bands, and speed."""
+"""Reconstruction: information loss by method, the slides' two plots, and speed."""
 
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import parser, print_header, print_row, timed
+from common import parser, print_header, print_row
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -35,13 +36,14 @@ def losses(truth, values, edges, kind, noise):
         np.diff(truth.cdf(edges)) if truth is NORMAL else np.histogram(truth, edges)[0] / len(truth)
     )
     raw = np.histogram(reports, edges)[0] / len(reports)
-    banded = reconstruct_density(reports, randomizer, edges, n_bootstrap=100)
-    # Bins with under a thousandth of the values are mostly empty.
-    held = ((banded.low <= true / np.diff(edges)) & (true / np.diff(edges) <= banded.high))[
-        true > 1e-3
-    ]
     without = (np.abs(true - raw).sum() + 2 - raw.sum() - true.sum()) / 2
-    return [*(information_loss(truth, each) for each in found), without, held.mean()]
+    return [*(information_loss(truth, each) for each in found), without]
+
+
+def cpu_seconds(reports, randomizer, method):
+    start = time.process_time()
+    reconstruct_density(reports, randomizer, method=method)
+    return time.process_time() - start
 
 
 def plot_tradeoff(path):
@@ -65,7 +67,7 @@ def plot_income(income, path):
     for at, kind in enumerate(("add", "multiply"), 1):
         randomizer = Randomizer.for_privacy_loss(0.33, income, kind)
         reports = randomizer.randomize(income)
-        found = reconstruct_density(reports, randomizer, edges, n_bootstrap=200)
+        found = reconstruct_density(reports, randomizer, edges)
         title = f"{kind.title()}: information loss {information_loss(income, found):.3f}"
         axes = figure.add_subplot(
             1, 2, at, xlabel="Median household income, $", title=title, yticks=[]
@@ -78,7 +80,6 @@ def plot_income(income, path):
                 np.histogram(values, edges)[0] / len(income) / np.diff(edges), edges, **style
             )
         axes.stairs(found.density, edges, color="C0", lw=1.6, label="Reconstructed")
-        axes.stairs(found.high, edges, baseline=found.low, fill=True, color="C0", alpha=0.25)
     axes.legend(frameon=False)
     figure.savefig(path, dpi=100)
 
@@ -98,12 +99,11 @@ def main():
         "Information loss",
         *(f"`{each}`" for each in METHODS),
         "Reports as they are",
-        "True bins within the 95% band",
     )
     for name in runs[0]:
-        *means, held = np.mean([run[name] for run in runs], axis=0)
-        print_row(name, *(f"{mean:.3f}" for mean in means), f"{held:.0%}")
-    print_header("Ten million values, seconds", *(f"`{each}`" for each in METHODS))
+        means = np.mean([run[name] for run in runs], axis=0)
+        print_row(name, *(f"{mean:.3f}" for mean in means))
+    print_header("Ten million values, CPU seconds", *(f"`{each}`" for each in METHODS))
     values = NORMAL.rvs(10_000_000, random_state=0)
     for name, kind, noise in (
         ("Added", "add", "uniform(-2, 4)"),
@@ -112,7 +112,7 @@ def main():
     ):
         randomizer = Randomizer(kind, noise, bounds=(0, 11) if callable(kind) else None)
         reports = randomizer.randomize(values)
-        times = (timed(reconstruct_density, reports, randomizer, None, each)[0] for each in METHODS)
+        times = (cpu_seconds(reports, randomizer, method) for method in METHODS)
         print_row(name, *(f"{seconds:.2f}" for seconds in times))
     if chosen.plots:
         plot_tradeoff(chosen.plots / "collect-tradeoff.png")

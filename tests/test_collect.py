@@ -114,7 +114,7 @@ def test_bands_hold_the_truth_and_narrow_with_more_values():
     for count in (500, 50_000):
         z = seeded(ADD, NORMAL.rvs(count, random_state=2))
         found = reconstruct_density(z, ADD, EDGES, n_bootstrap=60, random_state=0)
-        assert np.mean(((found.low <= truth) & (truth <= found.high))[20:55]) > 0.5
+        assert ((found.low <= truth) & (truth <= found.high)).all()
         widths.append(np.mean(found.high - found.low))
     assert widths[1] < widths[0] / 2
 

@@ -21,7 +21,8 @@ from veilml.collect.mechanism import Mechanism, NumberMechanism, ResponseMechani
 from veilml.collect.problem import Problem, Settings, counted
 from veilml.collect.randomizer import Randomizer, mechanism_of
 from veilml.collect.randomizer_file import ANY_COLUMN, mechanisms_of, read_randomizers
-from veilml.collect.respond import Statement, true_values
+from veilml.collect.respond import Statement
+from veilml.collect.truth import true_values
 from veilml.core.arrays import Bools, Floats
 from veilml.core.errors import collecting_warnings
 from veilml.core.guarantee import Guarantee

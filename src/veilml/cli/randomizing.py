@@ -117,15 +117,18 @@ def randomize(
     from veilml.collect.collection import with_names
     from veilml.collect.randomizer_file import ANY_COLUMN, read_randomizers
     from veilml.collect.reports import Column, number_reader
-    from veilml.collect.respond import randomize_table, true_values
+    from veilml.collect.respond import randomize_table
+    from veilml.collect.truth import read_true_table, true_values
+    from veilml.core.errors import collecting_warnings
+    from veilml.core.files import together
     from veilml.tables import source
-    from veilml.tables.read import read_table
     from veilml.tables.sidecar import path_beside
     from veilml.tables.write import check_table_name
 
     check_table_name(output)
     check_plot(plot)
-    check_outputs([output, path_beside(output), plot], [table, randomizer, designing.schema])
+    inputs = [table, path_beside(table), randomizer, designing.schema]
+    check_outputs([output, path_beside(output), plot], inputs)
     if randomizer:
         given = read_randomizers(randomizer)
         if designing != Designing(designing.columns if ANY_COLUMN in given else None):
@@ -133,17 +136,18 @@ def randomize(
         mechanisms = with_names(given, designing.names)
     else:
         mechanisms = designing.mechanisms()
-    rows, gaps = read_table(table, reading.dialect(), list(mechanisms)), missing or ()
-    frame, statement = randomize_table(rows, mechanisms, label, source.columns(rows, keep), gaps)
-    if plot:
-        from veilml.collect.plots import plot_reports
+    rows = read_true_table(table, reading.dialect(), mechanisms)
+    markers = missing or ()
+    frame, statement = randomize_table(rows, mechanisms, label, source.columns(rows, keep), markers)
+    with together():
+        statement.write_with(frame, output)
+        if plot:
+            from veilml.collect.plots import plot_reports
 
-        sent = [number_reader(source.reader_of(frame).table, mechanisms, ())]
-        truth, columns = (
-            true_values(rows, mechanisms, gaps),
-            (Column.read(sent, *each) for each in mechanisms.items()),
-        )
-        plot_reports({c.name: (truth[c.name], c.values, c.categories) for c in columns}, plot)
-    statement.write_with(frame, output)
+            sent = [number_reader(source.reader_of(frame).table, mechanisms, ())]
+            with collecting_warnings():  # The first reading gave them.
+                truth = true_values(rows, mechanisms, markers)
+            columns = (Column.read(sent, *pair) for pair in mechanisms.items())
+            plot_reports({c.name: (truth[c.name], c.values, c.categories) for c in columns}, plot)
     facts = written(output=output, statement=path_beside(output), plot=plot)
     report(facts | {"rows": len(frame)} | statement.describe(), statement.guarantee, as_json)

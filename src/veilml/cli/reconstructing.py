@@ -1,5 +1,7 @@
 """reconstruct."""
 
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -40,8 +42,10 @@ def reconstruct(
     method: Annotated[
         Literal["qp", "parzen-qp", "em"], Option(help="qp is the penalised programme.")
     ] = "qp",
-    bands: Annotated[bool, Option("--bands", help="Add 95% bands, from 200 resamples.")] = False,
-    seed: Annotated[int | None, Option(min=0, help="Steers the resamples.")] = None,
+    bands: Annotated[
+        bool, Option("--bands", help="Add a 95% confidence band for the density in every bin.")
+    ] = False,
+    seed: Annotated[int | None, Option(min=0, help="Has no effect: nothing is resampled.")] = None,
     missing: Missing = None,
     reading: Reading,
     as_json: AsJson = False,
@@ -51,6 +55,7 @@ def reconstruct(
     from veilml.collect.collection import Collection
     from veilml.collect.problem import Settings
     from veilml.core import container
+    from veilml.core.files import together
     from veilml.tables.sidecar import path_beside
     from veilml.tables.write import check_table_name, write_table
 
@@ -60,30 +65,42 @@ def reconstruct(
         check_table_name(output)
     check_plot(plot)
     check_outputs([output, plot, model], [*tables, *map(path_beside, tables), randomizer])
-    edges = int(bins) if bins.strip().isdecimal() else bins.split(",")
-    settings = Settings(edges, method, 200 * bands, random_state=seed)
+    settings = Settings(_count_or_edges(bins), method, bands)
     given = Collection.read(
         tables, randomizer, reading.dialect(), columns or (), label, missing or ()
     )
     found, guarantee = given.densities(settings), given.guarantee
-    if model and given.classes and given.label:
-        trained = train_bayes(given.columns, given.classes, settings, guarantee, given.label)
-        container.write(trained, model)
-        guarantee = trained.guarantee
-    if plot:
-        from veilml.collect.plots import plot_densities
+    listed = [
+        (name, group, density)
+        for name, groups in found.items()
+        for group, density in groups.items()
+    ]
+    distributions = [_facts(*entry) for entry in listed]
+    with together():
+        if model and given.classes and given.label:
+            trained = train_bayes(given.columns, given.classes, settings, guarantee, given.label)
+            container.write(trained, model)
+            guarantee = trained.guarantee
+        if plot:
+            from veilml.collect.plots import plot_densities
 
-        plot_densities(found, {column.name: column.values for column in given.columns}, plot)
-    listed = [(name, group, own) for name, groups in found.items() for group, own in groups.items()]
-    if output:
-        write_table(_bins(listed), output)
+            plot_densities(found, {column.name: column.values for column in given.columns}, plot)
+        if output:
+            write_table(_bins(listed), output)
     facts = written(output=output, plot=plot, model=model) | {"rows": len(given.columns[0].values)}
     if as_json:
-        report(facts | {"distributions": [_facts(*each) for each in listed]}, guarantee, True)
+        report(facts | {"distributions": distributions}, guarantee, True)
     else:
         report(facts, None, False)
-        _print(listed)
+        _print(distributions)
         report({}, guarantee, False)
+
+
+def _count_or_edges(bins: str) -> int | list[str]:
+    try:
+        return int(bins)
+    except ValueError:
+        return bins.split(",")
 
 
 def _bins(listed: list[tuple[str, str, "Density"]]) -> Any:
@@ -97,35 +114,74 @@ def _bins(listed: list[tuple[str, str, "Density"]]) -> Any:
     return frame.filter(order).dropna(axis=1, how="all")
 
 
-def _facts(name: str, group: str, own: "Density") -> dict[str, Any]:
-    facts: dict[str, Any] = {"column": name, "class": group or None, "n_values": own.n_values}
-    if own.categories:
-        facts |= {"categories": own.categories}
+def _facts(name: str, group: str, density: "Density") -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "column": name,
+        "class": group or None,
+        "n_values": density.n_values,
+        "confidence": density.confidence,
+    }
+    if density.categories:
+        facts["categories"] = density.categories
+        facts["share_intervals"] = list(map(_pair, *density.mass_interval()))
     else:
-        quantiles = dict(zip(map(str, _QUANTILES), own.quantile(_QUANTILES).tolist(), strict=True))
-        facts |= {"mean": own.mean(), "quantiles": quantiles, "edges": own.edges.tolist()}
-    arrays = {"density": own.density, "low": own.low, "high": own.high}
-    return facts | {key: each.tolist() for key, each in arrays.items() if each is not None}
+        levels = list(map(str, _QUANTILES))
+        intervals = map(_pair, *density.quantile_interval(_QUANTILES))
+        facts |= {
+            "limits": _pair(*density.limits),
+            "mean": density.mean(),
+            "mean_interval": _pair(*density.mean_interval()),
+            "quantiles": dict(zip(levels, density.quantile(_QUANTILES).tolist(), strict=True)),
+            "quantile_intervals": dict(zip(levels, intervals, strict=True)),
+            "edges": density.edges.tolist(),
+        }
+    arrays = {"density": density.density, "low": density.low, "high": density.high}
+    return facts | {key: array.tolist() for key, array in arrays.items() if array is not None}
 
 
-def _print(listed: list[tuple[str, str, "Density"]]) -> None:
-    numbers, shares = list[tuple[str, ...]](), list[tuple[str, ...]]()
-    for name, group, own in listed:
-        title = f"{name} ({group})" if group else name
-        if own.categories:
-            shares += [
-                (title, word, f"{share:.1%}")
-                for word, share in zip(own.categories, own.masses, strict=True)
-            ]
-        else:
-            numbers.append(
-                (title, *(f"{each:.5g}" for each in (own.mean(), *own.quantile(_QUANTILES))))
-            )
-    percents = (f"{level:.0%}" for level in _QUANTILES)
-    for header, rows in (
-        (("Column", "Mean", *percents), numbers),
-        (("Column", "Category", "Share"), shares),
-    ):
-        if rows:
-            print()
-            print_table(header, rows)
+def _pair(low: float, high: float) -> list[float | None]:
+    """JSON has no infinity."""
+    return [float(end) if math.isfinite(end) else None for end in (low, high)]
+
+
+def _print(distributions: list[dict[str, Any]]) -> None:
+    numbers = []
+    shares = []
+    for facts in distributions:
+        title = f"{facts['column']} ({facts['class']})" if facts["class"] else facts["column"]
+        if "categories" in facts:
+            for word, share, ends in zip(
+                facts["categories"], facts["density"], facts["share_intervals"], strict=True
+            ):
+                percents = [100 * end for end in ends]
+                shares.append((title, word, f"{share:.1%}", _spell(percents, [0, 100], 3, "%")))
+            continue
+        rows = [("mean", facts["mean"], facts["mean_interval"])]
+        for level, ends in facts["quantile_intervals"].items():
+            rows.append((f"{float(level):.0%} quantile", facts["quantiles"][level], ends))
+        for statistic, value, ends in rows:
+            numbers.append((title, statistic, f"{value:.5g}", _spell(ends, facts["limits"], 5)))
+    if numbers:
+        print()
+        print_table(("Column", "Statistic", "Estimate", "95% interval"), numbers)
+    if shares:
+        print()
+        print_table(("Column", "Category", "Share", "95% interval"), shares)
+    print("\nGo by the intervals. An estimate is one smooth guess among many that fit the reports.")
+    if any(facts.get("limits") == [None, None] for facts in distributions):
+        print("Without bounds, a mean's interval cannot allow for far values that nobody reported.")
+
+
+def _spell(ends: list[Any], limits: list[Any], digits: int, unit: str = "") -> str:
+    """Rounded outward, so that the printed interval holds the exact one."""
+    if ends == limits:
+        return "the reports cannot tell"
+    low, high = (
+        None if end is None else f"{float(Context(digits, rounding).create_decimal(repr(end))):g}"
+        for end, rounding in zip(ends, (ROUND_FLOOR, ROUND_CEILING), strict=True)
+    )
+    if low is None:
+        return f"at most {high}"
+    if high is None:
+        return f"at least {low}"
+    return f"{low}{unit} to {high}{unit}"

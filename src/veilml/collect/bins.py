@@ -11,6 +11,7 @@ from veilml.collect.mechanism import NumberMechanism
 from veilml.core import defaults
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError, check_limit, warn
+from veilml.tables.numbers import LARGEST
 
 MIN_VALUES = 10
 MAX_BINS = 500
@@ -18,6 +19,8 @@ MAX_BINS = 500
 _CUT_OFF = 0.01
 # Automatic bins reach at most so many spans beyond the middle 98% of the reports.
 _FENCE = 1.5
+# Of the whole range. A narrower bin would be lost in rounding.
+_THINNEST = 1e-15
 # True values of every size and sign.
 _GRID = np.sinh(np.linspace(-150, 150, 6001)) * 1e-12
 
@@ -58,12 +61,17 @@ def _checked(bins: Any) -> Floats:
         edges = np.array(bins, dtype=np.float64)
     except (TypeError, ValueError):
         edges = np.empty(0)
-    if (
-        edges.ndim != 1
-        or len(edges) < 3
-        or not (np.isfinite(edges).all() and min(np.diff(edges)) > 0)
-    ):
+    except OverflowError:
+        edges = np.full(3, np.inf)
+    if edges.ndim == 1 and (np.abs(edges) > LARGEST).any():
+        raise VeilError(f"The edges of the bins must be finite, and within ±{LARGEST:g}.")
+    if edges.ndim != 1 or len(edges) < 3 or not (np.diff(edges) > 0).all():
         raise VeilError("bins must be a count from 2 up, or three or more finite edges that rise.")
+    if np.diff(edges).min() < max(_THINNEST * np.ptp(edges), _THINNEST / LARGEST):
+        raise VeilError(
+            f"A bin is only {np.diff(edges).min():g} wide, which is too narrow beside a range of "
+            f"{np.ptp(edges):g}. Pass more even edges, or change the unit."
+        )
     return edges
 
 

@@ -45,6 +45,15 @@ def chance_below(mechanism: NumberMechanism, values: Floats, cuts: Floats) -> Fl
     return below.T
 
 
+def nearest_possible(mechanism: NumberMechanism, values: Floats) -> Floats:
+    """For rising values. One that a function gives no number for is replaced by a neighbor."""
+    if mechanism.kind != "function":
+        return values
+    reports = mechanism.reports(values[:, None], mechanism.noise.points(_PASSED)[0])
+    possible = values[~np.isnan(reports).any(axis=1)]
+    return np.asarray(possible[np.searchsorted(possible, values).clip(max=len(possible) - 1)])
+
+
 def report_cuts(
     mechanism: NumberMechanism, values: Floats, shares: Floats, levels: Floats
 ) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from veilml.collect.mechanism import Mechanism, NumberMechanism
 from veilml.core.guarantee import Guarantee, Share
+from veilml.privacy.budget import OPENDP_ASSUMPTION
 from veilml.tables.text import quote, quote_some
 
 _COLLECTOR = "the collector, as to the randomised columns only"
@@ -55,7 +56,11 @@ def _of_columns(columns: Mapping[str, Mechanism], beside: tuple[str, ...]) -> Gu
             Guarantee(
                 "differential-privacy",
                 _COLLECTOR,
-                assumes=(_ONCE, "Bounds and categories come from public knowledge."),
+                assumes=(
+                    _ONCE,
+                    "Bounds and categories come from public knowledge.",
+                    OPENDP_ASSUMPTION,
+                ),
                 reveals=(_ADDS_UP, *common * (not rest)),
                 hides=_listed(proven),
                 epsilon=float(f"{sum(share.epsilon for share in shares):.12g}"),

@@ -61,12 +61,18 @@ class Collection:
             raise VeilError("There is no randomised column but the label.")
         if clear := [name for name, each in taken.items() if each is None]:
             warn(f"No randomizer names {quote_some(clear)}, so they count as true values.")
-        sources = [number_reader(table, taken, missing) for table in tables]
+        # Columns in the clear come as they were typed, and must not set the reports' decimal mark.
+        randomized = {name: mechanism for name, mechanism in taken.items() if mechanism}
+        sources = [number_reader(table, randomized, missing) for table in tables]
+        as_typed = [number_reader(table, dict.fromkeys(clear), missing) for table in tables]
         classes = Classes.read(sources, label, known.get(fold_name(label))) if label else None
         spelled = next(
             (name for name in mechanisms if fold_name(name) == fold_name(label or "")), label
         )
-        columns = [Column.read(sources, *each) for each in taken.items()]
+        columns = [
+            Column.read(sources if mechanism else as_typed, name, mechanism)
+            for name, mechanism in taken.items()
+        ]
         # What the sites sent in the clear is so, whether or not it is used here.
         spelled = spelled or next((own.label for own in statements.values() if own.label), None)
         clear += [name for own in statements.values() for name in (*own.clear, own.label) if name]
@@ -79,15 +85,15 @@ class Collection:
         for column in self.columns:
             problem = column.problem(settings)
             if self.classes:
-                counts = dict(
-                    zip(self.classes.names, per_class(column, problem, self.classes), strict=True)
-                )
+                names = self.classes.names
+                by_class = per_class(column, problem, self.classes)
             else:
-                counts = {ALL: column.counts(problem)[0]}
+                names = (ALL,)
+                by_class = [column.counts(problem)[0]]
             found[column.name] = {
-                name: problem.density(own, self.guarantee)
-                for name, own in counts.items()
-                if own is not None
+                name: problem.density(counts, self.guarantee, column.evidence(self.classes, code))
+                for code, (name, counts) in enumerate(zip(names, by_class, strict=True))
+                if counts is not None
             }
         if not any(found.values()):
             raise VeilError("No class has enough values to reconstruct from.")

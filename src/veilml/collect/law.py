@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,12 @@ from scipy.special import ndtr
 
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
+from veilml.tables.numbers import LARGEST
 from veilml.tables.text import quote
 
 _CLASSIC = stats.rv_continuous | stats.rv_discrete
+# Of a discrete distribution. SciPy may search without end for the quantiles of larger ones.
+_LARGEST_SHAPE = 1e12
 _CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*")
 
 
@@ -30,12 +34,17 @@ class Law:
         """From a SciPy distribution, or its text, such as "uniform(-2, 4)"."""
         if isinstance(given, str):
             return cls.parse(given, role)
+        if _has_huge_shape(given):
+            raise VeilError(
+                f"The {role} has a parameter beyond {_LARGEST_SHAPE:g}, for which SciPy cannot "
+                "find its quantiles. Use a smaller one, or norm."
+            )
         try:
             frozen = _frozen(given)
             quantile = frozen.ppf if hasattr(frozen, "ppf") else frozen.icdf
             with np.errstate(all="ignore"):
                 ends = np.array([quantile(0.001), quantile(0.999)], dtype=np.float64)
-        except (AttributeError, TypeError, ValueError):
+        except (AttributeError, TypeError, ValueError, OverflowError):
             raise VeilError(
                 f"The {role} must be a SciPy distribution, such as scipy.stats.uniform(-2, 4)."
             ) from None
@@ -43,6 +52,11 @@ class Law:
             raise VeilError(
                 f"The {role} must be one distribution that varies. Check its parameters: "
                 "uniform takes a start and a width, and norm a mean and a deviation."
+            )
+        if np.abs(ends).max() > LARGEST or ends[1] - ends[0] < 1 / LARGEST:
+            raise VeilError(
+                f"The {role} runs from {ends[0]:g} to {ends[1]:g}. It must stay within "
+                f"±{LARGEST:g}, and vary by {1 / LARGEST:g} or more. Change the unit."
             )
         return cls(frozen.cdf, quantile, _spell(frozen), frozen)
 
@@ -81,11 +95,31 @@ class Law:
         steps = np.diff(self.quantile(np.sqrt([0.0002, 0.05, 0.3, 0.6, 0.98])))
         return bool(np.abs(steps - steps.round()).max() < 1e-9 and 1 <= steps.sum() < 1e12)
 
+    @cached_property
+    def mean_and_variance(self) -> tuple[float, float]:
+        """NaN or infinite where there is none, or the distribution does not tell."""
+        variance = getattr(self.source, "var", None) or getattr(self.source, "variance", None)
+        if variance is None:
+            return np.nan, np.nan
+        with np.errstate(all="ignore"):
+            return float(self.source.mean()), float(variance())
+
     def points(self, count: int) -> tuple[Floats, Floats]:
         """Values and weights that stand in for it. They reach far into both tails."""
         levels = ndtr(np.linspace(-6, 6, 2 * count + 1))
         weights = np.diff(levels[::2])
         return np.asarray(self.quantile(levels[1::2]), np.float64), weights / weights.sum()
+
+
+def _has_huge_shape(given: Any) -> bool:
+    family: Any = getattr(given, "dist", None)
+    if not isinstance(family, stats.rv_discrete):
+        return False
+    named = [value for key, value in given.kwds.items() if key not in ("loc", "scale")]
+    shapes = [*given.args[: family.numargs], *named]
+    return any(
+        isinstance(shape, int | float) and _LARGEST_SHAPE < abs(shape) < np.inf for shape in shapes
+    )
 
 
 def _frozen(given: Any) -> Any:

@@ -1,7 +1,6 @@
 """Privacy loss and information loss, after Agrawal and Aggarwal."""
 
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from veilml.collect.mechanism import (
     Mechanism,
     NumberMechanism,
     ResponseMechanism,
+    as_float,
     as_numbers,
     checked_bounds,
 )
@@ -106,7 +106,7 @@ def information_loss(truth: Any, estimate: Density) -> float:
 
 
 def _solve(measure: Callable[[float], float], loss: Any, least: float, most: float) -> float:
-    if not (isinstance(loss, Real) and _LOSSES[0] <= float(loss) <= _LOSSES[1]):
+    if not _LOSSES[0] <= as_float(loss) <= _LOSSES[1]:
         raise VeilError(
             f"The privacy loss must be from {_LOSSES[0]} to {_LOSSES[1]}, not {loss!r}."
         )

@@ -146,7 +146,11 @@ class ResponseMechanism:
         return np.where(np.eye(count, dtype=bool), kept, (1 - kept) / (count - 1))
 
     def codes(self, values: Any, name: str, are_reports: bool = False) -> Ints:
-        codes, distinct = pd.factorize(np.asarray(values, dtype=object), use_na_sentinel=False)
+        cells = np.asarray(values, dtype=object)
+        if not are_reports:
+            # Python takes True for 1, so whichever came first would decide the spelling of both.
+            cells = np.array(list(map(_word, cells)), dtype=object)
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         words = list(map(_word, distinct))
         found = positions(words, self.categories)
         if are_reports:  # A CSV file has ' before what a spreadsheet would run.
@@ -175,8 +179,16 @@ class ResponseMechanism:
 Mechanism: TypeAlias = NumberMechanism | ResponseMechanism
 
 
+def as_float(given: Any) -> float:
+    """NaN, which passes no check of a range, for all that a float cannot hold."""
+    try:
+        return float(given) if isinstance(given, Real) else np.nan
+    except OverflowError:
+        return np.nan
+
+
 def checked_epsilon(epsilon: Any) -> float:
-    if not (isinstance(epsilon, Real) and _EPSILONS[0] <= float(epsilon) <= _EPSILONS[1]):
+    if not _EPSILONS[0] <= as_float(epsilon) <= _EPSILONS[1]:
         least, most = _EPSILONS
         raise VeilError(f"A column's epsilon must be from {least:g} to {most:g}, not {epsilon!r}.")
     return float(epsilon)
@@ -185,15 +197,18 @@ def checked_epsilon(epsilon: Any) -> float:
 def checked_bounds(bounds: Any) -> Bounds:
     try:
         low, high = map(float, bounds)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         low = high = np.nan
     if not (-LARGEST <= low < high <= LARGEST and high - low > 1 / LARGEST):
-        raise VeilError(f"bounds must be two finite numbers, the lower first, not {bounds!r}.")
+        raise VeilError(
+            f"bounds must be two finite numbers within ±{LARGEST:g}, the lower first, "
+            f"not {bounds!r}."
+        )
     return low, high
 
 
-def as_numbers(given: Any, name: str) -> Floats:
-    """With NaN for a missing value."""
+def as_numbers(given: Any, name: str, any_size: bool = False) -> Floats:
+    """With NaN for a missing value. `any_size` is for values that will be clipped."""
     try:
         is_pandas = isinstance(given, pd.Series | pd.DataFrame)
         cells = (
@@ -206,7 +221,7 @@ def as_numbers(given: Any, name: str) -> Floats:
         raise VeilError(
             f"{name} must hold numbers. For categories, use Randomizer.randomized_response."
         ) from None
-    if (np.abs(values) > LARGEST).any():
+    if not any_size and (np.abs(values) > LARGEST).any():
         raise VeilError(f"{name} holds a value that is infinite or beyond {LARGEST:g}.")
     return values
 

@@ -14,6 +14,7 @@ from veilml.core.arrays import Floats
 from veilml.core.container import check_not_key
 from veilml.core.errors import VeilError, warn
 from veilml.core.files import PathLike, atomic_write
+from veilml.tables.numbers import LARGEST
 
 _MOST_PANELS, _MOST_CLASSES, _MOST_LABELS = 24, 10, 40
 _GREY = "#c4c7cc"
@@ -37,10 +38,20 @@ def plot_densities(
                 axes.stairs(
                     own.density, own.edges, color=f"C{at}", lw=1.6, label=title or "Reconstructed"
                 )
-                if own.low is not None:
+            # A band may reach far above the lines, and would then flatten them.
+            top = 2 * axes.get_ylim()[1]
+            for index, (_, density) in enumerate(lines):
+                if density.low is not None:
                     axes.stairs(
-                        own.high, own.edges, baseline=own.low, fill=True, color=f"C{at}", alpha=0.25
+                        density.high,
+                        density.edges,
+                        baseline=density.low,
+                        fill=True,
+                        color=f"C{index}",
+                        alpha=0.2 / len(lines),
+                        label=None if index else f"{100 * density.confidence:g}% confidence band",
                     )
+            axes.set_ylim(0, min(top, axes.get_ylim()[1]))
 
 
 def plot_reports(
@@ -51,7 +62,7 @@ def plot_reports(
         for name, axes in panels.items():
             truth, reports, categories = columns[name]
             both = np.append(truth, reports)
-            both = both[~np.isnan(both)]
+            both = both[np.abs(both) <= LARGEST]
             edges = np.histogram_bin_edges(
                 both, 50, tuple(np.quantile(both, [0.002, 0.998])) if len(both) else None
             )

@@ -1,9 +1,8 @@
-"""One column's reconstruction, set up once for all its classes and resamples."""
+"""One column's reconstruction, set up once for all its classes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +10,13 @@ import numpy as np
 from veilml.collect import channel, solvers
 from veilml.collect.bins import check_count, check_reports, edges_for
 from veilml.collect.density import Density
-from veilml.collect.mechanism import Mechanism, NumberMechanism, ResponseMechanism
-from veilml.core import progress
+from veilml.collect.evidence import Evidence
+from veilml.collect.intervals import Intervals
+from veilml.collect.mechanism import Mechanism, NumberMechanism, ResponseMechanism, as_float
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError, warn
 from veilml.core.guarantee import Guarantee
-from veilml.core.randomness import Seed, generator
+from veilml.core.randomness import generator
 from veilml.core.threads import serial_blas
 
 METHODS = ("qp", "parzen-qp", "em")
@@ -31,17 +31,13 @@ _BLOCK = 1 << 16
 class Settings:
     bins: Any = None
     method: Any = "qp"
-    n_bootstrap: Any = 0
+    bands: bool = False
     confidence: Any = 0.95
-    random_state: Seed = None
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise VeilError(f'method must be "qp", "parzen-qp" or "em", not {self.method!r}.')
-        count = self.n_bootstrap
-        if not (isinstance(count, Integral) and (count == 0 or 20 <= int(count) <= 10_000)):
-            raise VeilError(f"n_bootstrap must be 0, or from 20 to 10,000, not {count!r}.")
-        if not (isinstance(self.confidence, Real) and 0 < float(self.confidence) < 1):
+        if not 0 < as_float(self.confidence) < 1:
             raise VeilError(f"confidence must be between 0 and 1, not {self.confidence!r}.")
 
 
@@ -52,6 +48,7 @@ class Problem:
     cuts: Floats
     solve: Callable[[Floats, float | None], solvers.Fit]
     settings: Settings
+    mechanism: Mechanism | None = None
     categories: tuple[str, ...] | None = None
 
     @classmethod
@@ -67,8 +64,11 @@ class Problem:
             return cls._of_numbers(reports, mechanism, settings, name)
 
     @classmethod
-    def in_the_clear(cls, edges: Floats, categories: tuple[str, ...] | None = None) -> Self:
-        return cls(edges, edges[1:-1], lambda c, _: (c / c.sum(), 0.0), Settings(), categories)
+    def in_the_clear(
+        cls, edges: Floats, settings: Settings, categories: tuple[str, ...] | None = None
+    ) -> Self:
+        settings = replace(settings, method=METHODS[0])
+        return cls(edges, edges[1:-1], lambda c, _: (c / c.sum(), 0.0), settings, None, categories)
 
     @classmethod
     def _of_categories(cls, mechanism: ResponseMechanism, settings: Settings) -> Self:
@@ -80,7 +80,8 @@ class Problem:
             "em": partial(solvers.expectation_maximisation, A),
         }
         edges = np.arange(len(A) + 1.0)
-        return cls(edges, edges[1:-1] - 0.5, solve[settings.method], settings, mechanism.categories)
+        cuts = edges[1:-1] - 0.5
+        return cls(edges, cuts, solve[settings.method], settings, mechanism, mechanism.categories)
 
     @classmethod
     def _of_numbers(
@@ -97,31 +98,44 @@ class Problem:
         sample = reports if len(reports) <= 2 * _BLOCK else generator(0).choice(reports, 2 * _BLOCK)
         _check_fit(A, counted(sample, cuts), name)
         if settings.method == "em":
-            return cls(edges, cuts, partial(solvers.expectation_maximisation, A), settings)
+            return cls(
+                edges, cuts, partial(solvers.expectation_maximisation, A), settings, mechanism
+            )
         if settings.method == "qp":
             return cls(
-                edges, cuts, partial(solvers.penalised, A, solvers.roughness(edges)), settings
+                edges,
+                cuts,
+                partial(solvers.penalised, A, solvers.roughness(edges)),
+                settings,
+                mechanism,
             )
         margin = (cuts[-1] - cuts[0]) / 4
         fine = np.linspace(cuts[0] - margin, cuts[-1] + margin, _FINE_BINS + 1)
         solve = partial(solvers.parzen, A, cuts, (fine[1:] + fine[:-1]) / 2)
-        return cls(edges, fine[1:-1], solve, settings)
+        return cls(edges, fine[1:-1], solve, settings, mechanism)
 
-    def density(self, counts: Floats, guarantee: Guarantee) -> Density:
-        settings, widths, total = self.settings, np.diff(self.edges), round(counts.sum())
-        low = high = None
+    def density(
+        self, counts: Floats, guarantee: Guarantee, evidence: Evidence | None = None
+    ) -> Density:
+        """Without evidence, the result has no intervals."""
+        confidence = float(self.settings.confidence)
         with serial_blas():
             masses, smoothing = self.solve(counts, None)
-            if settings.n_bootstrap:
-                rng, tail = generator(settings.random_state), (1 - settings.confidence) / 2
-                advance, found = progress.stage("Resampling", settings.n_bootstrap), []
-                for drawn in rng.multinomial(total, counts / counts.sum(), settings.n_bootstrap):
-                    found.append(self.solve(drawn.astype(np.float64), smoothing)[0])
-                    advance()
-                low, high = np.quantile(found, [tail, 1 - tail], axis=0)
-                low, high = np.minimum(low, masses) / widths, np.maximum(high, masses) / widths
-        facts = guarantee, total, settings.method, float(smoothing)
-        return Density(masses / widths, self.edges, *facts, low, high, self.categories)
+        intervals = None
+        if evidence:
+            intervals = Intervals(evidence, self.mechanism, self.edges, 1 - confidence)
+        found = Density(
+            masses / np.diff(self.edges),
+            self.edges,
+            guarantee,
+            round(counts.sum()),
+            self.settings.method,
+            float(smoothing),
+            categories=self.categories,
+            confidence=confidence,
+            _intervals=intervals,
+        )
+        return found.with_band() if evidence and self.settings.bands else found
 
 
 def counted(reports: Floats, cuts: Floats) -> Floats:

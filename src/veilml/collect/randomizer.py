@@ -114,7 +114,7 @@ class Randomizer:
             names = np.array(mechanism.categories, object) if self._values is None else self._values
             reports = names[mechanism.randomize(mechanism.codes(cells.ravel(), "x"))]
         else:
-            cells = as_numbers(x, "x")
+            cells = as_numbers(x, "x", any_size=bool(mechanism.epsilon))
             reports = mechanism.randomize(cells.ravel(), "x")
         return reports.reshape(cells.shape)[()]
 

@@ -1,12 +1,14 @@
 """reconstruct_density."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from veilml.collect.density import Density
+from veilml.collect.evidence import Evidence
 from veilml.collect.mechanism import ResponseMechanism, as_numbers
-from veilml.collect.problem import Problem, Settings, counted
+from veilml.collect.problem import Problem, Settings
 from veilml.collect.randomizer import Randomizer, mechanism_of
 from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Seed
@@ -30,17 +32,23 @@ def reconstruct_density(
     randomizer : the one that made them
     bins : the edges, or a count. By default 75, over the randomizer's bounds or a likely range.
     method : "qp" (the penalised programme), "parzen-qp" (Tan and Ng's) or "em"
-    n_bootstrap : the resamples for a band in `low` and `high`; 200 is usual
-    confidence : the share of resamples within the band
-    random_state : steers the resamples
+    n_bootstrap : any count from 20 to 10,000 fills in `low` and `high`, as `with_band()` does
+    confidence : the probability that all of the result's intervals hold
+    random_state : has no effect, since nothing is resampled
 
     Returns
     -------
     A result with `density` (per unit of x), `edges`, `masses`, `mean()`, `quantile(q)`, `cdf(x)`,
     `to_frame()` and `save_plot(path)`. For randomised response, it has `categories`.
+    `mean_interval()`, `quantile_interval(q)`, `cdf_interval(x)` and `mass_interval()` give
+    confidence intervals, which are computed when they are asked for.
     """
     mechanism = mechanism_of(randomizer)
-    settings = Settings(bins, method, n_bootstrap, confidence, random_state)
+    if not (
+        isinstance(n_bootstrap, Integral) and (n_bootstrap == 0 or 20 <= n_bootstrap <= 10_000)
+    ):
+        raise VeilError(f"n_bootstrap must be 0, or from 20 to 10,000, not {n_bootstrap!r}.")
+    settings = Settings(bins, method, n_bootstrap > 0, confidence)
     if isinstance(mechanism, ResponseMechanism):
         reports = mechanism.codes(_column(np.asarray(z, object)), "z", True).astype(np.float64)
     else:
@@ -48,8 +56,13 @@ def reconstruct_density(
         if (gaps := np.isnan(reports)).any():
             warn(f"z: {gaps.sum():,} missing value(s) are left out.")
             reports = reports[~gaps]
+    # The intervals need the order, and it makes up for its cost in all that follows.
+    reports = np.sort(reports)
     problem = Problem.of(reports, mechanism, settings, "z")
-    return problem.density(counted(reports, problem.cuts), randomizer.guarantee)
+    below = np.searchsorted(reports, problem.cuts, side="right")
+    counts = np.diff(below, prepend=0, append=len(reports)).astype(np.float64)
+    evidence = Evidence.of(reports, len(problem.categories or ()))
+    return problem.density(counts, randomizer.guarantee, evidence)
 
 
 def _column(values: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from veilml.collect.bins import MAX_BINS, MIN_VALUES, edges_for
+from veilml.collect.evidence import Evidence
 from veilml.collect.mechanism import Mechanism, NumberMechanism, ResponseMechanism
 from veilml.collect.problem import Problem, Settings, counted
 from veilml.core.arrays import Floats, Ints
@@ -62,8 +63,22 @@ class Column:
         if not len(values):
             raise VeilError(f"{self.title} is empty.")
         if self.categories:
-            return Problem.in_the_clear(np.arange(-0.5, len(self.categories)), self.categories)
-        return Problem.in_the_clear(edges_for(values, None, settings.bins, self.title))
+            edges = np.arange(-0.5, len(self.categories))
+        else:
+            edges = edges_for(values, None, settings.bins, self.title)
+        return Problem.in_the_clear(edges, settings, self.categories)
+
+    def evidence(self, classes: "Classes | None" = None, code: int = 0) -> Evidence:
+        """For all rows, or for the class with this code."""
+        n_categories = len(self.categories or ())
+        used = ~np.isnan(self.values)
+        if classes and classes.mechanism:
+            used &= classes.codes >= 0
+            in_class = classes.codes[used] == code
+            return Evidence.of_class(self.values[used], in_class, classes.mechanism, n_categories)
+        if classes:
+            used &= classes.codes == code
+        return Evidence.of(np.sort(self.values[used]), n_categories)
 
     def counts(self, problem: Problem, classes: "Classes | None" = None) -> Floats:
         """By class, or as one row for all."""

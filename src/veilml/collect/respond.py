@@ -10,15 +10,14 @@ import pandas as pd
 from veilml.collect import claims
 from veilml.collect.mechanism import Mechanism, ResponseMechanism
 from veilml.collect.randomizer_file import Block
-from veilml.collect.reports import category_codes, number_reader
+from veilml.collect.truth import has_epsilon, true_values
 from veilml.core import progress
-from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError, warn
 from veilml.core.guarantee import Guarantee
 from veilml.core.randomness import Entropy
 from veilml.tables.sidecar import Sidecar
 from veilml.tables.source import cells_of, reader_of
-from veilml.tables.table import Table
+from veilml.tables.table import Table, is_text
 from veilml.tables.text import quote, quote_some
 
 
@@ -35,19 +34,6 @@ class Statement(Sidecar):
     def describe(self) -> dict[str, Any]:
         names = [block.name for block in self.columns]
         return {"randomized": names, "label": self.label, "clear": list(self.clear) or None}
-
-
-def true_values(
-    table: Table, columns: Mapping[str, Mechanism], missing: Sequence[str]
-) -> dict[str, Floats]:
-    """Numbers, or the places of categories."""
-    numbers = number_reader(table, columns, missing)
-    return {
-        name: category_codes(table, name, each, missing, False).astype(np.float64)
-        if isinstance(each, ResponseMechanism)
-        else numbers.read(table.require(name))
-        for name, each in columns.items()
-    }
 
 
 def randomize_table(
@@ -81,7 +67,15 @@ def randomize_table(
         else:
             cells[name] = each.randomize(truth[name], f"Column {quote(name)}")
         advance()
-    cells |= cells_of(table, reader_of(table, missing), shown)
+    if has_epsilon(columns):
+        # A plain spelling would go by the decimal mark of all cells, the hidden ones too.
+        cells |= {name: _as_typed(table.columns[name]) for name in shown}
+    else:
+        cells |= cells_of(table, reader_of(table, missing), shown)
     frame = pd.DataFrame(cells).iloc[Entropy().permutation(len(table))]
     blocks = tuple(Block.of(*each) for each in columns.items())
     return frame, Statement(claims.of_table(columns, label, clear), blocks, label, tuple(clear))
+
+
+def _as_typed(cells: Any) -> pd.Series:
+    return pd.Series(cells, dtype="str" if is_text(cells) else pd.ArrowDtype(cells.type))

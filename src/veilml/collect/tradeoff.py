@@ -12,8 +12,11 @@ from veilml.collect.bins import edges_for
 from veilml.collect.measures import for_loss, information_loss, law_of
 from veilml.collect.problem import Problem, Settings, counted
 from veilml.core import progress
-from veilml.core.errors import VeilError, collecting_warnings
+from veilml.core.errors import VeilError, check_limit, collecting_warnings
 from veilml.core.randomness import Entropy, Seed, generator
+
+_MOST_AT_ONCE = 10**8
+_MOST_VALUES = 10**10
 
 
 def tradeoff_curve(
@@ -46,6 +49,8 @@ def tradeoff_curve(
     """
     if not all(isinstance(count, Integral) and int(count) > 0 for count in (n_values, repeats)):
         raise VeilError("n_values and repeats must be whole numbers from 1 up.")
+    check_limit("values in all repeats", int(n_values) * int(repeats), _MOST_VALUES, "Use fewer.")
+    check_limit("values", int(n_values), _MOST_AT_ONCE, "Use fewer.")
     law, entropy = law_of(prior), Entropy(generator(random_state).bytes)
     edges = edges_for(law.quantile(np.array([1e-4, 1 - 1e-4])), None, bins, "The prior")
     settings, rows = Settings(edges, method), []
