@@ -144,6 +144,7 @@ def test_reports_that_fit_nothing_give_no_interval(rng):
 def test_a_result_is_pickled_without_its_reports_or_a_function(rng):
     z = seeded(ADD, rng.choice(WEIGHTS, 100_000), rng)
     found = reconstruct_density(z, ADD)
+    found.quantile_interval(0.5)
     assert len(stored := pickle.dumps(found)) < z.nbytes / 10
     assert pickle.loads(stored).mean_interval() == found.mean_interval()
     found = reconstruct_density(z, Randomizer(lambda x, e: x + e, ADD.noise))

@@ -160,7 +160,9 @@ def _print(distributions: list[dict[str, Any]]) -> None:
         for level, ends in facts["quantile_intervals"].items():
             rows.append((f"{float(level):.0%} quantile", facts["quantiles"][level], ends))
         for statistic, value, ends in rows:
-            numbers.append((title, statistic, f"{value:.5g}", _spell(ends, facts["limits"], 5)))
+            # Five digits, but 101750 rather than 1.0175e+05.
+            estimate = format(float(f"{value:.5g}"), "g")
+            numbers.append((title, statistic, estimate, _spell(ends, facts["limits"], 5)))
     if numbers:
         print()
         print_table(("Column", "Statistic", "Estimate", "95% interval"), numbers)

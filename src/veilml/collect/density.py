@@ -38,9 +38,10 @@ class Density:
 
     def __getstate__(self) -> dict[str, Any]:
         # A lambda cannot be pickled, and must not keep the histogram from it.
-        if self._intervals and self._intervals.holds_code:
+        if self._intervals is None or self._intervals.holds_code:
             return vars(self) | {"_intervals": None}
-        return vars(self)
+        # A fresh copy leaves out the cached linear program, which is large.
+        return vars(self) | {"_intervals": replace(self._intervals)}
 
     def __repr__(self) -> str:
         return f"<veilml density: {len(self.density)} bins, from {self.n_values:,} values>"

@@ -108,6 +108,9 @@ def _panels(names: Sequence[str], path: Path) -> Iterator[dict[str, Any]]:
             name: figure.add_subplot(down, across, at, xlabel=name[:60], ylabel="Density")
             for at, name in enumerate(names, 1)
         }
+        for axes in panels.values():
+            # More ticks would run into each other, with numbers as long as incomes.
+            axes.locator_params(axis="x", nbins=5)
         yield panels
         drawn = {str(each.get_label()): each for axes in panels.values() for each in axes.patches}
         shown = {
