@@ -3,7 +3,7 @@
 import resource
 import shutil
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import pytest
@@ -221,3 +221,17 @@ def test_what_an_older_database_lacks_is_kept(store, caplog):
     assert f"{unknown} is not in the database" in caplog.text and "added rows" in caplog.text
     store.delete("ann", known)
     assert [path.name for path in store.folder.root.iterdir()] == [unknown]
+
+
+def test_a_database_that_another_command_is_making_is_waited_for(tmp_path, monkeypatch):
+    upgrade, second = Database._upgrade, []
+
+    def upgrade_late(database, is_new):
+        if is_new:
+            second.append(pool.submit(Database, tmp_path))
+            wait(second, timeout=0.5)
+        upgrade(database, is_new)
+
+    monkeypatch.setattr(Database, "_upgrade", upgrade_late)
+    with ThreadPoolExecutor(1) as pool, Database(tmp_path), second[0].result() as database:
+        assert database.read("PRAGMA user_version")[0][0] == VERSION

@@ -3,11 +3,14 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
+from filelock import FileLock
+
 from veilml.core.errors import VeilError
+from veilml.core.files import lock_beside
 
 FILE_NAME = "provider.db"
 # Step i takes the file from version i to i + 1. A released step never changes.
@@ -55,6 +58,13 @@ class Database:
             raise VeilError(f"{folder} is a file. --data needs a folder.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path = folder / FILE_NAME
+        # A file that another command is still making would look emptied, so wait for that one.
+        # Only its maker starts the lock, which so has the same owner as the file.
+        lock = lock_beside(self.path)
+        with FileLock(lock) if not self.path.exists() or lock.exists() else nullcontext():
+            self._open(folder)
+
+    def _open(self, folder: Path) -> None:
         is_new = not self.path.exists()
         if is_new and any(folder.glob("jobs/*/*")):
             raise VeilError(
