@@ -134,3 +134,10 @@ def test_a_model_that_could_not_be_loaded_is_not_written(model, write):
     with pytest.raises(VeilError, match=r"not written .*finite"):
         write(broken, "broken")
     assert not Path("broken").exists()
+
+
+@pytest.mark.parametrize("name", ["public.csv", "public.csv.gz", "public.parquet"])
+def test_inspecting_a_table_names_its_lost_guarantee_file(cli, folder, name):
+    cli(f"publish patients.csv --quasi age -o {name}")
+    (folder / f"{name}.guarantee.json").unlink()
+    assert f"no {name}.guarantee.json" in cli(f"inspect {name}", code=1).stderr

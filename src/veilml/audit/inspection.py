@@ -8,10 +8,13 @@ from veilml.collect.randomizer_file import VERSION, read_randomizers
 from veilml.core import container
 from veilml.core.container import FileInfo
 from veilml.core.errors import VeilError
-from veilml.core.files import PathLike
+from veilml.core.files import PathLike, check_readable, sidecar_beside
+from veilml.core.foreign import describe_foreign
 from veilml.core.guarantee import Guarantee
 from veilml.publish.statement import Statement
 from veilml.tables.schema_file import read_schema
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 
 
 def inspect(path: PathLike) -> FileInfo:
@@ -44,4 +47,10 @@ def inspect(path: PathLike) -> FileInfo:
         statement.check_is_of(path)
         facts = statement.kind, statement.version, statement.guarantee, statement.describe()
         return FileInfo(*facts, {})
+    check_readable(path)
+    if path.name.lower().endswith(_TABLE_SUFFIXES) and describe_foreign(path):
+        raise VeilError(
+            f"{path} is not a veilml file, and has no {sidecar_beside(path).name} beside it. If "
+            "veilml published or randomized this table, put that file back."
+        )
     return container.inspect(path)

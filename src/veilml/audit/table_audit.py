@@ -92,8 +92,8 @@ def _group_of(subject: PublishedTable, original: DomainReader, hints: Hints) -> 
         return group_column(original.table, hints.group)
     if not (found := original.table.find(stated)):
         raise VeilError(
-            f"The table was published with --group {quote(stated)}, which {original.table.name} "
-            "lacks. Pass the table that was published from, or name its people with --group."
+            f"The table was published with --group {quote(stated)}, which the original lacks. "
+            "Pass the table that was published from, or name its people with --group."
         )
     return found
 
