@@ -227,3 +227,19 @@ def test_no_type_carries_suppressed_rows_or_the_old_order(kind, folder, rng):
 def test_a_scale_keeps_its_order(plain):
     scale = pd.Categorical(["low", "mid", "high", "mid"] * 100, ["low", "mid", "high"], True)
     assert published(plain.assign(x=scale))[0].table.x.dtype == scale.dtype
+
+
+@pytest.mark.parametrize(("n_people", "n_visits"), [(200, 2), (80, 5)])
+def test_names_single_out_people_who_have_several_rows(n_people, n_visits, rng):
+    people = pd.DataFrame({"a": words(rng, 40, n_people)})
+    people["b"] = words(rng, 120, n_people)
+    visits = people.loc[people.index.repeat(n_visits)].reset_index(drop=True)
+    visits["age"] = rng.integers(20, 80, len(visits))
+    with pytest.warns(LeakWarning, match="'[ab]' and '[ab]' go out unchanged"):
+        anonymize(visits, quasi=["age"])
+
+    visits["b"] = "about " + visits["a"]  # A code and its description name nobody.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        anonymize(visits, quasi=["age"])
+    assert not [warning for warning in caught if "single out" in str(warning.message)]

@@ -60,6 +60,8 @@ def audit_table(
     if group is not None:
         notes.append(f"Classes are counted in people, as told apart by {group}.")
     elif roles.quasi and (ids := _repeating_ids(readers[1], roles)):
+        if verdict == "not_found":
+            verdict = "inconclusive"
         notes.append(
             f"Rows were counted, not people, but {quote_some(ids)} looks like an ID and repeats. "
             "If it says whose row it is, audit with --group."

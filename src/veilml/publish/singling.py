@@ -24,6 +24,7 @@ _MOST_CELLS, _LEAST_PAIRS, _MOST_PAIRS = 20_000_000, 20, 3000
 _MOST_COLUMNS = 200
 # A column with no more values than this is a plain category, such as a ward or a month.
 _FEW_VALUES = 20
+_MOST_ROWS_OF_A_PERSON = 20
 _SAMPLE_ROWS, _SHORT_DIGITS = 500, 4
 
 
@@ -131,11 +132,30 @@ def _singling(
             codes.astype(np.int64) * columns[1].n_values + columns[1].codes
         )
         n_values = len(values)
+    if people is None and _pair_stands_for_a_person(columns, n_values):
+        people = codes
     is_alone = (count_people(codes, n_values, people) == 1)[codes] & is_filled
     n_filled = int(is_filled.sum())
     if n_filled < LEAST_ROWS or 2 * is_alone.sum() <= n_filled:
         return None
     return Singling(tuple(column.name for column in columns), is_alone, n_filled, by_measurement)
+
+
+def _pair_stands_for_a_person(columns: Sequence[_Column], n_pairs: int) -> bool:
+    """Whether rows that share two name-like values are probably one person's, such as visits.
+
+    That is so if different people would rarely share both, the pairs repeat far more than by
+    chance, and neither column follows from the other, as a description follows from its code.
+    """
+    if len(columns) < 2 or not all(column.is_name_like for column in columns):
+        return False
+    first, second = columns
+    n_rows = len(first.codes)
+    n_possible = first.variety * second.variety
+    n_pairs_by_chance = -n_possible * np.expm1(-n_rows / n_possible)
+    repeats = n_pairs < 0.8 * n_pairs_by_chance and n_rows <= _MOST_ROWS_OF_A_PERSON * n_pairs
+    are_separate = n_pairs > 1.1 * max(first.n_values, second.n_values)
+    return bool(n_rows < n_possible and repeats and are_separate)
 
 
 def _read_column(reader: DomainReader, name: str) -> _Column:
