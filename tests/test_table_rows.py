@@ -65,7 +65,7 @@ def test_short_batches_of_real_rows_lose_none_and_seldom_get_a_note(read, rng):
         (f"{WARDS} / Total,42,11", "line 6 holds totals"),
         (f"{WARDS} / Yhteensä,42,11", "line 6 holds totals"),
         (WARDS.replace(" / a", " / ,42,11 / a"), "line 2 holds totals"),
-        (f"{WARDS} /  / Beds as of May", "line 7 starts a footnote"),
+        (f"{WARDS} /  / * Beds as of May", "line 7 starts a footnote"),
         (f"{WARDS} / Source: the ward's own count,,", "line 6 starts a footnote"),
         (WARDS.replace(" / c", " / ,, / c"), "line 4 is empty"),
     ],
@@ -77,7 +77,9 @@ def test_what_is_surely_no_row_goes_with_a_note_and_a_flag_keeps_it(read, text, 
     assert len(read(text, all_rows=True)[0]) == 5
 
 
-@pytest.mark.parametrize("last", ["Total,99,2", "Mean,10.5,2.75", "Mary Ann Smith,,"])
+@pytest.mark.parametrize(
+    "last", ["Total,99,2", "Mean,10.5,2.75", "Mary Ann Smith,,", "Beds as of May"]
+)
 def test_a_doubtful_row_stays_and_the_note_says_how_to_skip_it(read, last):
     found, notes = read(f"{WARDS} / {last}")
     assert len(found) == 5 and "--skip-rows 6" in notes

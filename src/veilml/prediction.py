@@ -14,7 +14,7 @@ from veilml.models.store import load, plain_model
 from veilml.net.address import Provider
 from veilml.tables.dialect import Dialect, ReadOptions
 from veilml.tables.frames import as_table, unchanged_column
-from veilml.tables.source import as_names, columns
+from veilml.tables.source import as_names, columns, with_index_columns
 from veilml.tables.text import quote
 
 
@@ -63,7 +63,8 @@ def predict(
     table : path, or pandas or polars DataFrame
         The rows. Columns are matched by name.
     keep : str or list of str, optional
-        Columns to carry through unchanged, such as an ID. They never go to a provider.
+        Columns to carry through unchanged, such as an ID, or named levels of a DataFrame's
+        index. They never go to a provider.
     probability : bool, default=False
         Add a column ``probability_CLASS`` for each class.
     threshold : float, optional
@@ -93,6 +94,7 @@ def predict(
     if probability:  # Before any row leaves.
         fitted.required_calibration()
     expect = [*interface.columns, *as_names(keep), *",".join(as_names(keep)).split(",")]
+    table = with_index_columns(table, keep)
     rows = as_table(table, Dialect.from_options(options), list(filter(None, expect)))
     result = {name: unchanged_column(table, rows, name) for name in columns(rows, keep)}
     if taken := [name for name in ("prediction", *added) if name in result]:

@@ -72,7 +72,7 @@ class Reading:
         bool, Option("--all-rows", help="Leave out no row as empty, a total or a footnote.")
     ] = False
     skip_rows: Annotated[
-        str | None,
+        list[str] | None,
         Option(metavar="ROWS", help="Leave out the rows with these numbers, such as 2,3 or 1-4."),
     ] = None
     header_row: Annotated[

@@ -104,6 +104,8 @@ def train(
             "--epsilon": privacy != Privacy(),
             "--cells": expanding.cells is not None,
             "--max-columns": expanding.max_columns is not None,
+            "--skip-rows": bool(reading.skip_rows),
+            "--header-row": reading.header_row is not None,
         }
         for flag in filter(local.get, local):
             raise VeilError(f"{flag} does not work on a cluster. Leave it out, or --scheduler.")

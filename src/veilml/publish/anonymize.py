@@ -10,7 +10,7 @@ from veilml.publish.perturber import Perturber
 from veilml.publish.request import Request
 from veilml.publish.result import Published
 from veilml.publish.steps import publish
-from veilml.tables.source import as_names, reader_of
+from veilml.tables.source import as_names, reader_of, with_index_columns
 
 
 def anonymize(
@@ -44,7 +44,7 @@ def anonymize(
 
     Parameters
     ----------
-    frame : the table. Its index is never used.
+    frame : the table. Its index is never published, but `group` may name it.
     quasi : the columns that a reader may know of a person
     k : each row shares its quasi-identifiers with at least k − 1 others
     method : "optimal" or "datafly" give each column one level of its hierarchy. "mondrian" gives
@@ -82,4 +82,5 @@ def anonymize(
     if perturbation != "geometric" and not as_names(perturb):
         raise VeilError("perturbation needs the columns to perturb.")
     perturber = perturbation if isinstance(perturbation, Perturber) else Perturber(perturbation)
+    frame = with_index_columns(frame, group)
     return publish(frame, reader_of(frame, missing, categories, date_format), request, perturber)

@@ -1,5 +1,7 @@
 """Which person each row is about, and how many people a set of rows holds."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -9,13 +11,14 @@ from veilml.core.arrays import Bools, Ints
 from veilml.core.errors import VeilError
 from veilml.publish.groups import tally
 from veilml.tables.domain import DomainReader
+from veilml.tables.source import index_names
 from veilml.tables.table import is_text
-from veilml.tables.text import as_number
+from veilml.tables.text import as_number, quote
 
 
 def read_people(reader: DomainReader, name: str) -> Ints:
     """Each row's person, numbered from 0, from the column that `--group` names."""
-    people, is_filled = value_codes(reader, name)
+    people, is_filled = value_codes(reader, name, is_id=True)
     if not is_filled.all():
         raise VeilError(
             f"{reader.table.where(int(is_filled.argmin()), name)} is empty or missing, so that "
@@ -23,6 +26,17 @@ def read_people(reader: DomainReader, name: str) -> Ints:
             "an ID for --group, or remove those rows."
         )
     return people
+
+
+def repeated_index(source: object) -> Iterator[str]:
+    """A DataFrame's index often holds the ID, where no check of the columns sees it."""
+    if isinstance(source, pd.DataFrame):
+        for name in index_names(source):
+            if source.index.get_level_values(name).has_duplicates:
+                yield (
+                    f"The index {quote(str(name))} repeats, but each row counts as another person. "
+                    "If it says whose row it is, pass it to group=."
+                )
 
 
 def count_people(classes: Ints, n_classes: int, people: Ints | None) -> Ints:
@@ -34,11 +48,11 @@ def count_people(classes: Ints, n_classes: int, people: Ints | None) -> Ints:
     return np.bincount(pairs // room, minlength=n_classes)
 
 
-def value_codes(reader: DomainReader, name: str) -> tuple[Ints, Bools]:
+def value_codes(reader: DomainReader, name: str, is_id: bool = False) -> tuple[Ints, Bools]:
     """A number from 0 for each row's value, and whether the row has a value. No cell is refused.
 
     Spellings such as P7 and p7, or 7 and 7.0, are one value: counted as two, they would overstate
-    the people in a class.
+    the people in a class. So are the IDs 007 and 7, though as codes they differ.
     """
     encoded = pc.dictionary_encode(reader.table.columns[name], null_encoding="encode")
     values = encoded.dictionary
@@ -46,6 +60,8 @@ def value_codes(reader: DomainReader, name: str) -> tuple[Ints, Bools]:
         values = _folded(values)
         markers = _folded(pa.array(["", *reader.missing], values.type))
         is_missing = np.asarray(pc.is_in(values, markers))
+        if is_id:
+            values = pc.replace_substring_regex(values, r"^0+(\d+)$", r"\1")
         merged = pc.dictionary_encode(values).indices.to_numpy()
     else:
         numbers = np.asarray(values.cast(pa.float64(), safe=False))

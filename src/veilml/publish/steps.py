@@ -20,7 +20,7 @@ from veilml.publish.exposure import exposure_of
 from veilml.publish.generalise import Generalised, criteria_for, generalise
 from veilml.publish.hierarchy import Hierarchy
 from veilml.publish.labels import Labelling
-from veilml.publish.people import read_people
+from veilml.publish.people import read_people, repeated_index
 from veilml.publish.perturber import Perturber
 from veilml.publish.recoding import Recoding
 from veilml.publish.report import make_report
@@ -191,6 +191,7 @@ def _tell_user(
     leaks = list(remarks.weak_settings(request, roles, perturbation))
     if people is None:
         leaks += remarks.repeated_people(reader, roles)
+        leaks += repeated_index(original.source)
     leaks += remarks.given_away(reader, roles, original.quasi, done)
     leaks += remarks.empty_sensitive(original.sensitive, request)
 

@@ -1,10 +1,12 @@
 """Reading a whole Parquet or Feather file, or a folder of Parquet parts."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,8 +28,13 @@ def read_parquet(path: Path, expect: Sequence[str]) -> Table:
 def read_feather(path: Path, expect: Sequence[str]) -> Table:
     import pyarrow.feather
 
-    with parquet.reading(path, "Feather"):
-        return from_arrow(pyarrow.feather.read_table(path), str(path), expect)
+    with parquet.reading(path, "Feather"), path.open("rb") as file:
+        # Arrow's stream format goes by the same suffixes, and starts with this mark.
+        is_stream = file.peek(4).startswith(b"\xff" * 4)
+        arrow = (
+            pa.ipc.open_stream(file).read_all() if is_stream else pyarrow.feather.read_table(path)
+        )
+        return from_arrow(arrow, str(path), expect)
 
 
 def read_parts(folder: Path, expect: Sequence[str]) -> Table:
@@ -37,7 +44,7 @@ def read_parts(folder: Path, expect: Sequence[str]) -> Table:
     # Spark and others leave files such as _SUCCESS and .crc beside the data.
     inside = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
     parts = [folder / file for file in inside if all(name[0] not in "._" for name in file.parts)]
-    if not any(file.suffix.lower() in ("", *parquet.SUFFIXES) for file in parts):
+    if not (parts := parquet.only_parts(parts)):
         raise VeilError(f"{folder} is a folder without Parquet files. Name a table's file.")
     parts.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
     schemas, cells = [], 0
@@ -51,14 +58,21 @@ def read_parts(folder: Path, expect: Sequence[str]) -> Table:
                 "Give all files the same columns."
             )
     _check_size(folder, cells)
-    options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": str(folder)}
+    # Keys stay text, as in a CSV file. A type that Arrow inferred would turn 00710 into 710.
+    folders = (name for file in parts for name in file.relative_to(folder).parent.parts)
+    keys = dict.fromkeys(unquote(name.split("=")[0]) for name in folders if "=" in name)
+    schemas.append(pa.schema((key, pa.string()) for key in keys if key not in schemas[0].names))
+    partitioning = ds.partitioning(schemas[-1], flavor="hive")
+    options = {"format": "parquet", "partitioning": partitioning, "partition_base_dir": str(folder)}
     try:
         files = list(map(str, parts))
-        schemas.append(parquet.decoded_schema(ds.dataset(files, **options).schema))
         schema = pa.unify_schemas(schemas, promote_options="permissive")
         arrow = ds.dataset(files, schema, **options).to_table()
     except (pa.ArrowException, OSError) as error:
         raise VeilError(f"The files in {folder} do not make one table: {error}.") from None
+    if about := arrow.schema.pandas_metadata:  # pandas would give the keys their old types.
+        about["columns"] = [own for own in about["columns"] if own["name"] not in schemas[-1].names]
+        arrow = arrow.replace_schema_metadata({"pandas": json.dumps(about)})
     with parquet.reading(folder):
         return from_arrow(arrow, str(folder), expect)
 

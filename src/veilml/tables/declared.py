@@ -19,6 +19,7 @@ from veilml.tables.encode import encode_features, match_labels
 from veilml.tables.numbers import NumberReader
 from veilml.tables.read import Dialect, read_table
 from veilml.tables.schema import Number, Schema
+from veilml.tables.table import Table
 from veilml.tables.text import quote
 from veilml.tables.training import Roles, Training, read_training
 
@@ -47,7 +48,7 @@ def require_declared(schema: Schema | None) -> Schema:
 def read_declared(path: PathLike, dialect: Dialect, schema: Schema) -> Training:
     """A cell that is no number counts as missing, and a label that is no class is −1."""
     with warnings.catch_warnings(action="ignore"):
-        table = read_table(path, replace(dialect, titles=False), [schema.label, *schema.names])
+        table = _read_privately(path, dialect, schema)
         # A workbook's mark is found from its cells.
         table = replace(table, decimal=dialect.decimal)
         numbers = [column for column in schema.columns if isinstance(column, Number)]
@@ -71,8 +72,22 @@ def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str,
     """For the owner's eyes: all that `read_declared` passes over in silence."""
     strict = read_training(path, dialect, Roles(), schema)
     silent = read_declared(path, dialect, schema)
-    n_rows = len(read_table(path, dialect, [schema.label, *schema.names]))
-    if (n_rows, len(strict.labels)) != (len(silent.labels), int(np.sum(silent.labels >= 0))):
+    usual = read_table(path, dialect, [schema.label, *schema.names])
+    private = _read_privately(path, dialect, schema)
+    if len(lost := np.setdiff1d(usual.places, private.places)):
+        raise VeilError(
+            f"A private fit would take line {lost[0]} of {path} for part of a quoted cell. "
+            "Remove the stray quote above it, or pass --no-quotes."
+        )
+    if len(usual) == len(private) and not all(
+        usual.stored(name).equals(private.stored(name))
+        for name in usual.columns.keys() & private.columns.keys()
+    ):
+        raise VeilError(
+            f"A private fit would misread the columns of {path}. If its first cells are R's row "
+            "names, save it with row.names = FALSE."
+        )
+    if (len(usual), len(strict.labels)) != (len(silent.labels), int(np.sum(silent.labels >= 0))):
         raise VeilError(
             f"A private fit would take a title, a total or a footnote in {path} for a row. "
             "Remove it, or if it is one, pass --all-rows."
@@ -92,6 +107,12 @@ def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str,
         "rows_by_class": dict(zip(schema.classes, sizes, strict=True)),
         "clipped_values": clipped,
     }
+
+
+def _read_privately(path: PathLike, dialect: Dialect, schema: Schema) -> Table:
+    with warnings.catch_warnings(action="ignore"):
+        dialect = replace(dialect, titles=False, private=True)
+        return read_table(path, dialect, [schema.label, *schema.names])
 
 
 def _reaches_thousands(column: Number) -> bool:

@@ -46,6 +46,8 @@ class Dialect:
     header_rows: range | None = None
     quotes: bool = True
     visible_only: bool = False
+    # Under differential privacy, no row may decide how another is read.
+    private: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -74,6 +76,11 @@ class Dialect:
             visible_only=bool(options.get("visible_only")),
         )
 
+    @property
+    def compares_rows(self) -> bool:
+        """Whether some rows may show how all are laid out. --all-rows alone allows that."""
+        return not self.private and (self.titles or self.keep_empty_rows)
+
     def skips(self, place: int) -> bool:
         return any(place in rows for rows in self.skip_rows)
 
@@ -83,7 +90,8 @@ def _ranges(flag: str, given: RowNumbers) -> tuple[range, ...]:
         return ()
     is_list = isinstance(given, Iterable) and not isinstance(given, str)
     ranges = []
-    for part in map(str, given) if is_list else str(given).split(","):  # type: ignore[arg-type]
+    texts = map(str, given) if is_list else [str(given)]  # type: ignore[arg-type]
+    for part in (part for text in texts for part in text.split(",")):
         match = re.fullmatch(r"([1-9]\d{0,11})(-(\d{1,12})?)?", part.replace(" ", ""), re.ASCII)
         if match:
             first = int(match[1])

@@ -1,5 +1,6 @@
 """Applying a schema to a table: columns to features, and labels to class numbers."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -76,6 +77,7 @@ def encode_groups(table: Table, group: str, missing: Sequence[str]) -> Ints:
     if blank.any():
         raise VeilError(f"{table.where(int(blank.argmax()), name)}: the row has no group.")
     numbers: dict[object, int] = {}
+    values = [re.sub(r"^0+(?=\d+$)", "", value) for value in values]  # 007 is the person 7.
     return np.array([numbers.setdefault(fold(value), len(numbers)) for value in values])[codes]
 
 
@@ -118,6 +120,14 @@ def _category_codes(column: Category, table: Table, name: str, missing: Sequence
     values, codes = table.distinct(name, missing)
     found = table.match(name, column.categories, missing)
     if column.other:
+        # The codes of a file without its value labels would all count as "other" in silence.
+        filled = [at for at, value in enumerate(values) if value]
+        is_coded = all(found[at] < 0 and values[at].isdigit() for at in filled)
+        if filled and is_coded and not any(map(str.isdigit, column.categories)):
+            warn(
+                f"{table.name}: column {quote(name)} holds codes, but the schema has categories "
+                f"such as {quote_some(column.categories, 3)}. Save the file with its value labels."
+            )
         found[found < 0] = len(column.categories)
     elif (found < 0).any():
         unseen = [values[at] for at in np.flatnonzero(found < 0)]

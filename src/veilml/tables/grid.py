@@ -34,9 +34,13 @@ class GridReader:
         return f"{self.name}, {self.place_word}"
 
     def read(self, rows: Iterable[Row]) -> Table:
-        empty: list[int] = []
+        empty: dict[int, int] = {}
         rest = self._filled(rows, empty)
         head = list(islice(rest, HEAD_ROWS))
+        if not head and (named := self.dialect.header_rows):
+            raise VeilError(
+                f"{self.name} ends before {self.place_word} {named.start}. Check --header-row."
+            )
         if not head:
             raise VeilError(f"{self.name} is empty.")
         span = self._header_span(head)
@@ -53,18 +57,22 @@ class GridReader:
         body: Iterator[Row] = chain(data, rest)
         if self.dialect.titles and span and len(names) > 1:
             body = nondata.without_repeats(body, head[span[-1]][1], self.where)
-        if self.dialect.titles and len(names) > 2:
-            body = nondata.without_footnotes(body, self.where)
+        if self.dialect.titles and len(names) > 1:
+            body = nondata.without_footnotes(body, len(names), self.where)
         places, cells = self._columns(body, len(names))
         columns, copies = self._named(names, cells)
         advice = self._second_header(data) if span and self.dialect.titles else {}
         table = Table(
             self.name, columns, np.array(places), self.place_word, copies=copies, advice=advice
         )
-        return self._with_empty_rows(table, [place for place in empty if place > empty_from])
+        # A blank line is a row only in a table of one column.
+        gaps = [
+            at for at, length in empty.items() if at > empty_from and (length or len(names) == 1)
+        ]
+        return self._with_empty_rows(table, gaps)
 
-    def _filled(self, rows: Iterable[Row], empty: list[int]) -> Iterator[Row]:
-        """`empty` gets the places of rows that have cells, but nothing in any."""
+    def _filled(self, rows: Iterable[Row], empty: dict[int, int]) -> Iterator[Row]:
+        """`empty` gets the place and the number of cells of each row that holds nothing."""
         first = self.dialect.header_rows.start if self.dialect.header_rows else 0
         skips = bool(self.dialect.skip_rows)
         for place, cells in rows:
@@ -72,8 +80,8 @@ class GridReader:
                 continue
             if any(map(str.strip, cells)):
                 yield place, cells
-            elif len(cells) > 1 or cells == [""]:
-                empty.append(place)
+            else:
+                empty[place] = len(cells)
 
     def _header_span(self, head: list[Row]) -> range:
         """The header's indices in `head`. Without a header it is empty, and starts at the data."""
@@ -118,11 +126,10 @@ class GridReader:
 
     def _second_header(self, data: list[Row]) -> dict[int, str]:
         """Rows of units or questions stay, with advice for whoever then finds a word in numbers."""
-        places: list[int] = []
-        for place, cells in data[:3]:
-            if not header.is_unlike_data(cells, data[3:] or data[len(places) + 1 :]):
-                break
-            places.append(place)
+        unlike = takewhile(
+            lambda row: header.is_unlike_data(row[1], data[3:] or data[-1:]), data[:3]
+        )
+        places = [place for place, _ in unlike]
         if not places:
             return {}
         advice = (
@@ -176,6 +183,8 @@ class GridReader:
             fix = "Name that column, or pass --header-row."
         elif length > width:
             fix = "Name each column, quote a cell that holds the separator, or pass --separator."
+            if length == width + 1:
+                fix += " If the first cells are R's row names, save it with row.names = FALSE."
         elif self.dialect.header:
             fix = "Check that the file is whole. If only empty cells are omitted, pass --all-rows."
         else:

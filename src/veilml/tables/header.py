@@ -12,6 +12,8 @@ from veilml.tables.text import MISSING_WORDS, as_number, fold_name, fold_word
 Row: TypeAlias = tuple[int, list[str]]
 # A title and notes may push the header this many rows down.
 HEAD_ROWS = 50
+# What SurveyMonkey writes below a question that has only one column.
+_NO_NAMES = ("Response", "Open-Ended Response")
 
 
 def count_filled(cells: Sequence[str]) -> int:
@@ -40,12 +42,10 @@ def find_header(head: list[Row], expect: Sequence[str], where: str) -> int:
     above_is_data = any(sum(map(is_number, cells)) > half for _, cells in head[:index])
     if hits[index] and not above_is_data:
         return index
-    index = _first_full_row(head)
+    usual = sorted(reach(cells) for _, cells in head)[len(head) // 2]
+    index = next((at for at in range(len(head)) if not _is_title(head, at, usual)), 0)
     place, cells = head[index]
     if 2 * sum(map(is_number, cells)) > count_filled(cells):
-        above = head[index - 1][1]
-        if index and count_filled(above) > half and not any(map(is_number, above)):
-            return index - 1  # A header that lacks names, which the length of its rows will show.
         raise VeilError(
             f"{where} {place} holds numbers where the column names should be. Pass --header-row "
             "with the row of the names, or --no-header to call the columns c1, c2 and so on."
@@ -59,14 +59,15 @@ def header_span(head: list[Row], index: int) -> range:
     width = max(reach(cells) for _, cells in head[index:])
     # R and pandas leave the first column without a name, so that one proves nothing.
     unnamed = [column for column in range(1, width) if not _cell(names, column)]
-    if unnamed and index + 2 < len(head):
-        below = head[index + 1][1]
-        # A cell that is merged down both rows stands in each of them.
-        is_merged = any(
-            name.strip() and name == cell for name, cell in zip_longest(names, below, fillvalue="")
-        )
-        is_header = is_merged or is_unlike_data(below, head[index + 2 :])
-        if is_header and all(_cell(below, column) for column in unnamed):
+    if index + 2 < len(head):
+        below, data = head[index + 1][1], head[index + 2 :]
+        # A first cell that is merged down stands in both rows. Otherwise the row must hold
+        # words where the unnamed columns hold numbers.
+        gaps = [cell if column in unnamed else "" for column, cell in enumerate(below)]
+        is_header = bool(_cell(names, 0)) and names[0] == below[0]
+        is_header |= is_unlike_data(below, data) and (not below[0] or is_unlike_data(gaps, data))
+        is_header &= bool(unnamed) and all(_cell(below, column) for column in unnamed)
+        if is_header or _is_survey_monkey(names, below):
             return range(index, index + 2)
     if index and (unnamed or not _cell(names, 0)):
         above = head[index - 1][1]
@@ -77,6 +78,8 @@ def header_span(head: list[Row], index: int) -> range:
 
 def column_names(rows: Sequence[list[str]]) -> list[str]:
     """Each column's lowest name. One that repeats gets the heading above it in front."""
+    if len(rows) == 2 and _is_survey_monkey(*rows):
+        rows = [rows[0], ["" if cell in _NO_NAMES else cell for cell in rows[1]]]
     columns = [[cell.strip() for cell in cells] for cells in zip_longest(*rows, fillvalue="")]
     names = [next(filter(None, reversed(cells)), "") for cells in columns]
     # A heading stands in its first column only, and holds for those to its right.
@@ -110,14 +113,18 @@ def _is_figure(cell: str) -> bool:
     return is_number(cell) or (any(map(str.isdigit, cell)) and not any(map(str.isalpha, cell)))
 
 
-def _first_full_row(head: list[Row]) -> int:
-    """Titles and notes stop short of the table's last column, or fill few cells on the way."""
-    reaches = sorted(reach(cells) for _, cells in head)
-    usual = reaches[len(reaches) // 2]
-    for index, (_, cells) in enumerate(head):
-        if reach(cells) >= usual and 2 * count_filled(cells) >= usual:
-            return index
-    return 0
+def _is_survey_monkey(names: list[str], below: list[str]) -> bool:
+    is_survey = fold_name(names[0]) in ("respondent id", "respondentid") or _NO_NAMES[1] in below
+    return is_survey and not below[0] and any(cell in _NO_NAMES for cell in below)
+
+
+def _is_title(head: list[Row], index: int, width: int) -> bool:
+    """A title fills few cells, and the row below it holds no numbers."""
+    cells, below = head[index][1], head[min(index + 1, len(head) - 1)][1]
+    if reach(cells) >= width:
+        return 2 * count_filled(cells) < width
+    is_short = count_filled(cells) < 3 and not any(map(is_number, below))
+    return is_short or 2 * count_filled(cells) <= width or any(map(_is_figure, cells))
 
 
 def _cell(cells: list[str], column: int) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from veilml.core.arrays import Ints
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, warn
 from veilml.tables.learn import MAX_CLASSES
 from veilml.tables.table import Table
 from veilml.tables.text import quote_some
@@ -75,14 +75,28 @@ def from_arrow(arrow: Any, name: str) -> Table:
     return Table.from_frame(arrow.to_pandas(integer_object_nulls=True), name)
 
 
+def only_parts(files: Sequence[Path]) -> list[Path]:
+    """A folder may also hold a README or the like."""
+
+    def is_part(file: Path) -> bool:
+        with reading(file), file.open("rb") as stream:
+            return file.suffix.lower() in SUFFIXES or stream.read(4) == b"PAR1"
+
+    parts = dict.fromkeys(filter(is_part, files))
+    if parts and (others := [file.name for file in files if file not in parts]):
+        warn(f"These files of the folder are not Parquet, and are left out: {quote_some(others)}.")
+    return list(parts)
+
+
 def find_files(path: Path) -> list[Path]:
-    """A Parquet file, or all files of a folder, whatever their suffix, in order of name."""
+    """A Parquet file, or all those of a folder, whatever their suffix, in order of name."""
     if not path.exists():
         raise VeilError(f"{path} does not exist.")
     # Spark and others leave files such as _SUCCESS and .crc beside the data.
     inside = [p for p in sorted(path.iterdir()) if p.name[0] not in "._"] if path.is_dir() else []
     if any(one.is_dir() for one in inside):
         raise VeilError(f"{path} has folders in it. Put its Parquet files into one folder.")
+    inside = only_parts(inside)
     if not inside and (path.is_dir() or path.suffix.lower() not in SUFFIXES):
         raise VeilError(
             f"A cluster reads a Parquet file or a folder of them, and {path} is neither. "

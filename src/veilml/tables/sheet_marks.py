@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 # The first and the last cell, each as its row and column from 0.
 Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 _RELATION = "{*}Relationship"
 
 
@@ -25,6 +26,8 @@ class Marks:
     merges: list[Merge] = field(default_factory=list)
     # The row of each cell with an error such as #DIV/0!.
     error_rows: list[int] = field(default_factory=list)
+    # The row of each formula whose result is not stored, as when a script wrote the file.
+    formula_rows: list[int] = field(default_factory=list)
 
 
 def read_marks(path: Path, sheet: str) -> Marks | None:
@@ -51,7 +54,8 @@ def _xlsx_part(archive: zipfile.ZipFile, sheet: str) -> str:
 
 def _xlsx_marks(xml: bytes) -> Marks:
     marks = Marks()
-    if not re.search(rb"""hidden=["'](1|true)|\st=["']e["']""", xml):
+    is_marked = re.search(rb"""hidden=["'](1|true)|\st=["']e["']""", xml)
+    if not is_marked and not re.search(rb"<(/(\w+:)?f|(\w+:)?f [^>]*/)>(?!<(\w+:)?v>[^<])", xml):
         return marks  # Parsing costs more than all the rest of the reading.
     row = -1
     for element in _elements(xml):
@@ -65,8 +69,15 @@ def _xlsx_marks(xml: bytes) -> Marks:
             if is_hidden:
                 marks.hidden_rows.append(range(row, row + 1))
             marks.error_rows += [row for cell in element if cell.get("t") == "e"]
+            marks.formula_rows += [row for cell in element if _lacks_result(cell)]
             element.clear()
     return marks
+
+
+def _lacks_result(cell: ElementTree.Element) -> bool:
+    result = cell.findtext("{*}v")
+    is_empty_text = result == "" and cell.get("t") == "str"
+    return cell.find("{*}f") is not None and not result and not is_empty_text
 
 
 def _ods_marks(xml: bytes, sheet: str) -> Marks:
@@ -84,6 +95,10 @@ def _ods_marks(xml: bytes, sheet: str) -> Marks:
             if is_hidden:
                 marks.hidden_rows.append(rows)
             marks.merges += _ods_merges(element, row)
+            formulas = (cell for cell in element if cell.get(f"{_TABLE}formula"))
+            marks.formula_rows += [
+                row for cell in formulas if not len(cell) and not cell.get(_TYPE)
+            ]
             row = rows.stop
             element.clear()
         elif element.tag == f"{_TABLE}table":

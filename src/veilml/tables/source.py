@@ -9,6 +9,7 @@ import pandas as pd
 from veilml.core.errors import VeilError
 from veilml.tables.domain import DomainReader
 from veilml.tables.table import Table, is_text
+from veilml.tables.text import fold_name
 from veilml.tables.training import split_names
 
 
@@ -22,6 +23,22 @@ def as_names(given: Any) -> tuple[str, ...]:
 
 def columns(table: Table, given: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(table.require, split_names(table, as_names(given)))))
+
+
+def with_index_columns(source: Any, given: Any) -> Any:
+    """Those levels of a DataFrame's index that the user names become columns."""
+    if not isinstance(source, pd.DataFrame):
+        return source
+    wanted = {fold_name(part) for name in as_names(given) for part in (name, *name.split(","))}
+    levels = [name for name in index_names(source) if fold_name(str(name)) in wanted]
+    return source.reset_index(levels) if levels else source
+
+
+def index_names(frame: pd.DataFrame) -> list[Any]:
+    """The named levels of the index that are not columns too."""
+    taken = {fold_name(str(name)) for name in frame.columns}
+    named = (name for name in frame.index.names if name is not None)
+    return [name for name in named if fold_name(str(name)) not in taken]
 
 
 def reader_of(

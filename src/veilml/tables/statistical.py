@@ -7,7 +7,7 @@ from typing import Any
 from veilml.core.errors import VeilError, warn
 from veilml.core.extras import require
 from veilml.tables.table import Table, is_text, spell, text_cells
-from veilml.tables.text import as_number, quote, quote_some
+from veilml.tables.text import as_number, fold, quote, quote_some
 
 # For each suffix, the format's name and pyreadstat's function.
 FORMATS = {
@@ -45,7 +45,12 @@ def read_statistical(path: Path, encoding: str) -> Table:
     # The library widens Stata's floats, after which 999.9 would no longer match --missing.
     kinds = about.readstat_variable_types
     single = [name for name in frame if kinds[name] == "float" and frame[name].dtype.kind == "f"]
-    table = Table.from_frame(frame.astype(dict.fromkeys(single, "float32")), str(path))
+    types = dict.fromkeys(single, "float32")
+    # SPSS and SAS store every number as a float, so an ID of 11 would be written out as 11.0.
+    for name, cells in frame.select_dtypes("float").items():
+        if name not in types and ((cells % 1 == 0) & (cells.abs() < 2**53) | cells.isna()).all():
+            types[name] = "Int64"
+    table = Table.from_frame(frame.astype(types), str(path))
     return _with_labels(table, labels)
 
 
@@ -60,13 +65,19 @@ def _with_labels(table: Table, labels: dict[str, dict[Any, str]]) -> Table:
     """A column whose values all have labels holds those. Any other holds its numbers."""
     columns, codes, value_labels = dict(table.columns), {}, {}
     partly: list[str] = []
-    for name in labels.keys() & table.columns.keys():
+    for name in sorted(labels.keys() & table.columns.keys()):
         by_code = {spell(code).strip(): text.strip() for code, text in labels[name].items()}
         by_code = {code: text for code, text in by_code.items() if code and text}
         values, rows = table.distinct(name)
         texts = text_cells([by_code.get(value, value) for value in values]).take(rows)
         if all(as_number(text) is not None for text in by_code.values()):
             columns[name] = texts if by_code else columns[name]  # Such as years, coded 1, 2, 3.
+            if other := [code for code, text in by_code.items() if fold(code) != fold(text)]:
+                warn(
+                    f"{table.name}: {quote(name)} is read by its value labels, such as "
+                    f"{by_code[other[0]]} for the code {other[0]}. A file with only the codes "
+                    "would be misread beside it, so save every file with the labels."
+                )
             continue
         codes[name], value_labels[name] = table.columns[name], by_code
         used = [value for value in values if value in by_code]
@@ -75,7 +86,6 @@ def _with_labels(table: Table, labels: dict[str, dict[Any, str]]) -> Table:
         elif used:
             partly.append(name)
     if partly:
-        partly.sort()
         example = list(value_labels[partly[0]].items())[-1]
         warn(
             f"{table.name}: only some values of {quote_some(partly)} have a label, such as "

@@ -53,6 +53,12 @@ def read_workbook(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
             f"{name}, row {marks.error_rows[0] + 1} has an error such as #DIV/0!. "
             f"{len(marks.error_rows):,} such cell(s) count as empty."
         )
+    if marks.formula_rows:
+        warn(
+            f"{name}, row {marks.formula_rows[0] + 1} has a formula without its result. "
+            f"{len(marks.formula_rows):,} such cell(s) count as empty. To fill them, open the "
+            "file in a spreadsheet program and save it."
+        )
     return replace(GridReader(name, "row", dialect, expect).read(rows), decimal=decimal)
 
 
