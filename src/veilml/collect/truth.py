@@ -30,7 +30,7 @@ def read_true_table(path: PathLike, dialect: Dialect, columns: Mapping[str, Mech
     """Under an epsilon, no row is left out as a total or a footnote."""
     if not has_epsilon(columns):
         return read_table(path, dialect, list(columns))
-    table = read_table(path, replace(dialect, titles=False), list(columns))
+    table = read_table(path, replace(dialect, titles=False, private=True), list(columns))
     usual = table
     if dialect.titles:
         with collecting_warnings(), suppress(VeilError):

@@ -25,7 +25,9 @@ def read_holding(
     tokens = parties.tokens.part(agreed.parts[holder]) if agreed.parts else parties.tokens
     # A private holder leaves out no row for its values.
     table = read_table(
-        path, replace(dialect, titles=False) if "private" in uses else dialect, schema.names
+        path,
+        replace(dialect, titles=False, private=True) if "private" in uses else dialect,
+        schema.names,
     )
     ids = read_ids(parties, table) if "match" in uses or agreed.parts else []
     if not agreed.parts:
