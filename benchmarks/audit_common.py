@@ -2,17 +2,19 @@
 
 import warnings
 from importlib import import_module
+from pkgutil import walk_packages
 
 import numpy as np
 
+from veilml.audit import attacks
 from veilml.audit.clock import Clock
-from veilml.audit.inputs import Data, read_truth
-from veilml.audit.subjects import open_subject
-from veilml.audit.trials import Trials
+from veilml.audit.scoring.trials import Trials
+from veilml.audit.targets.inputs import Data, read_truth
+from veilml.audit.targets.model import open_subject
 from veilml.core.threads import serial_blas
 from veilml.models.interface import Interface
-from veilml.outsource.owner import mask
 from veilml.outsource.settings import Settings
+from veilml.outsource.svm.masking import mask
 from veilml.tables.training import Roles
 
 warnings.simplefilter("ignore")
@@ -37,7 +39,11 @@ def job_trials(path, key, X, y, seed=0):
 
 def findings(trials, name, seconds=30):
     """By the number of known rows."""
-    recovery = import_module(f"veilml.audit.recoveries.{name}").RECOVERY
+    recovery = next(
+        import_module(found.name).RECOVERY
+        for found in walk_packages(attacks.__path__, "veilml.audit.attacks.")
+        if found.name.endswith(f".{name}") and ".solvers." not in found.name
+    )
     with serial_blas():
         return {each.known_rows: each for each in trials.findings(recovery, Clock.of(seconds))}
 

@@ -9,8 +9,8 @@ from common import joined, load_scaled, parser, print_header, print_row, split
 from scipy.spatial.distance import pdist
 
 from veilml import OutsourcedSVC
+from veilml.audit.attacks.solvers.unfold import unfold
 from veilml.audit.clock import Clock
-from veilml.audit.solvers.unfold import unfold
 from veilml.core import container
 
 TABLES = ["diabetes", "heart", "australian", "breast", "liver", "ionosphere", "sonar", "german"]

@@ -8,11 +8,11 @@ from scipy.spatial import cKDTree
 from sklearn.svm import SVC
 
 from veilml import TaylorSVC, convert_svc
+from veilml.audit.attacks.model import tensor_decomposition
 from veilml.audit.clock import Clock
-from veilml.audit.recoveries import tensor_decomposition
-from veilml.audit.scoring import EXACT, NEAR
+from veilml.audit.scoring.scores import EXACT, NEAR
 from veilml.core.threads import serial_blas
-from veilml.svm.monomials import count_monomials
+from veilml.learn.taylor.monomials import count_monomials
 
 TABLES = ["heart", "breast", "diabetes", "ionosphere", "sonar", "australian", "liver"]
 

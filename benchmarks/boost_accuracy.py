@@ -18,7 +18,7 @@ from sklearn.ensemble import AdaBoostClassifier
 
 from veilml import PerturBoostClassifier
 from veilml.models.interface import Interface
-from veilml.outsource.boosting import BoostSettings, mask
+from veilml.outsource.boost.masking import BoostSettings, mask
 
 BASES = ("stump", "linear")
 # The poster's test errors, in the order of its tables.

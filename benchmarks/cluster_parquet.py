@@ -14,12 +14,12 @@ from services import dask_cluster
 
 from veilml.cluster.connection import Cluster
 from veilml.cluster.shards import Shards
+from veilml.learn.svm.sharded import Terms
 from veilml.models.interface import Interface
-from veilml.release.cluster_table import open_table
-from veilml.release.cluster_training import train_on_cluster
-from veilml.release.training import Settings
-from veilml.svm.sharded import Terms
-from veilml.tables.parquet import SPAN_ROWS
+from veilml.release.taylor.cluster_table import open_table
+from veilml.release.taylor.cluster_training import train_on_cluster
+from veilml.release.taylor.training import Settings
+from veilml.tables.io.formats.parquet import SPAN_ROWS
 from veilml.tables.training import Roles
 
 WORKERS, GOAL_WORKERS, GOAL_ROWS = 2, 100, 10**9

@@ -8,7 +8,7 @@ from common import load_scaled, parser, print_header, print_row, timed
 from services import dask_cluster, masked_job
 
 from veilml.core import progress
-from veilml.provider.trainer import solve
+from veilml.provider.methods.svm.trainer import solve
 
 
 def with_a_kill(job, client):
@@ -43,7 +43,7 @@ def main():
             job = masked_job(*load_scaled(options.data, name), random_state=options.seed)
             double.wait_for_workers(2)
             for client in (single, double):
-                client.run(exec, "import veilml.provider.cluster_search")
+                client.run(exec, "import veilml.provider.methods.svm.cluster_search")
             # In turn, since the machine's speed drifts.
             runs = [timed(solve, job, 2048, at) for _ in range(options.repeats) for at in addresses]
             seconds, (alone, spread, *_) = zip(*runs, strict=True)

@@ -11,11 +11,11 @@ from common import parser, print_header, print_row
 from scipy import stats
 
 from veilml import Randomizer
-from veilml.collect.evidence import Evidence
-from veilml.collect.intervals import Intervals
-from veilml.collect.problem import Settings
-from veilml.collect.randomizer import mechanism_of
-from veilml.collect.reports import Classes, Column, per_class
+from veilml.collect.intervals.column import Intervals
+from veilml.collect.intervals.evidence import Evidence
+from veilml.collect.mechanisms.randomizer import mechanism_of
+from veilml.collect.reconstruction.problem import Settings
+from veilml.collect.reconstruction.reports import Classes, Column, per_class
 from veilml.core.randomness import Entropy
 
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])

@@ -11,10 +11,11 @@ from threadpoolctl import threadpool_limits
 
 from veilml.core import container, defaults
 from veilml.models.interface import Interface
-from veilml.outsource import boosting, owner
+from veilml.outsource.boost import masking as boosting
 from veilml.outsource.settings import Settings
-from veilml.outsource.verify import check_result
-from veilml.provider.trainer import solve
+from veilml.outsource.svm import masking as owner
+from veilml.outsource.svm.verification import check_result
+from veilml.provider.methods.svm.trainer import solve
 
 TABLES = ["liver", "heart", "ionosphere", "magic"]
 WAYS = {

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import veilml
 from veilml.core.randomness import Entropy
-from veilml.masks.linear import draw_mask, mask_rows
+from veilml.outsource.svm.linear_mask import draw_mask, mask_rows
 
 ROWS = 10_000
 

@@ -8,8 +8,8 @@ from common import load, parser, print_header, print_row, split, timed
 
 from veilml import OutsourcedSVC
 from veilml.models.interface import Interface
-from veilml.outsource.owner import mask
 from veilml.outsource.settings import Settings
+from veilml.outsource.svm.masking import mask
 
 
 def full_search(data):

@@ -14,9 +14,9 @@ from services import masked_job, start_provider
 from veilml import Provider
 from veilml.core import container
 from veilml.outsource.remote import collect
-from veilml.provider.accounts import Tokens
 from veilml.provider.client import connect
-from veilml.provider.database import Database
+from veilml.provider.server.accounts import Tokens
+from veilml.provider.server.database import Database
 
 
 def probe(url, token, job_id, stop, results):

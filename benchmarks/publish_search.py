@@ -12,7 +12,7 @@ import numpy as np
 from common import load_arx, parser, print_header, print_row, timed
 
 import veilml
-from veilml.publish.optimal import cost
+from veilml.publish.anonymity.optimal import cost
 
 PEER = ["uv", "run", "-q", "--isolated", "--no-project", "--with", "anjana==1.2.3", "python"]
 SALARY = {"sensitive": "salary-class"}
@@ -61,7 +61,7 @@ def main():
         for share in (0, 0.05):
             shown, work = f"{share:.0%}", partial(run, frame, files, max_suppression=share)
             print_row("`optimal`", shown, *figures(*work()))
-            with mock.patch("veilml.publish.generalise.optimal", every_node):
+            with mock.patch("veilml.publish.anonymity.generalize.optimal", every_node):
                 print_row("Every lattice node", shown, *figures(*work()))
             loss, seconds = peer(folder, "anjana", data / "adult/arx/adult.csv", files, 100 * share)
             print_row("anjana", shown, f"{loss:,}", "", f"{seconds:.2f}")

@@ -16,12 +16,12 @@ import pandas as pd
 import tomli_w
 
 from veilml.core import container
-from veilml.masks.party_key import PartyKey
+from veilml.crypto.party_key import PartyKey
 from veilml.models.interface import Interface
-from veilml.outsource.owner import mask
 from veilml.outsource.settings import Settings
+from veilml.outsource.svm.masking import mask
 from veilml.tables.schema import Number, Schema
-from veilml.tables.schema_file import schema_text
+from veilml.tables.schema.file import schema_text
 
 JOINT = (sys.executable, "-m", "veilml", "joint")
 

@@ -9,28 +9,29 @@ import pandas as pd
 
 import veilml
 from veilml.cli.output import report
-from veilml.collect import claims, respond
-from veilml.collect.randomizer_file import mechanisms_of, read_randomizers
+from veilml.collect import guarantees
+from veilml.collect.mechanisms import respond
+from veilml.collect.mechanisms.randomizer_file import mechanisms_of, read_randomizers
 from veilml.core import container
 from veilml.core.guarantee import Share
-from veilml.joint.allowance import Allowance
-from veilml.joint.parties_file import Parties
-from veilml.joint.party import Party
-from veilml.masks.key import KEYS
-from veilml.masks.party_key import PartyKey
+from veilml.crypto.party_key import PartyKey
+from veilml.joint.parties.allowance import Allowance
+from veilml.joint.parties.parties_file import Parties
+from veilml.joint.parties.party import Party
 from veilml.models.interface import Interface
-from veilml.outsource.adding import mask_more
-from veilml.outsource.owner import unmask
+from veilml.outsource.key import KEYS
 from veilml.outsource.prediction import score_batch
-from veilml.outsource.verify import check_result
+from veilml.outsource.svm.appending import mask_more
+from veilml.outsource.svm.masking import unmask
+from veilml.outsource.svm.verification import check_result
 from veilml.privacy.ledger import Account
-from veilml.provider import tasks
-from veilml.provider.kinds import JOBS, REPLIES, RESULTS
 from veilml.provider.limits import Limits
-from veilml.provider.trainer import answer
+from veilml.provider.methods.kinds import JOBS, REPLIES, RESULTS
+from veilml.provider.methods.svm.trainer import answer
+from veilml.provider.server import tasks
 from veilml.publish.statement import Statement
-from veilml.tables.read import read_table
-from veilml.tables.schema_file import read_schema, schema_text
+from veilml.tables.io.read import read_table
+from veilml.tables.schema.file import read_schema, schema_text
 
 SAMPLES = Path(__file__).resolve().parent / "formats" / "v1"
 LIBSVM = """svm_type c_svc\nkernel_type rbf\ngamma 0.5\nnr_class 3\ntotal_sv 4\nrho 0.1 -0.2 0.3
@@ -171,7 +172,7 @@ def schema(sample, spoiler):
 
 def randomizer(sample, spoiler):
     columns = read_randomizers(spoiler.file(SAMPLES / sample, "toml"))
-    show({}, claims.of_table(columns))
+    show({}, guarantees.of_table(columns))
     respond.randomize_table(read_table(SAMPLES / "collected/reports.csv"), columns, None, (), ())
 
 

@@ -14,9 +14,9 @@ import psutil
 
 from veilml.core import container
 from veilml.models.interface import Interface
-from veilml.outsource import boosting
-from veilml.outsource.owner import mask
+from veilml.outsource.boost import masking
 from veilml.outsource.settings import Settings
+from veilml.outsource.svm.masking import mask
 
 TOKEN = "correct horse"
 SAMPLES = Path(__file__).parent / "formats" / "v1"
@@ -36,8 +36,8 @@ def make_job(n_rows=120, n_classes=2, width=4, **settings):
 
 
 def make_boost_job(n_rows=120, n_classes=2, **settings):
-    chosen = boosting.BoostSettings(**{"n_queries": 192, "random_state": 0} | settings)
-    return boosting.mask(*_rings(n_rows, n_classes, 4), chosen)
+    chosen = masking.BoostSettings(**{"n_queries": 192, "random_state": 0} | settings)
+    return masking.mask(*_rings(n_rows, n_classes, 4), chosen)
 
 
 def quick_job(**settings):

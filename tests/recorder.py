@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields, is_dataclass
 import numpy as np
 
 from veilml.core import container
-from veilml.he.sealed import Sealed
+from veilml.crypto.seal.sealed import Sealed
 from veilml.joint.messages import Message
-from veilml.joint.party import Party
+from veilml.joint.parties.party import Party
 
 
 @dataclass

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from veilml import LeakError, LeakWarning, VeilError, anonymize
-from veilml.publish import criteria, generalise, optimal
-from veilml.publish.built import build_levels
-from veilml.publish.groups import among, classes_of
+from veilml.publish.anonymity import criteria, generalize, optimal
+from veilml.publish.anonymity.groups import among, classes_of
+from veilml.publish.hierarchies.automatic import build_levels
 from veilml.tables.source import reader_of
 
 METHODS = ["optimal", "datafly", "mondrian"]
@@ -236,7 +236,7 @@ def test_a_search_that_breaks_a_promise_publishes_nothing(asked, monkeypatch):
 
 
 def test_too_much_suppression_publishes_nothing(monkeypatch):
-    monkeypatch.setattr(generalise, "optimal", lambda *_: (0, 0, 0))
+    monkeypatch.setattr(generalize, "optimal", lambda *_: (0, 0, 0))
     with pytest.raises(LeakError, match="suppression limit"):
         anonymize(people(0), list("abc"), 3)
 

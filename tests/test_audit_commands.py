@@ -48,7 +48,7 @@ def test_a_job_gives_away_its_table(audit_job, flags):
 
 
 def test_both_ways_to_unfold_give_the_distances(audit_job, monkeypatch):
-    monkeypatch.setattr("veilml.audit.solvers.unfold.rows_by_cone", lambda view: None)
+    monkeypatch.setattr("veilml.audit.attacks.solvers.unfold.rows_by_cone", lambda view: None)
     found = audit_job()["distances", 0]
     assert found["rows_exact"] == 200 and "a rotation" in found["note"]
 
@@ -79,7 +79,7 @@ def test_a_noisy_job_is_not_cleared_by_a_table_in_another_order(audit_job):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_no_leak_against_an_unrelated_table(audit_job, monkeypatch, key, seed):
     # The key would show at once that the table is another, and so leave the scoring untried.
-    monkeypatch.setattr("veilml.audit.order._follows_key", lambda *_: True)
+    monkeypatch.setattr("veilml.audit.scoring.alignment._follows_key", lambda *_: True)
     other = people(seed)
     other["a"], other["label"] = (
         other.a.sort_values().to_numpy()[people(0).a.argsort().argsort()],

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from importlib import import_module
+from pkgutil import walk_packages
 
 import numpy as np
 import pytest
@@ -10,14 +11,16 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import minmax_scale
 
 import veilml
+from veilml.audit import attacks
 from veilml.audit.clock import Clock
-from veilml.audit.order import job_order
-from veilml.audit.subjects import view_of_job
-from veilml.audit.trials import Trials
-from veilml.audit.truth import Labelled, Truth
+from veilml.audit.scoring.alignment import job_order
+from veilml.audit.scoring.trials import Trials
+from veilml.audit.scoring.truth import Labelled, Truth
+from veilml.audit.targets.model import view_of_job
 from veilml.models.interface import Interface
-from veilml.outsource import boosting, owner
+from veilml.outsource.boost import masking
 from veilml.outsource.settings import Settings
+from veilml.outsource.svm import masking as owner
 
 X, y = load_wine(return_X_y=True)
 X = minmax_scale(X, (-1, 1))
@@ -26,8 +29,8 @@ X = minmax_scale(X, (-1, 1))
 def trials(rows=X, labels=y, **settings):
     interface = Interface.of_arrays(np.unique(labels), rows.shape[1], None)
     if "base" in settings:
-        chosen = boosting.BoostSettings(random_state=0, n_queries=1000, **settings)
-        job, key = boosting.mask(rows, labels, interface, chosen)
+        chosen = masking.BoostSettings(random_state=0, n_queries=1000, **settings)
+        job, key = masking.mask(rows, labels, interface, chosen)
     else:
         job, key = owner.mask(rows, labels, interface, Settings(random_state=0, **settings))
     truth = Truth(Labelled(rows, labels), None, interface.feature_titles)
@@ -38,7 +41,11 @@ def trials(rows=X, labels=y, **settings):
 
 
 def findings(trials, name):
-    recovery = import_module(f"veilml.audit.recoveries.{name}").RECOVERY
+    recovery = next(
+        import_module(found.name).RECOVERY
+        for found in walk_packages(attacks.__path__, "veilml.audit.attacks.")
+        if found.name.endswith(f".{name}") and ".solvers." not in found.name
+    )
     with np.errstate(all="ignore"):
         return [each.judged(10, 100) for each in trials.findings(recovery, Clock.of(300))]
 

@@ -19,9 +19,9 @@ from test_private_svc import Seeded
 
 import veilml
 from veilml import PrivateSVC, TaylorSVC, VeilError, convert_svc, run_audit
+from veilml.audit.attacks.solvers.moments import moment_tensor
 from veilml.audit.findings import Rate
-from veilml.audit.solvers.moments import moment_tensor
-from veilml.svm.taylor import Expansion
+from veilml.learn.taylor.expansion import Expansion
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 
@@ -151,7 +151,7 @@ def test_degree_two_leaks_only_to_stronger_adversaries(converted):
 
 
 def test_an_attack_that_was_left_out_in_part_clears_nothing(monkeypatch):
-    monkeypatch.setattr("veilml.audit.recoveries.all_other_rows._MOST_RETRAINED", 100)
+    monkeypatch.setattr("veilml.audit.attacks.model.all_other_rows._MOST_RETRAINED", 100)
     X, y = table(0, 200, 10)
     report = run_audit(convert_svc(SVC(gamma="auto").fit(X, y), 2), X, y, known_rows=199)
     last = finding(report, "all_other_rows")

@@ -20,14 +20,14 @@ import veilml
 from veilml import PerturBoostClassifier, VeilError
 from veilml.core import container
 from veilml.core.randomness import Entropy
-from veilml.masks.pool import draw_pool
-from veilml.masks.rasp import Rasp
-from veilml.outsource.owner import unmask
+from veilml.learn import boosting
+from veilml.outsource.boost.pool import draw_pool
+from veilml.outsource.boost.rasp import Rasp
 from veilml.outsource.prediction import score_batch
-from veilml.outsource.verify import check_result
-from veilml.provider.boost_messages import MaskedQueries
-from veilml.provider.trainer import answer, solve
-from veilml.svm import adaboost
+from veilml.outsource.svm.masking import unmask
+from veilml.outsource.svm.verification import check_result
+from veilml.provider.methods.boost import MaskedQueries
+from veilml.provider.methods.svm.trainer import answer, solve
 
 SMALL = {"rounds": 40, "n_queries": 200, "random_state": 0}
 WAYS = [("linear", False), ("stump", False), ("stump", True)]
@@ -106,11 +106,11 @@ def slow_adaboost(yes, signs, costs, rounds):
     answers, picks, votes = np.column_stack([2.0 * yes - 1, np.ones(len(yes))]), [], []
     weights = costs / costs.sum()
     for at in range(rounds):
-        offered = [*adaboost.batch_queries(at, yes.shape[1]), -1]
+        offered = [*boosting.batch_queries(at, yes.shape[1]), -1]
         errors = np.array([weights[answers[:, query] != signs].sum() for query in offered])
         best = np.abs(errors - 0.5).argmax()
         picks.append(offered[best])
-        votes.append(adaboost.SHRINKAGE * np.log((1 - errors[best]) / errors[best]) / 2)
+        votes.append(boosting.SHRINKAGE * np.log((1 - errors[best]) / errors[best]) / 2)
         weights = weights * np.exp(-votes[-1] * signs * answers[:, picks[-1]])
         weights /= weights.sum()
     return answers[:, picks] * votes
@@ -120,7 +120,7 @@ def slow_adaboost(yes, signs, costs, rounds):
 def test_boosting_is_the_textbooks(memory_mb, rng):
     job, _ = make_boost_job(150, n_classes=3, n_queries=100)
     task, yes = replace(job.task, class_costs=rng.uniform(1, 3, 3)), job.queries.answers(job.rows)
-    outcome = adaboost.boost(lambda rows: yes[rows], 100, task, 45, memory_mb)
+    outcome = boosting.boost(lambda rows: yes[rows], 100, task, 45, memory_mb)
     answers = np.column_stack([2.0 * yes - 1, np.ones(150)])
     for k in range(3):
         terms = slow_adaboost(yes, task.signs(k), task.class_costs[task.labels], 45)
@@ -211,7 +211,7 @@ def test_only_an_honest_result_passes_the_check():
     own, half = result.outcome, job.labels.copy()
     half[:100] = np.roll(half[:100], 1)
     # Votes that are right for the first query on offer, which is not the best.
-    lazy = adaboost.boost(
+    lazy = boosting.boost(
         lambda rows: job.queries.answers(job.rows[rows], np.arange(192) // 48 * 48),
         192,
         job.task,

@@ -14,14 +14,14 @@ from veilml import OutsourcedSVC
 from veilml.cluster import connection
 from veilml.cluster.connection import Cluster
 from veilml.core import progress
-from veilml.outsource.verify import check_result
-from veilml.provider import cluster_search
-from veilml.provider.trainer import solve
-from veilml.release import cluster_table, cluster_training
-from veilml.svm import sharded
-from veilml.svm.design import Design
-from veilml.svm.losses import SquaredHinge
-from veilml.svm.newton import Newton
+from veilml.learn.svm import sharded
+from veilml.learn.svm.design import Design
+from veilml.learn.svm.losses import SquaredHinge
+from veilml.learn.svm.newton import Newton
+from veilml.outsource.svm.verification import check_result
+from veilml.provider.methods.svm import cluster_search
+from veilml.provider.methods.svm.trainer import solve
+from veilml.release.taylor import cluster_table, cluster_training
 
 # One process starts the cluster for all of these.
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -224,7 +224,7 @@ def test_bad_input_on_a_cluster_gets_one_line(cluster, refused, large, monkeypat
 
 def test_all_else_runs_without_dask(folder):
     hidden = "import sys; sys.modules.update(dask=None, distributed=None)"
-    code = f"{hidden}; import veilml.provider.app; from veilml.cli.app import main; main()"
+    code = f"{hidden}; import veilml.provider.server.app; from veilml.cli.app import main; main()"
     line = "outsource patients.csv --label outcome -o model"
     command = [sys.executable, "-c", code, *line.split()]
     assert subprocess.run([*command, "-C", "1"], capture_output=True).returncode == 0

@@ -19,9 +19,10 @@ from veilml import (
     reconstruct_density,
     tradeoff_curve,
 )
-from veilml.collect import channel, solvers
-from veilml.collect.problem import counted
-from veilml.collect.randomizer import mechanism_of
+from veilml.collect.mechanisms import channel
+from veilml.collect.mechanisms.randomizer import mechanism_of
+from veilml.collect.reconstruction import solvers
+from veilml.collect.reconstruction.problem import counted
 from veilml.core.randomness import Entropy
 
 NORMAL, EDGES = stats.norm(5, 1), np.linspace(1, 9, 76)

@@ -10,7 +10,7 @@ from test_collect import seeded
 
 import veilml
 from veilml import Randomizer, ReconstructedNB
-from veilml.collect.randomizer import mechanism_of
+from veilml.collect.mechanisms.randomizer import mechanism_of
 from veilml.core.randomness import Entropy
 
 NOISE = Randomizer("add", stats.uniform(-3, 6))

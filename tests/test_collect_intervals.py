@@ -10,10 +10,11 @@ import pytest
 from scipy import stats
 
 from veilml import Randomizer, VeilError, VeilWarning, reconstruct_density
-from veilml.collect import candidates, channel, means
-from veilml.collect.evidence import Evidence, Moments
-from veilml.collect.intervals import Intervals
-from veilml.collect.randomizer import mechanism_of
+from veilml.collect.intervals import candidates, means
+from veilml.collect.intervals.column import Intervals
+from veilml.collect.intervals.evidence import Evidence, Moments
+from veilml.collect.mechanisms import channel
+from veilml.collect.mechanisms.randomizer import mechanism_of
 from veilml.core.randomness import Entropy
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*lie far from the rest")

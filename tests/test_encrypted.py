@@ -17,16 +17,16 @@ from tenseal import sealapi
 import veilml
 from veilml import PrivateSVC, TaylorSVC, VeilError
 from veilml.core import container
-from veilml.he import ckks
-from veilml.he.parameters import RING_DEGREE, SLOTS, Parameters
-from veilml.he.sealed import Sealed
-from veilml.masks.ckks_key import CkksKey
-from veilml.outsource.claims import encrypted_guarantee
-from veilml.outsource.encrypted import Request, encrypted_scores
-from veilml.outsource.forms import TOLERANCE, Polynomial
-from veilml.provider.kinds import QUERIES, REPLIES
+from veilml.crypto.seal import ckks
+from veilml.crypto.seal.parameters import RING_DEGREE, SLOTS, Parameters
+from veilml.crypto.seal.sealed import Sealed
+from veilml.outsource.encrypted.key import CkksKey
+from veilml.outsource.encrypted.polynomial import TOLERANCE, Polynomial
+from veilml.outsource.encrypted.prediction import Request, encrypted_scores
+from veilml.outsource.guarantees import encrypted_guarantee
 from veilml.provider.limits import Limits
-from veilml.provider.trainer import answer
+from veilml.provider.methods.kinds import QUERIES, REPLIES
+from veilml.provider.methods.svm.trainer import answer
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 X, y = load_iris(return_X_y=True)

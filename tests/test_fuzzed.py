@@ -14,14 +14,14 @@ from fuzz_targets import LIBSVM, PEOPLE, SAMPLES, TARGETS
 import veilml
 from veilml import VeilError
 from veilml.core import container
-from veilml.joint.parties_file import Parties
-from veilml.joint.party import Party
-from veilml.masks.key import KEYS
-from veilml.masks.party_key import PartyKey
-from veilml.masks.table_key import TableKey
+from veilml.crypto.party_key import PartyKey
+from veilml.joint.parties.parties_file import Parties
+from veilml.joint.parties.party import Party
 from veilml.models.model import Model
+from veilml.outsource.key import KEYS
 from veilml.privacy.ledger import Ledger
-from veilml.provider.kinds import REPLIES, RESULTS
+from veilml.provider.methods.kinds import REPLIES, RESULTS
+from veilml.publish.perturbation.key import TableKey
 
 
 def wrapped(array):

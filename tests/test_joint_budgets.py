@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import veilml
-from veilml.joint import allowance, messages
-from veilml.joint.agreement import Agreement
-from veilml.joint.holder import Holder, Holding
-from veilml.joint.party import Caller, Party, direct
-from veilml.joint.tokens import TableTokens
-from veilml.joint.training import Settings, train
-from veilml.masks.party_key import PartyKey
+from veilml.crypto.party_key import PartyKey
+from veilml.joint import messages
+from veilml.joint.knn.tokens import TableTokens
+from veilml.joint.parties import allowance
+from veilml.joint.parties.agreement import Agreement
+from veilml.joint.parties.holder import Holder, Holding
+from veilml.joint.parties.party import Caller, Party, direct
+from veilml.joint.training.coordinator import Settings, train
 from veilml.models.interface import Interface
 from veilml.privacy.ledger import Account
 

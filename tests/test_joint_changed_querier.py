@@ -9,13 +9,15 @@ from recorder import Recorder, arrays_in
 from tenseal import sealapi
 
 import veilml
-from veilml.he import bfv, serial
-from veilml.he.slots import MODULUS, SLOTS, Layout
-from veilml.joint import by_bfv, by_dh, local, messages
-from veilml.joint.holder import Holding
-from veilml.joint.querier import classify, greet
-from veilml.joint.tokens import TableTokens
-from veilml.masks.bfv_key import BfvKey
+from veilml.crypto.seal import bfv, serial
+from veilml.crypto.seal.slots import MODULUS, SLOTS, Layout
+from veilml.joint import messages
+from veilml.joint.knn import by_bfv, by_dh
+from veilml.joint.knn.bfv_key import BfvKey
+from veilml.joint.knn.tokens import TableTokens
+from veilml.joint.parties import local
+from veilml.joint.parties.holder import Holding
+from veilml.joint.parties.querier import classify, greet
 
 HOLDER = "holder-1"
 # Two columns, whose codes go from 0 to 3.

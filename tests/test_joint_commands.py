@@ -21,11 +21,11 @@ from processes import SAMPLES
 
 import veilml
 from veilml.core import container
-from veilml.joint.allowance import Allowance
-from veilml.joint.parties_file import Parties
-from veilml.joint.party import Party
-from veilml.masks.party_key import PartyKey
-from veilml.tables.schema_file import read_schema, schema_text
+from veilml.crypto.party_key import PartyKey
+from veilml.joint.parties.allowance import Allowance
+from veilml.joint.parties.parties_file import Parties
+from veilml.joint.parties.party import Party
+from veilml.tables.schema.file import read_schema, schema_text
 
 HOLDERS = ("east", "west", "north")
 QUERY, TRAIN = (

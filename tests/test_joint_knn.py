@@ -17,11 +17,13 @@ from tenseal import sealapi
 
 import veilml
 from veilml.core.randomness import Entropy
-from veilml.he import bfv, serial, slots
-from veilml.joint import curve, local, messages
-from veilml.joint.querier import classify
-from veilml.joint.similarity import vote
-from veilml.masks.bfv_key import BfvKey
+from veilml.crypto import curve
+from veilml.crypto.seal import bfv, serial, slots
+from veilml.joint import messages
+from veilml.joint.knn.bfv_key import BfvKey
+from veilml.joint.knn.similarity import vote
+from veilml.joint.parties import local
+from veilml.joint.parties.querier import classify
 
 PROTOCOLS = pytest.mark.parametrize("protocol", ["bfv", "dh"])
 WORDS = ["fever", "cough", "rash", "nausea", "ache", "chills"]
@@ -279,7 +281,7 @@ def test_scikit_learn_checks(estimator, check, monkeypatch):
 
     last, real_gather = {}, local.gather
     monkeypatch.setattr(local, "gather", gather)
-    monkeypatch.setattr("veilml.joint.knn_estimator.classify", plain)
+    monkeypatch.setattr("veilml.joint.knn.estimator.classify", plain)
     check(estimator)
 
 

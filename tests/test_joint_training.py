@@ -14,10 +14,11 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import veilml
-from veilml.joint import local, messages
-from veilml.joint.holder import Holding
-from veilml.joint.private import Private
-from veilml.joint.tokens import TableTokens
+from veilml.joint import messages
+from veilml.joint.knn.tokens import TableTokens
+from veilml.joint.parties import local
+from veilml.joint.parties.holder import Holding
+from veilml.joint.training.private import Private
 from veilml.privacy.noise import Noise, gaussian_scale
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* rows are few for these moments")

@@ -10,12 +10,13 @@ from scipy.stats import kstest, uniform
 from veilml import VeilError
 from veilml.core import container
 from veilml.core.randomness import Entropy
-from veilml.masks.landmarks import draw_landmarks
-from veilml.masks.linear import draw_mask, draw_rotation
+from veilml.core.rotation import draw_rotation
 from veilml.models.interface import Interface
-from veilml.outsource.owner import mask, unmask
 from veilml.outsource.settings import Settings
-from veilml.provider.trainer import solve
+from veilml.outsource.svm.landmarks import draw_landmarks
+from veilml.outsource.svm.linear_mask import draw_mask
+from veilml.outsource.svm.masking import mask, unmask
+from veilml.provider.methods.svm.trainer import solve
 
 KERNELS = ["rbf", "linear", "poly", "sigmoid"]
 

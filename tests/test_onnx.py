@@ -14,7 +14,7 @@ import veilml
 from veilml import OutsourcedSVC, TaylorSVC, convert_svc
 from veilml.models.onnx.graph import INT64, STRING, Graph
 from veilml.models.onnx.spellings import category_codes
-from veilml.tables.text import positions
+from veilml.tables.parsing.text import positions
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 ONE_CELL = {"C": 4, "gamma": 0.3, "random_state": 0}

@@ -11,8 +11,8 @@ from scipy.spatial.distance import pdist
 import veilml
 from veilml import OutsourcedSVC, PerturBoostClassifier
 from veilml.core import container
-from veilml.provider.kinds import QUERIES, REPLIES
-from veilml.provider.trainer import answer
+from veilml.provider.methods.kinds import QUERIES, REPLIES
+from veilml.provider.methods.svm.trainer import answer
 
 METHODS = [
     "boost",

@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from veilml import Perturber, VeilError, anonymize
 from veilml.core.randomness import Entropy
-from veilml.masks.condense import _redraw, find_groups
+from veilml.publish.perturbation.condensation import _redraw, find_groups
 
 METHODS = ["geometric", "rotation", "projection", "noise", "condensation"]
 

@@ -11,9 +11,9 @@ from sklearn.base import clone
 
 import veilml
 from veilml import LeakError, PrivateSVC
-from veilml.tables.declared import read_declared
-from veilml.tables.read import Dialect
+from veilml.tables.io.read import Dialect
 from veilml.tables.schema import Category, Number, Schema
+from veilml.tables.schema.declared import read_declared
 
 TRAIN = "train patients.csv --schema schema.toml -o model.veil"
 

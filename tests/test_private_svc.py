@@ -16,10 +16,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import veilml
 from veilml import LeakError, LeakWarning, PrivateSVC, TaylorFeatures, VeilError
+from veilml.learn.svm.design import Design
+from veilml.learn.taylor.expansion import Expansion
 from veilml.privacy.noise import Noise, gaussian_scale
 from veilml.privacy.objective import Perturbation
-from veilml.svm.design import Design
-from veilml.svm.taylor import Expansion
 
 DECLARED = {"bounds": (-1, 1), "classes": [0, 1]}
 
@@ -134,7 +134,7 @@ def test_the_solver_finds_the_perturbed_minimum(rng):
 
 
 def test_an_early_stop_is_never_released(rng, monkeypatch):
-    monkeypatch.setattr("veilml.svm.newton.Newton.solve", lambda *_: True)
+    monkeypatch.setattr("veilml.learn.svm.newton.Newton.solve", lambda *_: True)
     with pytest.raises(RuntimeError, match="tolerance"):
         fit(*blobs(rng, 100))
 

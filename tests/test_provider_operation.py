@@ -14,11 +14,11 @@ from veilml import Provider
 from veilml.net.uploads import Upload
 from veilml.outsource.remote import solve_once
 from veilml.provider.client import connect
-from veilml.provider.database import VERSION, Database
-from veilml.provider.folder import Folder
 from veilml.provider.limits import Limits, Shape
-from veilml.provider.store import MAX_CRASHES, Store
-from veilml.provider.trainer import solve
+from veilml.provider.methods.svm.trainer import solve
+from veilml.provider.server.database import VERSION, Database
+from veilml.provider.server.folder import Folder
+from veilml.provider.server.store import MAX_CRASHES, Store
 
 
 def test_jobs_and_a_waiting_client_survive_kill_9(start_provider):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import veilml
-from veilml.publish.criteria import Criteria
+from veilml.publish.anonymity.criteria import Criteria
 
 PUBLISH = "publish patients.csv --quasi age,ward -o out.csv"
 AUDIT = "audit out.csv --data patients.csv --json"

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from veilml import LeakWarning, anonymize, run_audit
-from veilml.publish import singling
+from veilml.publish.disclosure import singling_out
 from veilml.tables.source import reader_of
 
 
@@ -138,7 +138,7 @@ def test_the_search_agrees_with_counting_every_pair(seed):
 
     singles = {name for name in frame if n_alone([name]) > 150}
     pairs = [pair for pair in combinations(set(frame) - singles, 2) if n_alone(pair) > 150]
-    found = singling.find_singling(reader_of(frame), list(frame))
+    found = singling_out.find_singling(reader_of(frame), list(frame))
     assert all(result.is_alone.sum() == n_alone(result.names) > 150 for result in found)
     varied = {name for name in frame if frame[name].nunique() > 20}
     named = {name for result in found for name in result.names}
@@ -150,9 +150,9 @@ def test_a_wide_table_has_a_bounded_search_that_still_finds_names(monkeypatch, r
         rng.normal(size=(400, 300)).round(0) * 0.1 + rng.random((400, 300)) // 0.9 / 100
     )
     frame = frame.assign(x=words(rng, 40), y=words(rng, 120)).rename(columns=str)
-    tried, count = [], singling._singling
-    monkeypatch.setattr(singling, "_singling", lambda *args: tried.append(1) or count(*args))
-    found = singling.find_singling(reader_of(frame), list(frame))
+    tried, count = [], singling_out._singling
+    monkeypatch.setattr(singling_out, "_singling", lambda *args: tried.append(1) or count(*args))
+    found = singling_out.find_singling(reader_of(frame), list(frame))
     assert ("y", "x") in [result.names for result in found] and len(tried) <= 302 + 3000
 
 

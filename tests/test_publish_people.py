@@ -12,9 +12,9 @@ import pytest
 import veilml
 from veilml import LeakError, LeakWarning, Perturber, VeilError, anonymize, run_audit
 from veilml.core.randomness import Entropy
-from veilml.masks.condense import find_groups
-from veilml.publish import classifiers
-from veilml.publish.criteria import Criteria
+from veilml.publish.anonymity.criteria import Criteria
+from veilml.publish.perturbation.condensation import find_groups
+from veilml.publish.utility import classifiers
 
 METHODS = ["optimal", "datafly", "mondrian"]
 TREES = {

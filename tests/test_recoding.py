@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from veilml import GeneralizationEncoder, Perturber, Recoding, VeilError, VeilWarning, anonymize
-from veilml.publish import classifiers
+from veilml.publish.utility import classifiers
 
 METHODS = ["optimal", "datafly", "mondrian"]
 SAMPLES = Path(__file__).parent / "formats" / "v1" / "published"

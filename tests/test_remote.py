@@ -22,18 +22,18 @@ from sklearn.preprocessing import minmax_scale
 import veilml
 from veilml import OutsourcedSVC, Provider, VeilError, VeilWarning
 from veilml.core import container
-from veilml.masks.key import Key
 from veilml.models.interface import Interface
 from veilml.net.client import Client
-from veilml.outsource.adding import mask_more, tag_of
-from veilml.outsource.owner import mask
+from veilml.outsource.key import Key
 from veilml.outsource.prediction import score_batch
 from veilml.outsource.settings import Settings
-from veilml.outsource.verify import check_result
-from veilml.provider.messages import Job, Result
-from veilml.provider.queries import Query, Reply
-from veilml.provider.supplements import Supplement, extend
-from veilml.provider.trainer import answer, solve
+from veilml.outsource.svm.appending import mask_more, tag_of
+from veilml.outsource.svm.masking import mask
+from veilml.outsource.svm.verification import check_result
+from veilml.provider.methods.svm.messages import Job, Result
+from veilml.provider.methods.svm.queries import Query, Reply
+from veilml.provider.methods.svm.supplements import Supplement, extend
+from veilml.provider.methods.svm.trainer import answer, solve
 
 OUTSOURCE = "outsource patients.csv --label outcome -C 1,10 --gamma 0.5 --n-landmarks 40"
 

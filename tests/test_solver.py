@@ -12,16 +12,16 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from veilml import VeilError
 from veilml.core.threads import map_threads
-from veilml.svm import blas
-from veilml.svm.calibration import calibrate
-from veilml.svm.design import Design
-from veilml.svm.folds import assign_folds
-from veilml.svm.kernels import Kernel
-from veilml.svm.losses import SquaredHinge
-from veilml.svm.newton import Newton
-from veilml.svm.reduced import Reduced, ReducedSearch
-from veilml.svm.scoring import decide, fold_scores
-from veilml.svm.search import Task, cross_validate
+from veilml.learn.calibration import calibrate
+from veilml.learn.folds import assign_folds
+from veilml.learn.metrics import decide, fold_scores
+from veilml.learn.selection import Task, cross_validate
+from veilml.learn.svm import blas
+from veilml.learn.svm.design import Design
+from veilml.learn.svm.kernels import Kernel
+from veilml.learn.svm.losses import SquaredHinge
+from veilml.learn.svm.newton import Newton
+from veilml.learn.svm.reduced import Reduced, ReducedSearch
 
 
 def design_of(features, memory=1 << 30):

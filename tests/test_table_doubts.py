@@ -12,9 +12,9 @@ import pytest
 
 import veilml
 from veilml import LeakWarning, VeilError, VeilWarning
-from veilml.tables.declared import check_against, read_declared
-from veilml.tables.dialect import Dialect
+from veilml.tables.io.dialect import Dialect
 from veilml.tables.schema import Number, Schema
+from veilml.tables.schema.declared import check_against, read_declared
 
 SCHEMA = Schema("y", ("ill", "well"), (Number("age", 0, 100, 50),), source="declared")
 

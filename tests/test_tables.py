@@ -10,15 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilml import VeilError, VeilWarning
-from veilml.tables.encode import encode_features
-from veilml.tables.learn import learn_schema
-from veilml.tables.numbers import NumberReader
-from veilml.tables.read import Dialect, read_table
+from veilml.tables.io.read import Dialect, read_table
+from veilml.tables.io.write import csv_text
+from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.schema import Category, Number, Schema
-from veilml.tables.schema_file import read_schema, schema_text
+from veilml.tables.schema.encode import encode_features
+from veilml.tables.schema.file import read_schema, schema_text
+from veilml.tables.schema.learn import learn_schema
 from veilml.tables.table import Table
 from veilml.tables.training import Roles, read_training
-from veilml.tables.write import csv_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 

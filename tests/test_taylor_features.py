@@ -11,9 +11,9 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils import estimator_checks
 
 from veilml import TaylorFeatures, VeilError
-from veilml.svm import taylor_design
-from veilml.svm.taylor import Expansion
-from veilml.svm.taylor_design import TaylorDesign
+from veilml.learn.taylor import design as taylor_design
+from veilml.learn.taylor.design import TaylorDesign
+from veilml.learn.taylor.expansion import Expansion
 
 
 def obvious_features(X, degree, gamma):

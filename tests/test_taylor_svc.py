@@ -16,8 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import veilml
 from veilml import LeakWarning, TaylorFeatures, TaylorSVC, VeilError
-from veilml.svm import taylor_solver
-from veilml.svm.cells import nearest
+from veilml.learn.clusters import nearest
+from veilml.learn.taylor import solver
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 # The limits (FACTORED, WRITTEN_OUT) that send a small table down each route.
@@ -27,7 +27,7 @@ ROUTES = {"usual": (3000, 1 << 21), "groups": (100, 0), "conjugate": (0, 0)}
 @pytest.fixture(params=ROUTES)
 def route(request, monkeypatch):
     for name, limit in zip(("FACTORED", "WRITTEN_OUT"), ROUTES[request.param], strict=True):
-        monkeypatch.setattr(taylor_solver, name, limit)
+        monkeypatch.setattr(solver, name, limit)
 
 
 def table(n_rows=300, width=6, n_classes=2):
@@ -123,8 +123,8 @@ def test_sparse_input_stays_sparse(rng):
 def test_a_rough_start_leads_to_the_same_minimum(monkeypatch):
     X, y = table(4000)
     expected = TaylorSVC().fit(X, y).decision_function(X)
-    monkeypatch.setattr(taylor_solver, "WRITTEN_OUT", 0)
-    monkeypatch.setattr(taylor_solver, "ROUGH_START_WORK", 0)
+    monkeypatch.setattr(solver, "WRITTEN_OUT", 0)
+    monkeypatch.setattr(solver, "ROUGH_START_WORK", 0)
     np.testing.assert_allclose(TaylorSVC().fit(X, y).decision_function(X), expected, atol=1e-8)
 
 

@@ -7,35 +7,39 @@ use, so that the command line starts without NumPy or scikit-learn.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from veilml import _moved
+
 if TYPE_CHECKING:
-    from veilml.audit.inspection import inspect
     from veilml.audit.run import run_audit
-    from veilml.collect.bayes_estimator import ReconstructedNB
+    from veilml.collect.estimator import ReconstructedNB
     from veilml.collect.measures import information_loss
-    from veilml.collect.randomizer import Randomizer
-    from veilml.collect.reconstruct import reconstruct_density
+    from veilml.collect.mechanisms.randomizer import Randomizer
+    from veilml.collect.reconstruction.reconstruct import reconstruct_density
     from veilml.collect.tradeoff import tradeoff_curve
     from veilml.core.errors import LeakError, LeakWarning, VeilError, VeilWarning
     from veilml.core.guarantee import Guarantee
-    from veilml.joint.knn_estimator import PrivateKNN
-    from veilml.joint.local import private_match
-    from veilml.joint.similarity import bwc_similarity
-    from veilml.joint.svc_estimator import JointSVC
+    from veilml.inspection import inspect
+    from veilml.joint.knn.estimator import PrivateKNN
+    from veilml.joint.knn.similarity import bwc_similarity
+    from veilml.joint.parties.local import private_match
+    from veilml.joint.training.estimator import JointSVC
     from veilml.models.store import export_onnx, load, save
     from veilml.net.address import Provider
-    from veilml.outsource.boost_estimator import PerturBoostClassifier
-    from veilml.outsource.estimator import OutsourcedSVC
+    from veilml.outsource.boost.estimator import PerturBoostClassifier
     from veilml.outsource.prediction import predict_remotely
+    from veilml.outsource.svm.estimator import OutsourcedSVC
     from veilml.prediction import predict
     from veilml.publish.anonymize import anonymize
-    from veilml.publish.encoder import GeneralizationEncoder
-    from veilml.publish.perturber import Perturber
+    from veilml.publish.perturbation.perturber import Perturber
     from veilml.publish.recoding import Recoding
-    from veilml.release.converted import convert_svc
-    from veilml.release.estimator import TaylorSVC
-    from veilml.release.features import TaylorFeatures
-    from veilml.release.private_estimator import PrivateSVC
+    from veilml.publish.utility.encoder import GeneralizationEncoder
+    from veilml.release.conversion.estimator import convert_svc
+    from veilml.release.private.estimators import PrivateSVC
+    from veilml.release.taylor.estimator import TaylorSVC
+    from veilml.release.taylor.features import TaylorFeatures
     from veilml.tables.frames import read_table
+
+_moved.install()
 
 __version__ = "0.1.0"
 __all__ = [
@@ -74,36 +78,36 @@ __all__ = [
     "tradeoff_curve",
 ]
 _HOMES = {
-    "GeneralizationEncoder": "publish.encoder",
+    "GeneralizationEncoder": "publish.utility.encoder",
     "Guarantee": "core.guarantee",
-    "JointSVC": "joint.svc_estimator",
+    "JointSVC": "joint.training.estimator",
     "LeakError": "core.errors",
     "LeakWarning": "core.errors",
-    "OutsourcedSVC": "outsource.estimator",
-    "PerturBoostClassifier": "outsource.boost_estimator",
-    "Perturber": "publish.perturber",
-    "PrivateKNN": "joint.knn_estimator",
-    "PrivateSVC": "release.private_estimator",
+    "OutsourcedSVC": "outsource.svm.estimator",
+    "PerturBoostClassifier": "outsource.boost.estimator",
+    "Perturber": "publish.perturbation.perturber",
+    "PrivateKNN": "joint.knn.estimator",
+    "PrivateSVC": "release.private.estimators",
     "Provider": "net.address",
-    "Randomizer": "collect.randomizer",
+    "Randomizer": "collect.mechanisms.randomizer",
     "Recoding": "publish.recoding",
-    "ReconstructedNB": "collect.bayes_estimator",
-    "TaylorFeatures": "release.features",
-    "TaylorSVC": "release.estimator",
+    "ReconstructedNB": "collect.estimator",
+    "TaylorFeatures": "release.taylor.features",
+    "TaylorSVC": "release.taylor.estimator",
     "VeilError": "core.errors",
     "VeilWarning": "core.errors",
     "anonymize": "publish.anonymize",
-    "bwc_similarity": "joint.similarity",
-    "convert_svc": "release.converted",
+    "bwc_similarity": "joint.knn.similarity",
+    "convert_svc": "release.conversion.estimator",
     "export_onnx": "models.store",
     "information_loss": "collect.measures",
-    "inspect": "audit.inspection",
+    "inspect": "inspection",
     "load": "models.store",
     "predict": "prediction",
     "predict_remotely": "outsource.prediction",
-    "private_match": "joint.local",
+    "private_match": "joint.parties.local",
     "read_table": "tables.frames",
-    "reconstruct_density": "collect.reconstruct",
+    "reconstruct_density": "collect.reconstruction.reconstruct",
     "run_audit": "audit.run",
     "save": "models.store",
     "tradeoff_curve": "collect.tradeoff",

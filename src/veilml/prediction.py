@@ -12,10 +12,10 @@ from veilml.core.guarantee import Guarantee
 from veilml.models.model import Model
 from veilml.models.store import load, plain_model
 from veilml.net.address import Provider
-from veilml.tables.dialect import Dialect, ReadOptions
 from veilml.tables.frames import as_table, unchanged_column
+from veilml.tables.io.dialect import Dialect, ReadOptions
+from veilml.tables.parsing.text import quote
 from veilml.tables.source import as_names, columns, with_index_columns
-from veilml.tables.text import quote
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import typer
 
 import veilml
 from veilml.cli.app import app
-from veilml.joint.parties_file import Parties
+from veilml.joint.parties.parties_file import Parties
 
 SCHEMA = Path(__file__).parents[1] / "formats" / "v1" / "schema.toml"
 _METHODS = (

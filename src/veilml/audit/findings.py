@@ -127,7 +127,7 @@ class Report:
 
     def save_html(self, path: PathLike) -> None:
         """Write one page that needs no other file."""
-        from veilml.audit.page import write_page  # Matplotlib is slow to import.
+        from veilml.audit.html import write_page  # Matplotlib is slow to import.
 
         write_page(self, path)
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from veilml.audit.attacks import recoveries_for
+from veilml.audit.attacks.views import ModelView
 from veilml.audit.findings import Finding, Report, judge, verdict_of
-from veilml.audit.inputs import Data, known_interface, open_key, read_truth
-from veilml.audit.published import Hints, is_table, open_table
-from veilml.audit.randomized import Randomized, audit_randomized
-from veilml.audit.recoveries import recoveries_for
-from veilml.audit.remedies import price_remedies
+from veilml.audit.mitigations import price_remedies
+from veilml.audit.scoring.trials import Trials
+from veilml.audit.scoring.truth import Truth
 from veilml.audit.settings import AuditSettings
-from veilml.audit.subjects import Subject, open_subject
-from veilml.audit.table_audit import audit_table
-from veilml.audit.trials import Trials
-from veilml.audit.truth import Truth
-from veilml.audit.views import ModelView
+from veilml.audit.targets.inputs import Data, known_interface, open_key, read_truth
+from veilml.audit.targets.model import Subject, open_subject
+from veilml.audit.targets.published import Hints, is_table, open_table
+from veilml.audit.targets.published_audit import audit_table
+from veilml.audit.targets.randomized import Randomized, audit_randomized
 from veilml.core import defaults, progress
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike

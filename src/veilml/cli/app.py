@@ -7,22 +7,22 @@ from typing import Annotated
 import typer
 
 import veilml
-from veilml.cli import (
-    auditing,
+from veilml.cli.command import as_command
+from veilml.cli.commands import (
+    audit,
     demo,
     files,
     jobs,
     joint,
-    outsourcing,
-    predicting,
-    publishing,
-    randomizing,
-    reconstructing,
-    releasing,
-    serving,
+    outsource,
+    predict,
+    publish,
+    randomize,
+    reconstruct,
+    release,
+    serve,
     tokens,
 )
-from veilml.cli.command import as_command
 from veilml.cli.output import escape_unprintable
 
 app = typer.Typer(
@@ -37,23 +37,23 @@ app = typer.Typer(
 for function in (
     demo.demo,
     files.schema,
-    outsourcing.outsource,
-    outsourcing.mask,
-    outsourcing.solve,
-    outsourcing.unmask,
-    serving.serve,
-    releasing.train,
-    releasing.release,
-    predicting.predict,
-    predicting.evaluate,
-    publishing.publish,
-    publishing.recode,
-    randomizing.randomizer,
-    randomizing.randomize,
-    reconstructing.reconstruct,
+    outsource.outsource,
+    outsource.mask,
+    outsource.solve,
+    outsource.unmask,
+    serve.serve,
+    release.train,
+    release.release,
+    predict.predict,
+    predict.evaluate,
+    publish.publish,
+    publish.recode,
+    randomize.randomizer,
+    randomize.randomize,
+    reconstruct.reconstruct,
     files.export,
     files.inspect,
-    auditing.audit,
+    audit.audit,
 ):
     app.command()(as_command(function))
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from veilml.models.interface import Interface
     from veilml.net.address import Provider
     from veilml.privacy.ledger import Account
-    from veilml.tables.dialect import Dialect, ReadOptions
+    from veilml.tables.io.dialect import Dialect, ReadOptions
     from veilml.tables.training import Roles, Training
 
 TablePath = Annotated[
@@ -92,7 +92,7 @@ class Reading:
         return cast("ReadOptions", dict(vars(self)))
 
     def dialect(self) -> "Dialect":
-        from veilml.tables.read import Dialect
+        from veilml.tables.io.read import Dialect
 
         return Dialect.from_options(self.options())
 
@@ -178,7 +178,7 @@ class Columns:
         return Roles(self.label, self.group, *lists)
 
     def read(self, table: Path, reading: Reading, schema: Path | None) -> "Training":
-        from veilml.tables.schema_file import read_schema
+        from veilml.tables.schema.file import read_schema
         from veilml.tables.training import read_training
 
         given = read_schema(schema) if schema else None
@@ -239,7 +239,7 @@ def _numbers(flag: str, text: str | None) -> list[float] | None:
 
 
 def _class_weights(text: str | None, interface: "Interface") -> Any:
-    from veilml.tables.text import positions, quote_some
+    from veilml.tables.parsing.text import positions, quote_some
 
     if text is None or text == "balanced":
         return text

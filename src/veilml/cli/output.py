@@ -79,7 +79,7 @@ def finish(record: "Record", output: Path, as_json: bool, **more: Any) -> None:
 
 def emit_table(frame: Any, output: Path | None, as_json: bool, guarantee: Guarantee | None) -> None:
     """Rows go to the file, or else to standard output: as CSV, or as JSON with a list by column."""
-    from veilml.tables.write import csv_text, write_table
+    from veilml.tables.io.write import csv_text, write_table
 
     if output:
         write_table(frame, output)

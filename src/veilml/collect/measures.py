@@ -8,10 +8,9 @@ from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import ndtr, rel_entr
 
-from veilml.collect import channel
-from veilml.collect.density import Density
-from veilml.collect.law import Law
-from veilml.collect.mechanism import (
+from veilml.collect.mechanisms import channel
+from veilml.collect.mechanisms.distribution import Law
+from veilml.collect.mechanisms.mechanism import (
     Mechanism,
     NumberMechanism,
     ResponseMechanism,
@@ -19,6 +18,7 @@ from veilml.collect.mechanism import (
     as_numbers,
     checked_bounds,
 )
+from veilml.collect.reconstruction.density import Density
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
 

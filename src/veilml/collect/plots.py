@@ -9,12 +9,12 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from veilml.collect.density import Density
+from veilml.collect.reconstruction.density import Density
 from veilml.core.arrays import Floats
 from veilml.core.container import check_not_key
 from veilml.core.errors import VeilError, warn
 from veilml.core.files import PathLike, atomic_write
-from veilml.tables.numbers import LARGEST
+from veilml.tables.parsing.numbers import LARGEST
 
 _MOST_PANELS, _MOST_CLASSES, _MOST_LABELS = 24, 10, 40
 _GREY = "#c4c7cc"

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from veilml.collect import claims
-from veilml.collect.bins import edges_for
+from veilml.collect import guarantees
 from veilml.collect.measures import for_loss, information_loss, law_of
-from veilml.collect.problem import Problem, Settings, counted
+from veilml.collect.reconstruction.bins import edges_for
+from veilml.collect.reconstruction.problem import Problem, Settings, counted
 from veilml.core import progress
 from veilml.core.errors import VeilError, check_limit, collecting_warnings
 from veilml.core.randomness import Entropy, Seed, generator
@@ -62,7 +62,9 @@ def tradeoff_curve(
             reports = mechanism.simulate(values, entropy)
             with collecting_warnings():  # They would be about values that nobody has.
                 problem = Problem.of(reports, mechanism, settings, "The simulation")
-            estimate = problem.density(counted(reports, problem.cuts), claims.of_values(mechanism))
+            estimate = problem.density(
+                counted(reports, problem.cuts), guarantees.of_values(mechanism)
+            )
             found.append(information_loss(law, estimate))
         rows.append((loss, mechanism.noise.text, np.mean(found), np.std(found)))
         advance()

@@ -12,10 +12,10 @@ from sklearn.utils.validation import column_or_1d
 from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError
 from veilml.models.interface import as_veil_error
+from veilml.tables.parsing.text import positions, quote, quote_some
 from veilml.tables.schema import Schema
-from veilml.tables.schema_file import read_schema
+from veilml.tables.schema.file import read_schema
 from veilml.tables.table import spell
-from veilml.tables.text import positions, quote, quote_some
 
 
 def pairs_of(given: Any) -> list[tuple[Any, Any]]:

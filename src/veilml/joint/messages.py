@@ -7,7 +7,7 @@ from pydantic import Field
 
 from veilml.core.arrays import Bytes, Floats, Ints
 from veilml.core.guarantee import Guarantee
-from veilml.he.sealed import Sealed
+from veilml.crypto.seal.sealed import Sealed
 
 Use = Literal["query", "match", "train", "exact", "private"]
 Count = Annotated[int, Field(ge=0, lt=2**40)]

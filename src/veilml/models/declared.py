@@ -9,7 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError
-from veilml.tables.numbers import LARGEST
+from veilml.tables.parsing.numbers import LARGEST
 
 
 def lenient_numbers(X: Any) -> Any:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilml.learn.metrics import mean_area
 from veilml.models.model import Model
-from veilml.svm.scoring import mean_area
-from veilml.tables.encode import encode_labels, labelled_rows
+from veilml.tables.schema.encode import encode_labels, labelled_rows
 from veilml.tables.table import Table
 
 

@@ -13,11 +13,11 @@ from scipy.sparse import csr_array, issparse
 
 from veilml.core.arrays import Floats, Matrix, dense
 from veilml.core.errors import VeilError, warn
-from veilml.tables.encode import encode_features
-from veilml.tables.numbers import NumberReader
+from veilml.tables.parsing.numbers import NumberReader
+from veilml.tables.parsing.text import as_number
 from veilml.tables.schema import Schema
+from veilml.tables.schema.encode import encode_features
 from veilml.tables.table import Table, spell
-from veilml.tables.text import as_number
 
 Label: TypeAlias = StrictBool | StrictInt | StrictFloat | StrictStr
 

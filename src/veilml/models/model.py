@@ -12,17 +12,17 @@ from pydantic import Field
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, is_within, warn
 from veilml.core.guarantee import Guarantee
-from veilml.models.binned import BinnedScorer
-from veilml.models.boosted import BoostedScorer
+from veilml.learn.calibration import Calibration
+from veilml.learn.metrics import decide, positive_classes
 from veilml.models.interface import Interface
-from veilml.models.landmark import LandmarkScorer
-from veilml.models.local import LocalScorer
-from veilml.models.taylor import LinearScorer, TaylorScorer
-from veilml.models.voting import Voting
-from veilml.svm.calibration import Calibration
-from veilml.svm.scoring import decide, positive_classes
+from veilml.models.kinds.binned import BinnedScorer
+from veilml.models.kinds.boosted import BoostedScorer
+from veilml.models.kinds.landmark import LandmarkScorer
+from veilml.models.kinds.local import LocalScorer
+from veilml.models.kinds.taylor import LinearScorer, TaylorScorer
+from veilml.models.kinds.voting import Voting
+from veilml.tables.parsing.text import positions, quote_some
 from veilml.tables.table import spell
-from veilml.tables.text import positions, quote_some
 
 Scorer: TypeAlias = Annotated[
     BinnedScorer | BoostedScorer | LandmarkScorer | LinearScorer | LocalScorer | TaylorScorer,

@@ -16,7 +16,7 @@ from veilml.net.access import TOKEN_VARIABLE
 
 @dataclass(frozen=True)
 class Provider:
-    """A provider's URL with the settings of the connection. The token comes from VEILML_TOKEN.
+    """A provider's URL with the settings of the connection. The token comes from veilml_TOKEN.
 
     Parameters
     ----------

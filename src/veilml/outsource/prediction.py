@@ -11,20 +11,20 @@ from veilml.core.errors import VeilError
 from veilml.core.extras import require
 from veilml.core.guarantee import Guarantee
 from veilml.core.randomness import Entropy
-from veilml.masks.linear import draw_mask, mask_rows
-from veilml.masks.rasp import Rasp
-from veilml.models.boosted import BoostedScorer
-from veilml.models.landmark import LandmarkScorer
+from veilml.models.kinds.boosted import BoostedScorer
+from veilml.models.kinds.landmark import LandmarkScorer
 from veilml.models.model import Model
 from veilml.models.store import plain_model
 from veilml.net.address import Provider
-from veilml.outsource import claims
-from veilml.outsource.forms import Polynomial
+from veilml.outsource import guarantees
+from veilml.outsource.boost.rasp import Rasp
+from veilml.outsource.encrypted.polynomial import Polynomial
 from veilml.outsource.sampling import WRONG_SCORES, check_sample
-from veilml.provider.boost_messages import BoostQuery, MaskedQueries
+from veilml.outsource.svm.linear_mask import draw_mask, mask_rows
 from veilml.provider.client import connect
-from veilml.provider.kinds import AnyQuery, AnyReply
-from veilml.provider.queries import Query, Reply
+from veilml.provider.methods.boost import BoostQuery, MaskedQueries
+from veilml.provider.methods.kinds import AnyQuery, AnyReply
+from veilml.provider.methods.svm.queries import Query, Reply
 
 _BATCH_BYTES = 32 << 20
 
@@ -41,7 +41,7 @@ def predict_remotely(
     """The classes that `model.predict(X)` gives, worked out by a provider.
 
     Without `encrypted` this is obfuscation: the provider learns the rows' geometry and their
-    scores, and can recover the rows if it knows a few. The token comes from VEILML_TOKEN.
+    scores, and can recover the rows if it knows a few. The token comes from veilml_TOKEN.
 
     Parameters
     ----------
@@ -87,7 +87,7 @@ def remote_scores(
             with progress.listening(lambda *_: None):
                 scores.append(score_batch(scorer, features[start : start + size], remote.answer))
         progress.report("Predicting", 1, 1)
-    return model.checked(np.vstack(scores)), claims.query_guarantee(scorer)
+    return model.checked(np.vstack(scores)), guarantees.query_guarantee(scorer)
 
 
 def score_batch(
@@ -95,7 +95,7 @@ def score_batch(
 ) -> Floats:
     """The dissertation's section 2.4.4, and the poster's data transformation."""
     (n_rows, width), entropy = rows.shape, Entropy()
-    order, guarantee = entropy.permutation(n_rows), claims.query_guarantee(scorer)
+    order, guarantee = entropy.permutation(n_rows), guarantees.query_guarantee(scorer)
     query: AnyQuery
     if isinstance(scorer, BoostedScorer):
         rasp = Rasp.draw(scorer.queries, scorer.order_preserving, entropy)
@@ -118,9 +118,12 @@ def score_batch(
 def _encrypted_scores(
     model: Model, features: Matrix, provider: Provider, encrypt_model: bool
 ) -> tuple[Floats, Guarantee]:
-    polynomial, guarantee = Polynomial.of(model.scorer), claims.encrypted_guarantee(encrypt_model)
+    polynomial, guarantee = (
+        Polynomial.of(model.scorer),
+        guarantees.encrypted_guarantee(encrypt_model),
+    )
     require("tenseal", "he")
-    from veilml.outsource import encrypted
+    from veilml.outsource.encrypted import prediction as encrypted
 
     encrypted.check_rows(polynomial, features)
     if not encrypt_model:

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from veilml.core import container
 from veilml.core.errors import VeilError
-from veilml.masks.key import AnyKey
 from veilml.models.model import Model
 from veilml.net.client import InDoubt
-from veilml.outsource.adding import tag_of
-from veilml.outsource.owner import write_key
-from veilml.outsource.verify import check_result
+from veilml.outsource.key import AnyKey
+from veilml.outsource.svm.appending import tag_of
+from veilml.outsource.svm.masking import write_key
+from veilml.outsource.svm.verification import check_result
 from veilml.provider.client import Remote
-from veilml.provider.kinds import JOBS, AnyJob, AnyResult
+from veilml.provider.methods.kinds import JOBS, AnyJob, AnyResult
+from veilml.provider.methods.svm.supplements import Supplement, extend
 from veilml.provider.status import Status
-from veilml.provider.supplements import Supplement, extend
 
 
 def solve_once(remote: Remote, job: AnyJob) -> AnyResult:

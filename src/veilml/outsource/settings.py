@@ -6,10 +6,10 @@ from typing import Any, get_args
 
 from veilml.core.errors import VeilError, is_within
 from veilml.core.randomness import Seed
-from veilml.masks.landmarks import LandmarkKind, automatic_counts
-from veilml.svm.kernels import Kernel
-from veilml.svm.scoring import check_scoring
-from veilml.svm.search import DEFAULT_CS, DEFAULT_GAMMAS, grid_values
+from veilml.learn.metrics import check_scoring
+from veilml.learn.selection import DEFAULT_CS, DEFAULT_GAMMAS, grid_values
+from veilml.learn.svm.kernels import Kernel
+from veilml.outsource.svm.landmarks import LandmarkKind, automatic_counts
 
 
 def check_noise(noise: object) -> None:

@@ -15,10 +15,10 @@ from typing import Self
 import numpy as np
 
 from veilml.core.arrays import Floats
+from veilml.learn.svm.design import Features
+from veilml.learn.svm.losses import HuberHinge
+from veilml.learn.svm.newton import Newton
 from veilml.privacy.noise import Noise, gaussian_scale
-from veilml.svm.design import Features
-from veilml.svm.losses import HuberHinge
-from veilml.svm.newton import Newton
 
 _LOSS = HuberHinge()
 # How far one replaced row moves the gradient, with room for a length of 1 that is rounded up.

@@ -14,8 +14,8 @@ from veilml.core import container, progress
 from veilml.core.errors import VeilError, check_limit
 from veilml.net.address import Provider
 from veilml.net.client import Client, Refused, printable
-from veilml.provider.kinds import REPLIES, RESULTS, AnyQuery, AnyReply, AnyResult
 from veilml.provider.limits import Limits
+from veilml.provider.methods.kinds import REPLIES, RESULTS, AnyQuery, AnyReply, AnyResult
 from veilml.provider.status import ID_PATTERN, Status
 
 

@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field
 
 from veilml.core import defaults
 from veilml.core.errors import check_limit
-from veilml.provider.boost_messages import BoostJob
-from veilml.provider.kinds import AnyJob
-from veilml.svm import adaboost
-from veilml.svm.reduced import matrix_bytes, row_bytes
-from veilml.svm.scoring import positive_classes
+from veilml.learn import boosting
+from veilml.learn.metrics import positive_classes
+from veilml.learn.svm.reduced import matrix_bytes, row_bytes
+from veilml.provider.methods.boost import BoostJob
+from veilml.provider.methods.kinds import AnyJob
 
 
 class Shape(BaseModel):
@@ -48,7 +48,7 @@ class Shape(BaseModel):
         """The memory that the solver's own cap does not cover: the rows, and their scores."""
         if self.queries:
             n_scores = len(positive_classes(self.classes))
-            each = 8 * self.width + adaboost.row_bytes(self.queries, n_scores, self.folds)
+            each = 8 * self.width + boosting.row_bytes(self.queries, n_scores, self.folds)
         else:
             each = row_bytes(self.width, self.classes, self.folds, self.Cs, self.gammas)
         sent = 8 * (self.landmarks + self.queries) * self.width

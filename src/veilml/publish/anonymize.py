@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from veilml.core.errors import VeilError
-from veilml.publish.perturber import Perturber
-from veilml.publish.request import Request
+from veilml.publish.config import Request
+from veilml.publish.perturbation.perturber import Perturber
 from veilml.publish.result import Published
 from veilml.publish.steps import publish
 from veilml.tables.source import as_names, reader_of, with_index_columns

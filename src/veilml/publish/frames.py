@@ -12,12 +12,12 @@ import pyarrow as pa
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Entropy
-from veilml.masks.table_key import Perturbation
-from veilml.publish.perturber import output_names
-from veilml.tables import parquet
-from veilml.tables.domain import DomainReader
+from veilml.publish.perturbation.key import Perturbation
+from veilml.publish.perturbation.perturber import output_names
+from veilml.tables.io.formats import parquet
+from veilml.tables.parsing.domain import DomainReader
+from veilml.tables.parsing.text import quote, quote_some
 from veilml.tables.table import Table
-from veilml.tables.text import quote, quote_some
 
 # The order of so few categories is a scale, even if the rows happen to bring them in that order.
 _SHORT_SCALE = 7

@@ -11,15 +11,15 @@ from veilml.core.errors import VeilError, warn
 from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
 from veilml.core.randomness import Entropy
-from veilml.masks.table_key import TableKey, open_table_key
-from veilml.publish import claims, frames
-from veilml.publish.labels import ANY, Labelling, Labels
-from veilml.publish.levels import Level
-from veilml.publish.mondrian import Tree
-from veilml.publish.request import Roles
-from veilml.tables.domain import Domain
+from veilml.publish import frames, guarantees
+from veilml.publish.anonymity.mondrian import Tree
+from veilml.publish.config import Roles
+from veilml.publish.hierarchies.labels import ANY, Labelling, Labels
+from veilml.publish.hierarchies.levels import Level
+from veilml.publish.perturbation.key import TableKey, open_table_key
+from veilml.tables.parsing.domain import Domain
+from veilml.tables.parsing.text import quote_some
 from veilml.tables.source import as_names, cells_of, reader_of
-from veilml.tables.text import quote_some
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +40,7 @@ class Recoding:
     missing: tuple[str, ...]
     categories: tuple[str, ...]
     date_format: str | None
-    guarantee: Guarantee = claims.RECODING
+    guarantee: Guarantee = guarantees.RECODING
 
     def __post_init__(self) -> None:
         sizes = [len(each.texts) for each in self.labels]

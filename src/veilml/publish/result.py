@@ -8,11 +8,11 @@ import pandas as pd
 from veilml.core.files import PathLike, together
 from veilml.core.guarantee import Guarantee
 from veilml.core.outputs import check_outputs
-from veilml.masks.table_key import TableKey
+from veilml.publish.perturbation.key import TableKey
 from veilml.publish.recoding import Recoding
-from veilml.publish.report import Report
 from veilml.publish.statement import Statement
-from veilml.tables.sidecar import path_beside
+from veilml.publish.utility.report import Report
+from veilml.tables.io.sidecar import path_beside
 
 
 @dataclass(frozen=True, eq=False)

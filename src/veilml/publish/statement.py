@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from veilml.core.guarantee import Guarantee
-from veilml.masks.table_key import Method
-from veilml.publish.request import Roles
-from veilml.tables.sidecar import Sidecar
+from veilml.publish.config import Roles
+from veilml.publish.perturbation.key import Method
+from veilml.tables.io.sidecar import Sidecar
 
 
 @dataclass(frozen=True)

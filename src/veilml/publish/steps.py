@@ -13,24 +13,26 @@ from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import LeakWarning, VeilError, warn
 from veilml.core.files import real_path
 from veilml.core.randomness import Entropy
-from veilml.masks.table_key import Perturbation, TableKey
-from veilml.publish import claims, classifiers, frames, remarks
-from veilml.publish.check import Diversity, check_table
-from veilml.publish.exposure import exposure_of
-from veilml.publish.generalise import Generalised, criteria_for, generalise
-from veilml.publish.hierarchy import Hierarchy
-from veilml.publish.labels import Labelling
-from veilml.publish.people import read_people, repeated_index
-from veilml.publish.perturber import Perturber
+from veilml.publish import frames, guarantees
+from veilml.publish.anonymity.generalize import Generalised, criteria_for, generalise
+from veilml.publish.anonymity.people import read_people, repeated_index
+from veilml.publish.anonymity.verification import Diversity, check_table
+from veilml.publish.config import Request, Roles
+from veilml.publish.disclosure import remarks
+from veilml.publish.disclosure.exposure import exposure_of
+from veilml.publish.hierarchies.arx import Hierarchy
+from veilml.publish.hierarchies.labels import Labelling
+from veilml.publish.perturbation.key import Perturbation, TableKey
+from veilml.publish.perturbation.perturber import Perturber
 from veilml.publish.recoding import Recoding
-from veilml.publish.report import make_report
-from veilml.publish.request import Request, Roles
 from veilml.publish.result import Published
 from veilml.publish.statement import Statement
-from veilml.tables.domain import Domain, DomainReader, Kind
+from veilml.publish.utility import classifiers
+from veilml.publish.utility.report import make_report
+from veilml.tables.parsing.domain import Domain, DomainReader, Kind
+from veilml.tables.parsing.text import quote, quote_some
 from veilml.tables.source import cells_of, columns
 from veilml.tables.table import is_text
-from veilml.tables.text import quote, quote_some
 
 
 def publish(
@@ -71,7 +73,7 @@ def publish(
 
     statement = Statement(
         entropy.token(),
-        claims.table_guarantee(request, roles, group, perturbation, reveals),
+        guarantees.table_guarantee(request, roles, group, perturbation, reveals),
         roles,
         int(request.k) if roles.quasi else None,
         perturbation.method if perturbation else None,

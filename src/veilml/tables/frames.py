@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
-from veilml.tables import columnar, read
-from veilml.tables.dialect import Dialect, ReadOptions
-from veilml.tables.numbers import NumberReader
+from veilml.tables.io import read
+from veilml.tables.io.dialect import Dialect, ReadOptions
+from veilml.tables.io.formats import columnar
+from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.source import as_names
 from veilml.tables.table import Table, is_text
 

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from veilml.core.errors import VeilError
-from veilml.tables.domain import DomainReader
+from veilml.tables.parsing.domain import DomainReader
+from veilml.tables.parsing.text import fold_name
 from veilml.tables.table import Table, is_text
-from veilml.tables.text import fold_name
 from veilml.tables.training import split_names
 
 

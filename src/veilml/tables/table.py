@@ -15,7 +15,7 @@ import scipy.sparse
 
 from veilml.core.arrays import Bools, Ints, Matrix
 from veilml.core.errors import VeilError
-from veilml.tables.text import as_number, fold_name, positions, quote, quote_some
+from veilml.tables.parsing.text import as_number, fold_name, positions, quote, quote_some
 
 # An Arrow array: either numbers, with null for missing, or trimmed text, with "" for missing.
 Cells: TypeAlias = Any

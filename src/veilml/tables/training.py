@@ -7,12 +7,12 @@ import numpy as np
 from veilml.core.arrays import Ints, Matrix
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
-from veilml.tables.encode import encode_features, encode_groups, encode_labels, labelled_rows
-from veilml.tables.learn import learn_schema
-from veilml.tables.read import Dialect, read_table
+from veilml.tables.io.read import Dialect, read_table
+from veilml.tables.parsing.text import fold_name, quote, quote_some
 from veilml.tables.schema import Schema
+from veilml.tables.schema.encode import encode_features, encode_groups, encode_labels, labelled_rows
+from veilml.tables.schema.learn import learn_schema
 from veilml.tables.table import LIBSVM_LABEL, Table
-from veilml.tables.text import fold_name, quote, quote_some
 
 
 @dataclass(frozen=True)

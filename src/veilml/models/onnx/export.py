@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 from onnx import helper
 
+from veilml.learn.calibration import Calibration
+from veilml.models.kinds.voting import pair_ends
 from veilml.models.model import Model
 from veilml.models.onnx import inputs, scorers, spellings
 from veilml.models.onnx.graph import DOUBLE, STRING, Graph
-from veilml.models.voting import pair_ends
-from veilml.svm.calibration import Calibration
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:

@@ -5,8 +5,8 @@ import numpy as np
 from veilml.models.interface import Interface
 from veilml.models.onnx.graph import DOUBLE, STRING, Graph
 from veilml.models.onnx.spellings import category_codes
+from veilml.tables.parsing.text import as_number
 from veilml.tables.schema import Category, Number, Schema
-from veilml.tables.text import as_number
 
 
 def features(graph: Graph, interface: Interface) -> str:

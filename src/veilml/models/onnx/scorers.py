@@ -6,15 +6,15 @@ import numpy as np
 
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import check_limit
-from veilml.models.binned import BinnedScorer
-from veilml.models.boosted import BoostedScorer, HalfSpaces
-from veilml.models.landmark import LandmarkScorer
-from veilml.models.local import LocalScorer
+from veilml.learn.taylor.monomials import Monomials, count_monomials, monomials
+from veilml.models.kinds.binned import BinnedScorer
+from veilml.models.kinds.boosted import BoostedScorer, HalfSpaces
+from veilml.models.kinds.landmark import LandmarkScorer
+from veilml.models.kinds.local import LocalScorer
+from veilml.models.kinds.taylor import LinearScorer, TaylorScorer
 from veilml.models.model import Scorer
 from veilml.models.onnx.graph import DOUBLE, Graph
 from veilml.models.scaling import Scaling
-from veilml.models.taylor import LinearScorer, TaylorScorer
-from veilml.svm.monomials import Monomials, count_monomials, monomials
 
 
 def scores(graph: Graph, scorer: Scorer, X: str) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from veilml.models.onnx.graph import INT64, Graph
-from veilml.tables.text import fold, fold_word, positions
+from veilml.tables.parsing.text import fold, fold_word, positions
 
 LIMITS = (
     "The graph matches categories and missing words whatever their letter case and spacing, and "

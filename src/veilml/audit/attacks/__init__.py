@@ -1,0 +1,15 @@
+"""One module for each recovery. They see the adversary's view, and never the true table."""
+
+import pkgutil
+from importlib import import_module
+
+from veilml.audit.attacks.attack import Recovery
+
+
+def recoveries_for(view: object) -> list[Recovery]:
+    modules = (
+        import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}.")
+    )
+    attacks = [module.RECOVERY for module in modules if hasattr(module, "RECOVERY")]
+    fitting = [attack for attack in attacks if isinstance(view, attack.view)]
+    return sorted(fitting, key=lambda recovery: recovery.effort)

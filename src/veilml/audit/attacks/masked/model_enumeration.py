@@ -1,0 +1,62 @@
+"""Goal: the plain queries, and so the model. Knows: a RASP job, and some queries in both forms.
+
+This is the attack in section 3.3 of the PerturBoost poster. Masking is linear, so a masked query
+that is a combination of the known ones is the same combination of their plain forms.
+"""
+
+import numpy as np
+from scipy.linalg import qr
+
+from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Queries, Recovery
+from veilml.audit.attacks.views import RaspView
+from veilml.audit.clock import Clock
+from veilml.core.arrays import Bools, Floats
+
+
+def recover(view: RaspView, given: Given, clock: Clock) -> Queries:
+    assert given.places is not None
+    if view.order_preserving:
+        raise DoesNotApply("The cuts are bent. The attack on the stumps reads them by their ranks.")
+    # A query is its margins on the rows. These coordinates keep their products, in few numbers.
+    basis, triangle = np.linalg.qr(view.rows)
+    masked, constant = view.landmarks @ triangle.T, basis.sum(axis=0)
+    # The stumps of one column tell nothing of another's.
+    groups = np.abs(given.rows[:, :-1]).argmax(axis=1) * (view.base == "stump")
+    guesses = np.full((len(masked), given.rows.shape[1]), np.nan)
+    for own in (groups == group for group in np.unique(groups)):
+        decoded = _decode(masked, constant, masked[given.places[own]], given.rows[own])
+        guesses = np.fmax(guesses, decoded)
+    return Queries(guesses)
+
+
+def _decode(masked: Floats, constant: Floats, known: Floats, plain: Floats) -> Floats:
+    _, sizes, order = qr(known.T, mode="economic", pivoting=True)
+    independent = order[: np.sum(np.abs(sizes.diagonal()) > 1e-8 * abs(sizes[0, 0]))]
+    known, plain = known[independent], plain[independent]
+    # Each masked query has its own unknown factor. The constant query, known in both forms
+    # without any help, is a combination of them too, and comparing the two gives the factors.
+    (ours,), (spanned,) = _combine(known, constant[None])
+    (theirs,), _ = _combine(plain, np.eye(plain.shape[1])[-1:])
+    usable = spanned & (np.abs(ours) > 1e-9 * np.abs(ours).max())
+    shares, inside = _combine(known[usable], masked)
+    decoded = shares @ (plain[usable] * (theirs / ours)[usable, None])
+    return np.where(inside[:, None], decoded, np.nan)
+
+
+def _combine(parts: Floats, wholes: Floats) -> tuple[Floats, Bools]:
+    """Each whole's shares of the parts, and whether they make it exactly."""
+    shares = wholes @ np.linalg.pinv(parts)
+    misses = np.linalg.norm(shares @ parts - wholes, axis=1)
+    return shares, misses < 1e-7 * np.linalg.norm(wholes, axis=1)
+
+
+RECOVERY = Recovery(
+    "model_enumeration",
+    "The model's queries, from {:,} known ones",
+    RaspView,
+    Knows.SOME_QUERIES,
+    recover,
+    "The mask does not keep the model from a provider who learns a few of its plain queries. "
+    "Keep the model, the key and the seed from that provider.",
+    effort=0.9,
+)

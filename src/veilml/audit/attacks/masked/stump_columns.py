@@ -1,0 +1,24 @@
+"""Goal: the whole table. Knows: a job of stumps, the columns' percentiles, and which is which."""
+
+from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Unnamed
+from veilml.audit.attacks.solvers.unfold import unfold
+from veilml.audit.attacks.views import RaspView
+from veilml.audit.clock import Clock
+
+
+def recover(view: RaspView, given: Given, clock: Clock) -> Unnamed:
+    if view.base != "stump":
+        raise DoesNotApply("The queries are not stumps.")
+    return Unnamed(unfold(view, clock).points, only_ranks=view.order_preserving)
+
+
+RECOVERY = Recovery(
+    "stump_columns",
+    "The table, from the stumps",
+    RaspView,
+    Knows.WHICH_COLUMN_IS_WHICH,
+    recover,
+    "A stump shows the provider its whole column, and no true row is needed. Use --base linear, "
+    "and audit again.",
+    effort=0.7,
+)

@@ -1,0 +1,67 @@
+"""Goal: who was in the table. Knows: the weights, and a list that holds all the table's rows.
+
+The weights are a combination of the support vectors' features. If they outnumber the list, just
+one combination of the list's features gives them.
+"""
+
+import numpy as np
+from scipy.linalg import lstsq
+
+from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Suspicions
+from veilml.audit.attacks.views import ModelView, Weights
+from veilml.audit.clock import Clock
+from veilml.core.arrays import Floats
+from veilml.learn.taylor.expansion import Expansion
+from veilml.learn.taylor.monomials import count_monomials
+
+_MOST_WORK = 1e11
+
+
+def recover(view: ModelView, given: Given, clock: Clock) -> Suspicions:
+    if not view.weights:
+        raise DoesNotApply("It needs a Taylor model.")
+    shares, solved = np.zeros(len(given.rows)), False
+    for weights in view.weights:
+        clock.check()
+        listed = (weights.signs[given.labels] != 0) & weights.covers(given.rows)
+        own = _shares(weights, weights.points(given.rows[listed]))
+        if own is not None:
+            shares[listed], solved = np.maximum(shares[listed], own), True
+    if not solved:
+        raise DoesNotApply("The list is too long for these weights.")
+    return Suspicions(shares[:, None])
+
+
+def _shares(weights: Weights, points: Floats) -> Floats | None:
+    """How much of the weights each point accounts for; None if that cannot be told."""
+    distinct, which = np.unique(points, axis=0, return_inverse=True)
+    (count, n), degree = distinct.shape, weights.expansion.degree
+    # More equations cost time, and a few times the unknowns are enough.
+    degree = next((d for d in range(1, degree) if count_monomials(n, d) > 4 * count), degree)
+    width = count_monomials(n, degree)
+    if not 0 < count < width or width * count**2 > _MOST_WORK or width * count > 5e7:
+        return None
+    features = Expansion(degree, weights.expansion.gamma, unit=True).features(distinct).T
+    # The features of high degree are tiny, but as exact as the others.
+    sizes = np.linalg.norm(features, axis=1)
+    kept = sizes > 1e-30
+    features, wanted = (
+        features[kept] / sizes[kept, None],
+        weights.values[:width][kept] / sizes[kept],
+    )
+    shares, _, rank, _ = lstsq(features, wanted, cond=1e-11, lapack_driver="gelsy")
+    if rank < 0.9 * count:
+        return None
+    is_exact = np.linalg.norm(features @ shares - wanted) <= 1e-7 * np.linalg.norm(wanted)
+    sizes = np.abs(shares)
+    return np.asarray((is_exact * sizes * (sizes > 1e-5 * sizes.max()))[which])
+
+
+RECOVERY = Recovery(
+    "candidate_list",
+    "Who was in the table, from a list",
+    ModelView,
+    Knows.A_LIST,
+    recover,
+    "If a list of the people could exist outside, only differential privacy bounds this.",
+)

@@ -1,0 +1,66 @@
+"""Goal: a row that is alone in a category, or in a pair of them. Knows: the weights.
+
+If b is true of one support vector only, then Σ cᵢb(xᵢ)xᵢ / Σ cᵢb(xᵢ) is that row.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Rows
+from veilml.audit.attacks.solvers.moments import moment_tensor
+from veilml.audit.attacks.views import Codebook, ModelView, Weights
+from veilml.audit.clock import Clock
+from veilml.core.arrays import Floats
+
+_MOST_ENTRIES = 30_000_000
+# A mixture of rows gives itself away by cells that are out of range, or between yes and no.
+_SLACK = 0.01
+
+
+def recover(view: ModelView, given: Given, clock: Clock) -> Rows:
+    book = view.codebook
+    if not view.weights or view.weights[0].expansion.degree < 2:
+        raise DoesNotApply("It needs a Taylor model of degree 2 or more.")
+    if not book.two_valued.any():
+        raise DoesNotApply("The table has no category or yes/no column.")
+    found = [np.empty((0, len(book.low)))]
+    for weights in view.weights:
+        clock.check()
+        for sums in _sums(weights, book):
+            rows = weights.rows(sums[:, 1:] / sums[:, :1] / weights.stretch)
+            off = np.abs(rows - book.snap(rows)) / book.span
+            found.append(book.snap(rows[(off[:, weights.columns] < _SLACK).all(axis=1)]))
+    rows = np.vstack(found)
+    return Rows(rows[np.unique((rows / book.span).round(5), axis=0, return_index=True)[1]])
+
+
+def _sums(weights: Weights, book: Codebook) -> Iterator[Floats]:
+    """Σ cᵢb(xᵢ)(1, uᵢ) for each indicator b, which is linear in (1, u), and for each pair."""
+    n, places = len(weights.columns), np.flatnonzero(book.two_valued[weights.columns])
+    if (n + 1) ** 2 > _MOST_ENTRIES:
+        raise DoesNotApply("The model has too many columns.")
+    low, high = weights.stretch * weights.points(np.array([book.low, book.high]))
+    places = places[high[places] != low[places]]
+    one, yes = np.eye(1, n + 1), np.zeros((len(places), n + 1))
+    yes[:, 0], yes[np.arange(len(places)), places + 1] = -low[places], 1
+    yes /= (high - low)[places, None]
+    matrix, marks = moment_tensor(weights.values, n, 2), np.vstack([yes, one - yes])
+    yield marks @ matrix
+    # A one-hot run may have no column for one of its categories.
+    for start in range(len(places) - 1):
+        yield (one - yes[start : start + 50].cumsum(axis=0)[1:]) @ matrix
+    if weights.expansion.degree > 2 and (n + 1) ** 3 <= _MOST_ENTRIES:
+        cube = moment_tensor(weights.values, n, 3)
+        for at, mark in enumerate(marks):
+            yield marks[:at] @ (cube @ mark)
+
+
+RECOVERY = Recovery(
+    "rare_categories",
+    "Rows in a rare category",
+    ModelView,
+    Knows.NOTHING,
+    recover,
+    "Merge rare categories or leave their columns out, keep to degree 2, and train again.",
+)

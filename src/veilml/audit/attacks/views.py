@@ -1,0 +1,119 @@
+"""What an adversary sees. No type here holds the owner's table, or a key."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilml.core.arrays import Bools, Floats, Ints
+from veilml.learn.taylor.expansion import Expansion
+from veilml.models.kinds.boosted import Base
+from veilml.models.scaling import Scaling
+
+LEVELS = np.linspace(0, 1, 101)
+
+
+def percentiles_of(rows: Floats) -> Floats:
+    """By level and column. Each is a value that the column has."""
+    return np.sort(rows, axis=0)[np.round(LEVELS * (len(rows) - 1)).astype(np.int64)]
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """What an adversary is taken to know of each feature, as from published statistics."""
+
+    low: Floats
+    high: Floats
+    two_valued: Bools
+    spread: Floats
+    percentiles: Floats
+
+    @property
+    def span(self) -> Floats:
+        return np.where(self.high > self.low, self.high - self.low, 1.0)
+
+    def snap(self, rows: Floats) -> Floats:
+        """Each cell moved to the nearest value that it could have."""
+        ends = np.where(2 * rows > self.low + self.high, self.high, self.low)
+        return np.where(self.two_valued & ~np.isnan(rows), ends, rows.clip(self.low, self.high))
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """One weight vector of a Taylor model, with all that the file says about it."""
+
+    values: Floats
+    bias: float
+    expansion: Expansion
+    # The features that it uses, their map to its coordinates, and what is known of the others.
+    columns: Ints
+    scaling: Scaling
+    others: Floats
+    # By class: 1 or −1, or 0 for a class that it was not trained on.
+    signs: Floats
+    # Which rows are in its cell.
+    covers: Callable[[Floats], Bools] = lambda rows: np.ones(len(rows), dtype=bool)
+
+    @property
+    def stretch(self) -> float:
+        """From its coordinates to the variables u of its monomials."""
+        return float(np.sqrt(2 * self.expansion.gamma))
+
+    def points(self, rows: Floats) -> Floats:
+        return np.asarray(self.scaling.apply(rows[:, self.columns]))
+
+    def rows(self, points: Floats) -> Floats:
+        rows, scale = np.tile(self.others, (len(points), 1)), self.scaling.scale
+        rows[:, self.columns] = (points - self.scaling.shift) / np.where(scale, scale, np.nan)
+        return rows
+
+    def margins(self, rows: Floats, labels: Ints) -> Floats:
+        """Infinite for the rows that it was not trained on."""
+        scores = self.expansion.scores(self.points(rows), self.values[None])[0] + self.bias
+        signs = self.signs[labels]
+        return np.where((signs != 0) & self.covers(rows), signs * scores, np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class ModelView:
+    codebook: Codebook
+    # Every array in the file that is as wide as a row, stacked.
+    stored: Floats
+    # Empty unless it is a Taylor model.
+    weights: tuple[Weights, ...]
+    # By how much the model prefers each row's given class.
+    margins: Callable[[Floats, Ints], Floats]
+    # How many training rows this kind of file is known to hold, in whatever units.
+    n_held: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class JobView:
+    codebook: Codebook
+    rows: Floats
+    landmarks: Floats
+    labels: Ints
+    is_gaussian: bool
+    # Whether the rows' first columns are the table's under a rigid motion.
+    is_geometric: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class RotatedView(JobView):
+    """A published table's rotated or projected columns. They were standardised first."""
+
+
+@dataclass(frozen=True, eq=False)
+class NoisyView:
+    """A published table's columns, where each is still its own."""
+
+    codebook: Codebook
+    rows: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RaspView(JobView):
+    """Its landmarks are the queries' normals, whose products with the rows are the margins."""
+
+    base: Base
+    order_preserving: bool

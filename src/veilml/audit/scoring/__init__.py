@@ -1,0 +1,1 @@
+"""Scoring attacks against the true table, which the attacks never see."""

@@ -1,0 +1,70 @@
+"""What a RASP job's queries ask, worked out from the true table, so that no key is needed."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from veilml.audit.attacks.attack import Given
+from veilml.audit.attacks.solvers.margins import standardised_rows
+from veilml.audit.attacks.views import RaspView
+from veilml.audit.clock import Clock
+from veilml.audit.findings import Finding, Rate
+from veilml.audit.scoring.scores import Scorer, correlations
+from veilml.core.arrays import Bools, Floats, Ints
+
+_LEAST_ROWS = 1000
+_MEASURE = "other queries read so well that their answers agree on 99.5% of the rows"
+
+
+@dataclass(frozen=True, eq=False)
+class PlainQueries:
+    # By query: its slope, then a constant. It says yes where its product with (row, 1) is positive.
+    values: Floats
+    points: Floats
+    # Two queries that are as nearly parallel as any: two stumps on one column.
+    pair: Ints
+
+    @classmethod
+    def of(cls, view: RaspView, rows: Floats) -> Self:
+        """`rows` are the true ones, in the job's order."""
+        some = slice(_LEAST_ROWS + 2 * rows.shape[1])
+        rows, margins = rows[some], view.rows[some] @ view.landmarks.T
+        points = np.column_stack([rows, np.ones(len(rows))])
+        if view.base == "linear":
+            return cls((np.linalg.pinv(points, 1e-10) @ margins).T, points, np.arange(2))
+        found = standardised_rows(view, Clock.of(1e9))[some]
+        names = correlations(found, rows).argmax(axis=1)
+        columns = names[correlations(margins, found).argmax(axis=1)]
+        own, values = rows[:, columns], np.zeros((len(columns), points.shape[1]))
+        centred = own - own.mean(axis=0)
+        slopes = (centred * margins).sum(axis=0) / (np.square(centred).sum(axis=0) + 1e-300)
+        cuts = own.mean(axis=0) - margins.mean(axis=0) / (slopes + 1e-300)  # Where it crosses zero.
+        values[np.arange(len(columns)), columns], values[:, -1] = 1, -cuts
+        richest = max(np.unique(columns), key=lambda at: len(np.unique(rows[:, at])))
+        on_it = np.flatnonzero(columns == richest)
+        return cls(values, points, on_it[[cuts[on_it].argmin(), cuts[on_it].argmax()]])
+
+    def some(self, count: int, rng: np.random.Generator) -> Given:
+        others = np.setdiff1d(np.arange(len(self.values)), self.pair)
+        places = np.append(self.pair, rng.permutation(others))[:count] % len(self.values)
+        known = self.values[places]
+        return Given(known / np.linalg.norm(known, axis=1, keepdims=True), places * 0, places)
+
+    def score(self, guesses: Floats, given: Given, scorer: Scorer) -> Finding:
+        """Guessing takes a known query for each. The control is each guess, for another query."""
+        assert given.places is not None
+        asked = np.setdiff1d(np.arange(len(self.values)), given.places)
+        true, read = self._answers(self.values[asked]), ~np.isnan(guesses[asked, 0])
+
+        def rate(guessed: Floats) -> Rate:
+            right = (self._answers(guessed) == true).mean(axis=0) >= 0.995
+            return Rate.of(np.sum(right & ~np.isnan(guessed[:, 0])), len(asked))
+
+        drawn = given.rows[scorer.rng.integers(len(given.rows), size=len(asked))]
+        rates = map(rate, (guesses[asked], drawn, guesses[scorer.rng.permutation(asked)]))
+        note = f"From {len(given.rows):,} known queries, {read.sum():,} of the others were decoded."
+        return replace(scorer.filled(_MEASURE, *rates), rows_recovered=0, note=note)
+
+    def _answers(self, queries: Floats) -> Bools:
+        return np.asarray(self.points @ queries.T > 0)

@@ -1,0 +1,276 @@
+"""Running one recovery: hand it what its adversary knows, and pass its answer to scoring."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from veilml.audit.attacks.attack import (
+    Answer,
+    Columns,
+    DoesNotApply,
+    Given,
+    Knows,
+    Queries,
+    Recovery,
+    Rows,
+    Shape,
+    Suspicions,
+    Unnamed,
+)
+from veilml.audit.attacks.solvers.align import rotated
+from veilml.audit.attacks.solvers.percentiles import by_line, by_rank, on_grid, ranks
+from veilml.audit.clock import Clock, OutOfTime
+from veilml.audit.findings import Finding
+from veilml.audit.scoring.plain_learners import PlainQueries
+from veilml.audit.scoring.scores import Scorer, correlations
+from veilml.audit.scoring.truth import Labelled, Truth
+from veilml.core.arrays import Floats, Ints
+
+_TARGETS, _LEAST_TARGETS = 40, 10
+_MOST_CANDIDATES, _LEAST_OUTSIDERS, _DECOYS = 4000, 20, 100
+_OUT_OF_TIME = "It ran out of time. Allow more with seconds (--seconds)."
+UNMATCHED = (
+    "The job's rows could not be matched to the table's, so this was not scored in full. If the "
+    "job has noise, pass its key (--key), and the table in the order that it was masked in. "
+    "Otherwise this is not the table that was masked."
+)
+
+
+class _NotScored(Exception):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    view: Any
+    truth: Truth
+    known_rows: int
+    rng: np.random.Generator
+
+    def findings(self, recovery: Recovery, clock: Clock) -> Iterator[Finding]:
+        counts, shuffled = self._counts(recovery.knows), self.rng.permutation(len(self.truth.table))
+        for at, count in enumerate(counts):
+            given = _GIVEN[recovery.knows].format(count)
+            blank = Finding(recovery.name, recovery.title, given, count, advice=recovery.advice)
+            if recovery.knows is Knows.SOME_QUERIES:
+                blank = replace(blank, title=recovery.title.format(count), known_rows=0)
+            trial = _Trial(
+                self,
+                recovery,
+                Scorer(self.truth, blank, self.rng),
+                clock.part(1 / min(3, len(counts) - at)),
+            )
+            try:
+                yield trial.run(shuffled[:count], count)
+            except DoesNotApply as reason:
+                yield replace(blank, note=f"It did not apply. {reason}")
+            except OutOfTime:
+                yield replace(blank, cut_short=True, note=_OUT_OF_TIME)
+            except _NotScored:
+                yield replace(blank, cut_short=True, note=UNMATCHED)
+            except np.linalg.LinAlgError:
+                yield replace(blank, cut_short=True, note="Its arithmetic broke down on this file.")
+
+    def _counts(self, knows: Knows) -> list[int]:
+        """How many true rows or queries it gets. The count that decides the verdict goes first."""
+        m, n = self.truth.table.rows.shape
+        most = max(1, m - max(5, m // 10))  # Some must be left to recover.
+        allowed = min(self.known_rows or 2 * n, most)
+        curve = {min(count, most) for count in (max(2, n // 2), n, n + 1, (3 * n + 1) // 2, 2 * n)}
+        return {
+            Knows.NOTHING: [0],
+            Knows.THE_ROW_IN_QUESTION: [1],
+            Knows.SOME_ROWS: [allowed, *sorted(curve - {allowed})],
+            Knows.SOME_ROWS_AND_THEIR_PLACES: [allowed],
+            Knows.ALL_OTHER_ROWS: [m - 1],
+            Knows.A_LIST: [m],
+            Knows.THE_PERCENTILES: [0],
+            Knows.WHICH_COLUMN_IS_WHICH: [0],
+            Knows.SOME_QUERIES: sorted({2, n + 1}),
+        }[knows]
+
+
+_GIVEN = {
+    Knows.NOTHING: "the file",
+    Knows.THE_ROW_IN_QUESTION: "the file, the row in question, and rows of outsiders",
+    Knows.SOME_ROWS: "the file and {:,} true rows",
+    Knows.SOME_ROWS_AND_THEIR_PLACES: "the file, {:,} true rows, and their places in it",
+    Knows.ALL_OTHER_ROWS: "the file and all {:,} other rows",
+    Knows.A_LIST: "the file, and a list that holds all {:,} rows among others",
+    Knows.THE_PERCENTILES: "the file, and each column's percentiles",
+    Knows.WHICH_COLUMN_IS_WHICH: "the file, each column's percentiles, and which column is which",
+    Knows.SOME_QUERIES: "the file, and {:,} of its queries in plain form",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    trials: Trials
+    recovery: Recovery
+    scorer: Scorer
+    clock: Clock
+
+    def run(self, known: Ints, count: int) -> Finding:
+        match self.recovery.knows:
+            case Knows.THE_ROW_IN_QUESTION:
+                return self._one_by_one()
+            case Knows.A_LIST:
+                return self._from_a_list()
+            case Knows.ALL_OTHER_ROWS:
+                return self._leaving_one_out()
+            case Knows.SOME_QUERIES:
+                return self._from_queries(count)
+        given = _given(self.scorer.truth.table, known)
+        if self.recovery.knows is Knows.SOME_ROWS_AND_THEIR_PLACES:
+            given = replace(given, places=np.argsort(self._order())[known])
+        match self._ask(given):
+            case Rows() as rows:
+                return self._rows(rows, known)
+            case Shape() as shape:
+                return self._shape(shape)
+            case Unnamed() as columns:
+                return self._unnamed(columns)
+            case Columns(values):
+                return self.scorer.columns(values, self._order())
+        raise TypeError("Suspicions need candidates.")
+
+    def _ask(self, given: Given) -> Answer:
+        self.clock.check()
+        return self.recovery.run(self.trials.view, given, self.clock)
+
+    def _suspect(self, given: Given) -> Floats:
+        answer = self._ask(given)
+        assert isinstance(answer, Suspicions)
+        return answer.values
+
+    def _order(self) -> Ints:
+        if self.scorer.truth.order is None:
+            raise _NotScored
+        return self.scorer.truth.order
+
+    def _rows(self, answer: Rows, known: Ints) -> Finding:
+        truth = self.scorer.truth
+        unknown = ~np.isin(np.arange(len(truth.table)), known)
+        if answer.in_job_order and truth.order is not None:
+            asked = unknown[truth.order]
+            return self.scorer.aimed_rows(answer.values[asked], truth.order[asked])
+        finding = self.scorer.loose_rows(answer.values, unknown)
+        if answer.in_job_order:
+            return replace(finding, cut_short=True, note=UNMATCHED)
+        doubt = answer.doubt if answer.finished else _OUT_OF_TIME
+        return replace(finding, cut_short=bool(doubt), note=doubt)
+
+    def _shape(self, shape: Shape) -> Finding:
+        """Each half is moved onto the table by the motion that suits the other half."""
+        order = self._order()
+        true, moved = (
+            self.scorer.truth.table.rows[order],
+            np.empty(self.scorer.truth.table.rows.shape),
+        )
+        halves = np.arange(0, len(order), 2), np.arange(1, len(order), 2)
+        for fitted, scored in (halves, halves[::-1]):
+            if shape.rigid:
+                moved[scored] = (
+                    shape.units * rotated(shape.values, true / shape.units, fitted)[scored]
+                )
+            else:
+                points = np.column_stack([shape.values, np.ones(len(true))])
+                moved[scored] = (
+                    points[scored] @ np.linalg.lstsq(points[fitted], true[fitted], 1e-8)[0]
+                )
+        freedom = (
+            "a rotation and a shift" if shape.rigid else "one linear map (Mahalanobis distances)"
+        )
+        freedom += ", once its columns are standardised" * bool(np.ndim(shape.units))
+        note = f"The adversary has the table up to {freedom}, and so not yet its values."
+        return replace(
+            self.scorer.aimed_rows(moved, order), note=note, examples=(), gives_values=False
+        )
+
+    def _unnamed(self, answer: Unnamed) -> Finding:
+        """Each half of the rows is told which column is which by the other half."""
+        order, book = self._order(), self.scorer.truth.codebook
+        true = self.scorer.truth.table.rows[order]
+        found = np.column_stack([answer.values, np.zeros(len(order))])
+        compared, fit = (ranks, by_rank) if answer.only_ranks else (np.asarray, by_line)
+        halves, rows = (np.arange(0, len(order), 2), np.arange(1, len(order), 2)), 0 * true
+        for named, scored in (halves, halves[::-1]):
+            fits = correlations(compared(found[named]), compared(true[named]))
+            best = np.abs(fits).argmax(axis=0)
+            rows[scored] = fit(found[:, best] * np.sign(fits[best, range(len(best))]), book)[scored]
+        return self.scorer.aimed_rows(on_grid(rows, book), order)
+
+    def _from_queries(self, count: int) -> Finding:
+        plain = PlainQueries.of(self.trials.view, self.scorer.truth.table.rows[self._order()])
+        answer = self._ask(given := plain.some(count, self.scorer.rng))
+        assert isinstance(answer, Queries)
+        return plain.score(answer.values, given, self.scorer)
+
+    def _one_by_one(self) -> Finding:
+        """Each half of the holdout is once the adversary's sample, and once the control."""
+        truth, rng = self.scorer.truth, self.scorer.rng
+        if truth.holdout is None or len(truth.holdout) < _LEAST_OUTSIDERS:
+            raise DoesNotApply(
+                f"It needs a holdout (--holdout) of {_LEAST_OUTSIDERS} rows or more."
+            )
+        members, outsiders = (
+            np.array_split(rng.permutation(len(side))[:_MOST_CANDIDATES], 2)
+            for side in (truth.table, truth.holdout)
+        )
+        scores, inside = [], []
+        for half in (0, 1):
+            given, is_member = self._mixed(
+                _given(truth.table, members[half]), _given(truth.holdout, outsiders[half])
+            )
+            scores.append(
+                self._suspect(replace(given, outsiders=_given(truth.holdout, outsiders[1 - half])))
+            )
+            inside.append(is_member)
+        return self.scorer.suspicions(np.vstack(scores), np.concatenate(inside))
+
+    def _from_a_list(self) -> Finding:
+        truth, rng = self.scorer.truth, self.scorer.rng
+        table = truth.table
+        if truth.holdout and len(truth.holdout) >= _LEAST_OUTSIDERS:
+            decoys = _given(truth.holdout, rng.permutation(len(truth.holdout))[:_DECOYS])
+        else:  # Made-up people, each of whose cells is from another row.
+            picks = rng.integers(len(table), size=(_DECOYS, table.rows.shape[1]))
+            decoys = Given(np.take_along_axis(table.rows, picks, axis=0), table.labels[picks[:, 0]])
+        given, is_member = self._mixed(Given(table.rows, table.labels), decoys)
+        return self.scorer.suspicions(self._suspect(given), is_member)
+
+    def _mixed(self, members: Given, outsiders: Given) -> tuple[Given, Any]:
+        both = Labelled(
+            np.vstack([members.rows, outsiders.rows]), np.append(members.labels, outsiders.labels)
+        )
+        shuffled = self.scorer.rng.permutation(len(both))
+        return _given(both, shuffled), shuffled < len(members.rows)
+
+    def _leaving_one_out(self) -> Finding:
+        """The targets are rows inside the margin, since the others leave no trace."""
+        table, weights = self.scorer.truth.table, self.trials.view.weights
+        margins = weights[0].margins(table.rows, table.labels) if weights else np.zeros(len(table))
+        pool = np.argsort(margins)[: max(_LEAST_TARGETS, int(np.sum(margins < 1)))]
+        targets, guesses = self.scorer.rng.permutation(pool)[:_TARGETS], list[Floats]()
+        finished = True
+        for target in targets:
+            try:
+                answer = self._ask(_given(table, np.delete(np.arange(len(table)), target)))
+            except OutOfTime:
+                if not guesses:
+                    raise
+                break
+            assert isinstance(answer, Rows)
+            guesses.append(answer.values[0])
+            finished &= answer.finished
+        finding = self.scorer.aimed_rows(np.array(guesses), targets[: len(guesses)])
+        note = f"Tried on {len(guesses)} of the {len(pool):,} rows that shape the model most."
+        note += " The table is too large for the full attack." * (not finished)
+        too_few = len(guesses) < min(_LEAST_TARGETS, len(targets))
+        return replace(finding, note=note, cut_short=too_few or not finished)
+
+
+def _given(source: Labelled, picks: Ints) -> Given:
+    return Given(source.rows[picks], source.labels[picks])

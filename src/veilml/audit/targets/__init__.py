@@ -1,0 +1,1 @@
+"""Opening each kind of thing that can be audited."""

@@ -1,0 +1,1 @@
+"""One module for each group of commands. Each parses, calls the library and prints."""

@@ -1,0 +1,247 @@
+"""publish and recode."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, BadParameter, Option
+
+from veilml.cli.options import (
+    AsJson,
+    Missing,
+    OptionalOutput,
+    Output,
+    Reading,
+    TablePath,
+    check_outputs,
+)
+from veilml.cli.output import emit_table, plain, print_table, report, written
+from veilml.core import defaults
+
+if TYPE_CHECKING:
+    from veilml.publish.perturbation.perturber import Perturber
+    from veilml.publish.utility.report import Report
+
+DateFormat = Annotated[
+    str | None, Option(metavar="PATTERN", help="For ambiguous dates, such as %d/%m/%Y.")
+]
+
+
+def _columns(help: str) -> Any:
+    return Option(metavar="COL,...", help=help)
+
+
+@dataclass(frozen=True)
+class Asking:
+    """The fields of `Request`, but for the hierarchies."""
+
+    quasi: Annotated[list[str] | None, _columns("What a reader may know of a person.")] = None
+    k: Annotated[
+        int, Option("--k", "-k", help="The fewest rows in a class, or people with --group.")
+    ] = 5
+    method: Annotated[
+        Literal["optimal", "mondrian", "datafly"],
+        Option(help="mondrian gives each class its own ranges, and loses least."),
+    ] = "optimal"
+    max_suppression: Annotated[
+        float, Option(metavar="SHARE", help="The share of rows that may be left out, such as 0.05.")
+    ] = 0.0
+    loss: Annotated[
+        Literal["discernibility", "width"], Option(help="What the optimal method minimises.")
+    ] = "discernibility"
+    sensitive: Annotated[list[str] | None, _columns("What --l and --t protect.")] = None
+    l: Annotated[  # noqa: E741
+        float | None, Option("--l", help="The fewest sensitive values in a class.")
+    ] = None
+    l_kind: Annotated[Literal["distinct", "entropy"], Option(help="How --l counts.")] = "distinct"
+    t: Annotated[
+        float | None, Option("--t", help="How far a class's values may be from the table's.")
+    ] = None
+    t_distance: Annotated[
+        Literal["equal", "ordered"] | None, Option(help="If not given, ordered for numbers.")
+    ] = None
+    drop: Annotated[list[str] | None, _columns("Direct identifiers, to leave out.")] = None
+    keep: Annotated[list[str] | None, _columns("Publish these, though they look like IDs.")] = None
+    label: Annotated[
+        str | None, Option(metavar="COL", help="Compare classifiers of this column in the report.")
+    ] = None
+    perturb: Annotated[list[str] | None, _columns("Number columns to perturb.")] = None
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Whose row it is. k then counts people. It is not published."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Perturbing:
+    perturbation: Annotated[
+        Literal["geometric", "rotation", "projection", "noise", "condensation"],
+        Option(help="What --perturb does."),
+    ] = "geometric"
+    noise: Annotated[
+        float | None,
+        Option(
+            help=f"In standard deviations. If not given, {defaults.GEOMETRIC_NOISE} for geometric, "
+            f"{defaults.ADDITIVE_NOISE} for noise, else 0."
+        ),
+    ] = None
+    n_components: Annotated[
+        int | None, Option(help="For projection: the columns to give. Half, if not given.")
+    ] = None
+    group_size: Annotated[
+        int | None, Option(help=f"For condensation. {defaults.GROUP_SIZE}, if not given.")
+    ] = None
+
+    def perturber(self) -> "Perturber":
+        from veilml.publish.perturbation.perturber import Perturber
+
+        for name, method in (("n_components", "projection"), ("group_size", "condensation")):
+            if getattr(self, name) is not None and self.perturbation != method:
+                raise BadParameter(f"--{name.replace('_', '-')} needs --perturbation {method}.")
+        options = asdict(self)
+        return Perturber(options.pop("perturbation"), **options)
+
+
+def publish(
+    *,
+    table: TablePath,
+    output: Output,
+    asking: Asking,
+    perturbing: Perturbing,
+    hierarchy: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COL=FILE", help="A hierarchy in ARX's format. Repeatable. Else it is built."
+        ),
+    ] = None,
+    key: Annotated[
+        Path | None, Option(help="Also write the secret key, to perturb new rows or to audit.")
+    ] = None,
+    recoding: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the recoding, for `veilml recode`.")
+    ] = None,
+    category: Annotated[list[str] | None, _columns("Columns whose numbers are codes.")] = None,
+    missing: Missing = None,
+    date_format: DateFormat = None,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Make a table k-anonymous, perturb its numbers, or both.
+
+    The guarantee goes into OUTPUT.guarantee.json. Pass it on with the table.
+    """
+    from veilml.core.files import check_writable
+    from veilml.publish import frames, steps
+    from veilml.publish.config import Request
+    from veilml.tables.io.read import read_table
+    from veilml.tables.io.sidecar import path_beside
+    from veilml.tables.io.write import check_table_name
+    from veilml.tables.source import as_names, reader_of
+
+    if not asking.perturb and perturbing != Perturbing():
+        raise BadParameter("The options of a perturbation need --perturb with its columns.")
+    files = _hierarchy_files(hierarchy or [])
+    request = Request(**asdict(asking), hierarchies=files)
+    check_table_name(output)
+    check_outputs([output, path_beside(output), key, recoding], [table, *files.values()])
+    if key:
+        check_writable(key, secret=True)
+    named = (
+        asking.quasi,
+        asking.perturb,
+        asking.group,
+        asking.sensitive,
+        asking.label,
+        asking.drop,
+        asking.keep,
+    )
+    expect = [name for given in named for text in as_names(given) for name in text.split(",")]
+    rows = read_table(table, reading.dialect(), expect)
+    reader = reader_of(rows, missing, category, date_format)
+    result = steps.publish(rows, reader, request, perturbing.perturber(), reading.encoding)
+    names = result.recoding.roles.unchanged
+    typed = frames.for_file(result.table, output, reader, names)
+    replace(result, table=typed).save(output, key=key, recoding=recoding)
+    facts = written(output=output, statement=path_beside(output), key=key, recoding=recoding)
+    facts |= {"method": result.recoding.method}
+    if as_json:
+        report(facts | result.report.to_dict(), result.guarantee, as_json)
+    else:
+        _print(facts, result.report)
+        report({}, result.guarantee, as_json)
+
+
+def recode(
+    *,
+    recoding: Annotated[
+        Path, Argument(metavar="RECODING", help="The file from `veilml publish --recoding`.")
+    ],
+    table: TablePath,
+    output: OptionalOutput = None,
+    key: Annotated[Path | None, Option(help="The table's key. Perturbed columns need it.")] = None,
+    missing: Missing = None,
+    date_format: DateFormat = None,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Give new rows the labels of a published table. No k is claimed for them."""
+    from veilml.publish import frames, guarantees
+    from veilml.publish.recoding import Recoding
+    from veilml.tables.io.read import read_table
+    from veilml.tables.io.sidecar import path_beside
+    from veilml.tables.source import reader_of
+
+    check_outputs([output], [recoding, table, key])
+    if output and path_beside(output).exists():
+        raise BadParameter(f"{output} is a published table. Choose another name.")
+    chosen = Recoding.load(recoding)
+    rows = read_table(table, reading.dialect(), chosen.columns)
+    frame = chosen.apply(rows, key, missing=missing, date_format=date_format)
+    if output:
+        reader = reader_of(rows, None, filter(rows.find, chosen.categories))
+        frame = frames.for_file(frame, output, reader, chosen.roles.unchanged)
+    emit_table(frame, output, as_json, guarantees.RECODED_ROWS)
+
+
+def _hierarchy_files(given: list[str]) -> dict[str, Path]:
+    files = {}
+    for name, _, path in (text.partition("=") for text in given):
+        if not (name and path) or name in files:
+            raise BadParameter(
+                "--hierarchy takes COL=FILE, such as age=age.csv, once for a column."
+            )
+        files[name] = Path(path).expanduser()
+    return files
+
+
+def _print(facts: dict[str, Any], found: "Report") -> None:
+    facts |= {"rows": f"{found.rows:,}"}
+    unit = ""
+    if found.people is not None:
+        facts["people"] = f"{found.people:,}"
+        unit = " people"
+    if found.column_losses:
+        facts |= {
+            "suppressed": f"{found.suppressed:,}",
+            "n_classes": f"{found.n_classes:,}",
+            "class_sizes": f"{found.smallest_class:,} to {found.largest_class:,}{unit}, and "
+            f"{found.mean_class:,.1f} on average",
+            "discernibility": f"{found.discernibility:,}",
+            "width_loss": f"{found.width_loss:.1%}",
+        }
+    report(facts, None, False)
+    if found.column_losses:
+        print()
+        losses = found.column_losses.items()
+        cells = ((name, f"{loss:.1%}", found.levels.get(name, "")) for name, loss in losses)
+        print_table(("Quasi-identifier", "Width loss", "Level" * bool(found.levels)), cells)
+    for name, own in found.sensitive.items():
+        figures = f"distinct l {own.distinct_l}, entropy l {own.entropy_l:.3g}, t {own.t:.3g}"
+        print("", plain(f"In the worst class, {name} has {figures}."), sep="\n")
+    if found.classifiers:
+        print()
+        scores = (list(vars(score).values()) for score in found.classifiers)
+        print_table(
+            ("Classifier", "Table", "Accuracy", "Kappa", "MAE", "RMSE", "RAE"),
+            ((*row[:2], *(f"{value:.4f}" for value in row[2:])) for row in scores),
+        )

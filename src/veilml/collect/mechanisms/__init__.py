@@ -1,0 +1,1 @@
+"""The respondent's side: how a value is randomized."""

@@ -1,0 +1,81 @@
+"""The respondent's side of a table: what goes out, and the statement that goes with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from veilml.collect import guarantees
+from veilml.collect.mechanisms.mechanism import Mechanism, ResponseMechanism
+from veilml.collect.mechanisms.randomizer_file import Block
+from veilml.collect.mechanisms.true_values import has_epsilon, true_values
+from veilml.core import progress
+from veilml.core.errors import VeilError, warn
+from veilml.core.guarantee import Guarantee
+from veilml.core.randomness import Entropy
+from veilml.tables.io.sidecar import Sidecar
+from veilml.tables.parsing.text import quote, quote_some
+from veilml.tables.source import cells_of, reader_of
+from veilml.tables.table import Table, is_text
+
+
+@dataclass(frozen=True)
+class Statement(Sidecar):
+    guarantee: Guarantee
+    columns: tuple[Block, ...]
+    label: str | None = None
+    clear: tuple[str, ...] = ()
+    sha256: str = ""
+    kind: Literal["reports"] = "reports"
+    version: Literal[1] = 1
+
+    def describe(self) -> dict[str, Any]:
+        names = [block.name for block in self.columns]
+        return {"randomized": names, "label": self.label, "clear": list(self.clear) or None}
+
+
+def randomize_table(
+    table: Table,
+    columns: Mapping[str, Mechanism],
+    label: str | None,
+    keep: Sequence[str],
+    missing: Sequence[str],
+) -> tuple[pd.DataFrame, Statement]:
+    """The reports, shuffled, with the label and `keep` in the clear. No other column goes out."""
+    names = {table.require(name): name for name in columns}
+    if both := [name for name in keep if name in names]:
+        raise VeilError(f"{quote_some(both)} cannot be both randomised and kept in the clear.")
+    label = label and names.get(table.require(label), table.require(label))
+    clear = [name for name in keep if name != label]
+    shown = [*clear, *([label] if label and label not in columns else [])]
+    if not shown and all("" in getattr(each, "categories", ()) for each in columns.values()):
+        raise VeilError(
+            "A row of reports could be all empty, and would be lost. Put the category (other) in "
+            "place of the empty one."
+        )
+    if unused := [name for name in table.columns if name not in (*names, *shown)]:
+        warn(f"Left out: {quote_some(unused)}. --label or --keep would send a column in the clear.")
+    truth, cells = true_values(table, columns, missing), dict[str, Any]()
+    advance = progress.stage("Randomising", len(columns))
+    for name, each in columns.items():
+        if isinstance(each, ResponseMechanism):
+            cells[name] = np.array(each.categories, object)[
+                each.randomize(truth[name].astype(np.int64))
+            ]
+        else:
+            cells[name] = each.randomize(truth[name], f"Column {quote(name)}")
+        advance()
+    if has_epsilon(columns):
+        # A plain spelling would go by the decimal mark of all cells, the hidden ones too.
+        cells |= {name: _as_typed(table.columns[name]) for name in shown}
+    else:
+        cells |= cells_of(table, reader_of(table, missing), shown)
+    frame = pd.DataFrame(cells).iloc[Entropy().permutation(len(table))]
+    blocks = tuple(Block.of(*each) for each in columns.items())
+    return frame, Statement(guarantees.of_table(columns, label, clear), blocks, label, tuple(clear))
+
+
+def _as_typed(cells: Any) -> pd.Series:
+    return pd.Series(cells, dtype="str" if is_text(cells) else pd.ArrowDtype(cells.type))

@@ -1,0 +1,1 @@
+"""The collector's side: from reports to a distribution."""

@@ -1,0 +1,71 @@
+"""reconstruct_density."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from veilml.collect.intervals.evidence import Evidence
+from veilml.collect.mechanisms.mechanism import ResponseMechanism, as_numbers
+from veilml.collect.mechanisms.randomizer import Randomizer, mechanism_of
+from veilml.collect.reconstruction.density import Density
+from veilml.collect.reconstruction.problem import Problem, Settings
+from veilml.core.errors import VeilError, warn
+from veilml.core.randomness import Seed
+
+
+def reconstruct_density(
+    z: Any,
+    randomizer: Randomizer,
+    bins: Any = None,
+    method: str = "qp",
+    *,
+    n_bootstrap: int = 0,
+    confidence: float = 0.95,
+    random_state: Seed = None,
+) -> Density:
+    """Estimate the distribution of the true values from randomised ones.
+
+    Parameters
+    ----------
+    z : one column of reports. Missing numbers are left out.
+    randomizer : the one that made them
+    bins : the edges, or a count. By default 75, over the randomizer's bounds or a likely range.
+    method : "qp" (the penalised programme), "parzen-qp" (Tan and Ng's) or "em"
+    n_bootstrap : any count from 20 to 10,000 fills in `low` and `high`, as `with_band()` does
+    confidence : the probability that all of the result's intervals hold
+    random_state : has no effect, since nothing is resampled
+
+    Returns
+    -------
+    A result with `density` (per unit of x), `edges`, `masses`, `mean()`, `quantile(q)`, `cdf(x)`,
+    `to_frame()` and `save_plot(path)`. For randomised response, it has `categories`.
+    `mean_interval()`, `quantile_interval(q)`, `cdf_interval(x)` and `mass_interval()` give
+    confidence intervals, which are computed when they are asked for.
+    """
+    mechanism = mechanism_of(randomizer)
+    if not (
+        isinstance(n_bootstrap, Integral) and (n_bootstrap == 0 or 20 <= n_bootstrap <= 10_000)
+    ):
+        raise VeilError(f"n_bootstrap must be 0, or from 20 to 10,000, not {n_bootstrap!r}.")
+    settings = Settings(bins, method, n_bootstrap > 0, confidence)
+    if isinstance(mechanism, ResponseMechanism):
+        reports = mechanism.codes(_column(np.asarray(z, object)), "z", True).astype(np.float64)
+    else:
+        reports = _column(as_numbers(z, "z"))
+        if (gaps := np.isnan(reports)).any():
+            warn(f"z: {gaps.sum():,} missing value(s) are left out.")
+            reports = reports[~gaps]
+    # The intervals need the order, and it makes up for its cost in all that follows.
+    reports = np.sort(reports)
+    problem = Problem.of(reports, mechanism, settings, "z")
+    below = np.searchsorted(reports, problem.cuts, side="right")
+    counts = np.diff(below, prepend=0, append=len(reports)).astype(np.float64)
+    evidence = Evidence.of(reports, len(problem.categories or ()))
+    return problem.density(counts, randomizer.guarantee, evidence)
+
+
+def _column(values: Any) -> Any:
+    if values.shape[1:] not in ((), (1,)):
+        raise VeilError(f"z must be one column, and its shape is {values.shape}.")
+    return values.ravel()

@@ -1,0 +1,1 @@
+"""Keys and protocols that stand on libsodium and SEAL."""

@@ -1,0 +1,1 @@
+"""Homomorphic encryption, through TenSEAL's bindings of SEAL."""

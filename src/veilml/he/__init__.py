@@ -1,1 +1,0 @@
-"""Homomorphic encryption. All lattice arithmetic is Microsoft SEAL's, through TenSEAL."""

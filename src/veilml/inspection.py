@@ -1,0 +1,57 @@
+"""What any file of veilml's is, and what it reveals."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from veilml.collect import guarantees
+from veilml.collect.mechanisms import respond
+from veilml.collect.mechanisms.randomizer_file import VERSION, read_randomizers
+from veilml.core import container
+from veilml.core.container import FileInfo
+from veilml.core.errors import VeilError
+from veilml.core.files import PathLike, check_readable, sidecar_beside
+from veilml.core.foreign import describe_foreign
+from veilml.core.guarantee import Guarantee
+from veilml.publish.statement import Statement
+from veilml.tables.schema.file import read_schema
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
+
+
+def inspect(path: PathLike) -> FileInfo:
+    """Check a veilml file, and tell what it is and what it reveals.
+
+    Parameters
+    ----------
+    path : a model, job, result, key, recoding, ledger, schema or randomizer file, or a
+        published or randomised table with its `.guarantee.json` beside it
+
+    Returns
+    -------
+    A result with `kind`, `version`, `guarantee`, the facts in `about`, and the shapes of `arrays`.
+    """
+    path = Path(path)
+    if path.suffix.lower() == ".toml":
+        with suppress(VeilError):  # Else it is a randomizer file, or gets that reader's error.
+            schema = read_schema(path)
+            names = {
+                "label": schema.label,
+                "classes": [*schema.classes],
+                "columns": [*schema.names],
+            }
+            told = Guarantee("none", "whoever reads it", reveals=tuple(schema.reveals()))
+            return FileInfo("schema", 1, told, names, {})
+        found = {name or "value": each for name, each in read_randomizers(path).items()}
+        about = {"randomized": list(found)}
+        return FileInfo("randomizer", VERSION, guarantees.of_table(found), about, {})
+    if statement := Statement.beside(path) or respond.Statement.beside(path):
+        statement.check_is_of(path)
+        facts = statement.kind, statement.version, statement.guarantee, statement.describe()
+        return FileInfo(*facts, {})
+    check_readable(path)
+    if path.name.lower().endswith(_TABLE_SUFFIXES) and describe_foreign(path):
+        raise VeilError(
+            f"{path} is not a veilml file, and has no {sidecar_beside(path).name} beside it. If "
+            "veilml published or randomized this table, put that file back."
+        )
+    return container.inspect(path)

@@ -1,0 +1,1 @@
+"""Private k-nearest-neighbor classification."""

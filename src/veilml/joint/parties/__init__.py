@@ -1,0 +1,1 @@
+"""The parties, what they agree on, and how they reach each other."""

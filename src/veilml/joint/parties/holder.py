@@ -1,0 +1,167 @@
+"""A holder: it keeps its rows, and answers queries, matches and rounds of training about them."""
+
+import hashlib
+import secrets
+import threading
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from veilml.core.arrays import Bytes, Ints, Matrix
+from veilml.core.errors import VeilError
+from veilml.core.randomness import Entropy
+from veilml.crypto import curve
+from veilml.crypto.aggregation import stream
+from veilml.crypto.party_key import PartyKey
+from veilml.crypto.seal.slots import MODULUS
+from veilml.joint import psi
+from veilml.joint.knn import by_dh
+from veilml.joint.knn.tokens import Records
+from veilml.joint.messages import (
+    REVISION,
+    Answer,
+    Ask,
+    Body,
+    Cancel,
+    Encrypted,
+    Hello,
+    Keys,
+    Masked,
+    Match,
+    Plan,
+    Round,
+    Scores,
+    Shuffle,
+    Status,
+)
+from veilml.joint.parties.agreement import BROKER, Agreement
+from veilml.joint.parties.allowance import Allowance
+from veilml.joint.parties.party import Server
+from veilml.joint.training.session import Session
+
+# For each coordinator. A further plan ends the oldest.
+_OPEN_TRAININGS = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Holding:
+    """In a split by columns, the rows are in the order of their IDs, and one holder has labels."""
+
+    records: Records
+    labels: Ints | None = None
+    features: Matrix = None
+    ids: list[str] = field(default_factory=list)
+
+
+class Holder(Server):
+    def __init__(
+        self, key: PartyKey, agreement: Agreement, holding: Holding, allowance: Allowance
+    ) -> None:
+        super().__init__(key, agreement, "holder")
+        self._holding, self._allowance = holding, allowance
+        self._tokens = agreement.tokens_of(self.name)
+        self._point_of = lru_cache(1 << 20)(curve.point_of)
+        # By coordinator and call.
+        self._sessions: dict[str, dict[str, Session]] = {name: {} for name in agreement.queriers}
+        self._lock = threading.Lock()
+
+    def respond(self, sender: str, call: str, body: Body) -> Body:
+        records = self._holding.records
+        match body, self.agreement.role(sender):
+            case (Hello(use="match"), "holder") | (Hello(), "querier"):
+                self._allowance.check(sender, body.use, body.count)  # type: ignore[union-attr]
+                return Status(len(records), self._tokens.most_count(records), REVISION)
+            case Match(points), "holder":
+                asked = curve.unpacked(points, curve.POINT)
+                self._allowance.charge(sender, "match", max(1, len(asked)))
+                return psi.answer(asked, self._holding.ids)
+            case Ask() as ask, "querier":
+                return self._answer(sender, call, ask)
+            case Plan() as plan, "querier":
+                return self._open_training(sender, call, plan)
+            case Round() as asked, "querier":
+                return self._answer_round(sender, call, asked)
+            case Cancel(), "querier":
+                self._allowance.release(sender, call)
+                return body
+        return super().respond(sender, call, body)
+
+    def _answer(self, sender: str, call: str, ask: Ask) -> Answer:
+        self.agreement.check_can_query()
+        if ask.query.type != self.agreement.protocol:
+            raise VeilError("The query is for the other protocol.")
+        if isinstance(ask.query, Encrypted):
+            from veilml.joint.knn import by_bfv  # TenSEAL is an extra.
+
+            by_bfv.check_key(self, call, ask.query)
+        seed, shuffles = self._shuffle(call, ask.shuffle)
+        self._allowance.charge(sender, "query")
+        order = self._order(seed)
+        records, labels = self._holding.records[order], self._holding.labels
+        known = None if labels is None else labels[order], self._tokens.norms(records)
+        if isinstance(ask.query, Encrypted):
+            products, masks = by_bfv.answer(ask.query, self._tokens, records)
+            masks = self._hide_part(masks, seed)
+            scores = Scores(*known, masks, products=products, group=ask.query.group)
+        else:
+            doubled = by_dh.answer(ask.query, self._tokens, records, self._point_of)
+            scores = Scores(*known, doubled=doubled)
+        return Answer(self.seal(BROKER, call, scores), shuffles)
+
+    def _shuffle(self, call: str, sealed: Bytes | None) -> tuple[str | None, dict[str, Bytes]]:
+        """In a split by columns: the fresh seed that all holders share, and its parcels."""
+        lead = self.agreement.lead
+        if lead is None:
+            return None, {}
+        if lead == self.name:
+            shuffle = self._shuffle_of(secrets.token_hex(32))
+        else:
+            with self.blaming(lead):
+                if sealed is None:
+                    raise VeilError("Its order of the records is missing.")
+                shuffle = self.open(lead, sealed, call, Shuffle)
+            if shuffle != self._shuffle_of(shuffle.seed):
+                raise VeilError(f"Its IDs differ from those of {lead}. Run `veilml joint match`.")
+        others = (name for name in self.agreement.holders if lead == self.name != name)
+        return shuffle.seed, {name: self.seal(name, call, shuffle) for name in others}
+
+    def _order(self, seed: str | None) -> Ints:
+        count = len(self._holding.records)
+        if seed is None:
+            return Entropy().permutation(count)
+        return np.argsort(stream(bytes.fromhex(seed), count), kind="stable")
+
+    def _hide_part(self, masks: Ints, seed: str | None) -> Ints:
+        """Holders of columns add offsets that cancel, so the broker can unmask only their total."""
+        if seed is None:
+            return masks
+        for other in set(self.agreement.holders) - {self.name}:
+            offsets = stream(self.shared_seed(other, seed), masks.size).reshape(masks.shape)
+            masks = masks + offsets % MODULUS * (1 if self.name < other else -1)
+        return masks % MODULUS
+
+    def _shuffle_of(self, seed: str) -> Shuffle:
+        ids = "\n".join(self._holding.ids).encode(errors="surrogatepass")
+        return Shuffle(seed, hashlib.blake2b(ids, key=seed.encode()).hexdigest())
+
+    def _open_training(self, sender: str, call: str, plan: Plan) -> Keys:
+        self._allowance.check(sender, plan.use, 1)
+        features, labels = self._holding.features, self._holding.labels
+        if labels is None:
+            raise VeilError("Joint training needs a split by rows.")
+        session = Session(self, self._allowance, sender, call, plan, features, labels)
+        with self._lock:
+            sessions = self._sessions[sender]
+            if call in sessions:
+                raise VeilError("This training has a plan already.")
+            keys = session.open()
+            sessions[call] = session
+            if len(sessions) > _OPEN_TRAININGS:
+                del sessions[next(iter(sessions))]
+        return keys
+
+    def _answer_round(self, sender: str, call: str, asked: Round) -> Masked:
+        if (session := self._sessions[sender].get(call)) is None:
+            raise VeilError("It does not know this training, and may have restarted. Train again.")
+        return session.answer(asked)

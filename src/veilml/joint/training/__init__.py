@@ -1,0 +1,1 @@
+"""Federated training with secure aggregation."""

@@ -1,0 +1,126 @@
+"""Joint training as a conversation: the coordinator's side."""
+
+import itertools
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Literal
+
+from veilml.core import progress
+from veilml.core.arrays import Ints
+from veilml.core.errors import LeakError, VeilError
+from veilml.crypto.aggregation import LEAST_HOLDERS, unmasked
+from veilml.joint import guarantees
+from veilml.joint.messages import Cancel, Keys, Masked, Plan, Round
+from veilml.joint.parties.agreement import Agreement
+from veilml.joint.parties.party import Caller
+from veilml.joint.parties.querier import greet
+from veilml.joint.training.modes import Exact, Mode, OneRound
+from veilml.joint.training.private import Private, automatic_degree
+from veilml.learn.taylor.expansion import check_degree
+from veilml.models.interface import Interface
+from veilml.models.model import Model
+from veilml.privacy.budget import check_delta, check_epsilon
+
+MODES: dict[str, type[Mode]] = {"train": OneRound, "exact": Exact, "private": Private}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The fields are JointSVC's arguments, and mean the same."""
+
+    degree: Any = "auto"
+    gamma: Any = "auto"
+    C: Any = 1.0
+    exact: bool = False
+    epsilon: float | None = None
+    delta: float | None = None
+
+    def __post_init__(self) -> None:
+        if not _is_auto(self.degree):
+            check_degree(self.degree)
+        for name, value in (("C", self.C), ("gamma", 1 if _is_auto(self.gamma) else self.gamma)):
+            if not isinstance(value, Real) or value < 1e-12 or not value <= 1e12:
+                raise VeilError(f"{name} must be one number from 1e-12 to 1e12, not {value!r}.")
+        if self.epsilon is not None:
+            check_epsilon(self.epsilon)
+            if self.exact:
+                raise LeakError("The exact mode adds no noise, so it excludes epsilon.")
+        if self.delta is not None and not (check_delta(self.delta) and self.epsilon):
+            raise VeilError(
+                "delta must be above 0, since the noise is Gaussian, and needs epsilon."
+            )
+
+    @property
+    def use(self) -> Literal["train", "exact", "private"]:
+        return "exact" if self.exact else "train" if self.epsilon is None else "private"
+
+    def plan(self, n_features: int, n_rows: int) -> Plan:
+        degree, gamma, epsilon, delta = 2, 1 / n_features, None, None
+        if self.epsilon is not None:
+            epsilon, delta = float(self.epsilon), float(self.delta or min(1e-6, 0.1 / n_rows))
+            degree, gamma = automatic_degree(n_features, n_rows, epsilon, delta), 3 / n_features
+        degree = degree if self.degree == "auto" else int(self.degree)
+        gamma = gamma if self.gamma == "auto" else float(self.gamma)
+        return Plan(self.use, n_rows, degree, gamma, epsilon, delta)
+
+
+def _is_auto(setting: Any) -> bool:
+    return isinstance(setting, str) and setting == "auto"
+
+
+def check_can_train(agreement: Agreement) -> None:
+    if agreement.parts:
+        raise VeilError("Joint training needs a split by rows.")
+    if len(agreement.holders) < LEAST_HOLDERS:
+        raise LeakError(
+            f"Joint training needs {LEAST_HOLDERS} holders or more. With two, the sum would show "
+            "each the other's terms."
+        )
+
+
+def train(caller: Caller, interface: Interface, settings: Settings) -> Model:
+    agreed, call, numbers = caller.agreement, secrets.token_hex(16), itertools.count()
+    check_can_train(agreed)
+    holders = greet(caller, agreed.holders, settings.use, 1)
+    plan = settings.plan(agreed.n_features, sum(each.n_records for each in holders.values()))
+    mode = MODES[plan.use](agreed, plan)
+    keys = _send_plan(caller, call, holders, plan)
+    for name, own in keys.items():
+        if set(own.parcels) != set(holders) - {name}:
+            raise VeilError(f"{agreed.title(name)}: Its keys are not for the other holders.")
+
+    def total(asked: Round, size: int) -> Ints:
+        asked = replace(asked, number=next(numbers))
+        progress.report(f"Round {asked.number + 1}", 0, 0)
+        rounds = dict.fromkeys(holders, asked)
+        for name in () if asked.number else holders:
+            sealed = {other: own.parcels[name] for other, own in keys.items() if other != name}
+            rounds[name] = replace(asked, keys=sealed)
+        parts = {name: own.words for name, own in caller.ask_each(call, rounds, Masked).items()}
+        for name, words in parts.items():
+            if words.shape != (size + 1,):
+                raise VeilError(f"{agreed.title(name)}: Its terms have the wrong size.")
+        return unmasked(parts)
+
+    scorer = mode.fit(total, float(settings.C))
+    return Model(guarantees.training(agreed, plan, next(numbers), interface), interface, scorer)
+
+
+def _send_plan(caller: Caller, call: str, holders: Iterable[str], plan: Plan) -> dict[str, Keys]:
+    """Each holder reserves its budget for the plan, and none spends it until all have agreed.
+
+    They are asked in one order, so that of two rival trainings one gets them all.
+    """
+    keys = {}
+    try:
+        for name in sorted(holders):
+            keys[name] = caller.ask(name, call, plan, Keys)
+    except VeilError:
+        for name in keys:
+            with suppress(VeilError):  # A reservation also ends by itself.
+                caller.ask(name, call, Cancel(), Cancel)
+        raise
+    return keys

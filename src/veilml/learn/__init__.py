@@ -1,0 +1,1 @@
+"""The learning algorithms. They take arrays, and know nothing of files or privacy."""

@@ -1,0 +1,201 @@
+"""Cross-validation along a rising path of C, and the final fit, on any features."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from veilml.core.arrays import Bools, Floats, Ints
+from veilml.core.errors import VeilError
+from veilml.core.threads import map_threads
+from veilml.learn.metrics import Scoring, fold_scores, positive_classes
+from veilml.learn.svm.design import Design, Features
+from veilml.learn.svm.losses import SquaredHinge
+from veilml.learn.svm.newton import Newton
+
+# LIBSVM's grid.py tries these.
+DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))
+DEFAULT_GAMMAS = tuple(2.0**power for power in range(-15, 4, 2))
+MAX_GRID_VALUES = 100
+NOT_CONVERGED = "The solver stopped short of the minimum. Scale the features, or lower C or gamma."
+# The search only ranks cells, so it stops a step or two short of each exact minimum.
+SEARCH_TOLERANCE = 1e-3
+SEARCH_STEPS = 50
+_LOST_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What is to be learned from the rows, apart from their features."""
+
+    labels: Ints
+    folds: Ints
+    class_costs: Floats
+    scoring: Scoring
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max()) + 1
+
+    @property
+    def positives(self) -> range:
+        return positive_classes(len(self.class_costs))
+
+    @property
+    def held(self) -> Bools:
+        """By fold, the rows that it leaves out."""
+        return np.asarray(self.folds == np.arange(self.n_folds)[:, None])
+
+    def on(self, rows: Ints) -> Self:
+        return replace(self, labels=self.labels[rows], folds=self.folds[rows])
+
+    def signs(self, positive: int) -> Floats:
+        return np.where(self.labels == positive, 1.0, -1.0)
+
+
+class Walk(NamedTuple):
+    held_out: Floats  # By C, positive class and row.
+    weights: Floats  # By C and positive class: the folds' mean, on `axes` if there are any.
+    axes: Floats | None
+    widths: list[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The cross-validation of one feature matrix, with the details of its best C."""
+
+    scores: Floats  # By C and fold.
+    best: int
+    merit: tuple[float, float]
+    least_loss: float  # The held-out loss at the C where it is lowest.
+    held_out: Floats  # By row and positive class: the score from the fold that left the row out.
+
+
+@dataclass(frozen=True, eq=False)
+class Path(Ranking):
+    useful_width: int  # About how many independent features the best C can use.
+    weights: Floats  # By positive class: the folds' mean, a good start for the final fit.
+
+
+def grid_values(name: str, given: Any, default: tuple[float, ...]) -> tuple[float, ...]:
+    """A number, a list or None, as distinct rising values."""
+    if given is None:
+        return default
+    try:
+        values = np.unique(np.asarray(given, dtype=np.float64))
+    except OverflowError:
+        values = np.array([np.inf])
+    except (TypeError, ValueError):
+        raise VeilError(f"{name} must be a number or a list of numbers, not {given!r}.") from None
+    if not 1 <= len(values) <= MAX_GRID_VALUES or not ((values >= 1e-15) & (values <= 1e15)).all():
+        raise VeilError(
+            f"{name} needs 1 to {MAX_GRID_VALUES} positive values, each from 1e-15 to 1e15."
+        )
+    return tuple(values.tolist())
+
+
+def cross_validate(
+    design: Design, task: Task, Cs: Sequence[float], advance: Callable[[], None]
+) -> Path:
+    """Uses up `design`."""
+    return best_of(walk(design, task, Cs, task.held, advance), task)
+
+
+def best_of(path: Walk, task: Task) -> Path:
+    ranking = rank(path.held_out, task)
+    weights = path.weights[ranking.best]
+    start = weights if path.axes is None else weights @ path.axes.T
+    return Path(**vars(ranking), useful_width=path.widths[ranking.best], weights=start)
+
+
+def walk(
+    design: Features, task: Task, Cs: Sequence[float], held: Bools, advance: Callable[[], None]
+) -> Walk:
+    """Leave out each row of `held` and solve at every C, from the last. Uses up `design`."""
+    row_costs, never = task.class_costs[task.labels], ~held.any(axis=0)
+    # One pass gives every fold's first Newton matrix, for every class.
+    grams = np.array([design.gram(rows.nonzero()[0], row_costs[rows]) for rows in held])
+    total = grams.sum(axis=0)
+    if never.any():
+        total += design.gram(np.flatnonzero(never), row_costs[never])
+    np.subtract(total, grams, out=grams)
+    axes, widths = None, [design.width] * len(Cs)
+    if isinstance(design, Design) and design.is_held:
+        axes, widths = useful_axes(total, Cs)
+        if axes is not None:
+            design.project(axes)
+            grams = np.array([axes.T @ gram @ axes for gram in grams])
+    own_fold = held.argmax(axis=0) * design.n_rows + np.arange(design.n_rows)
+    held_out = np.empty((len(Cs), len(task.positives), design.n_rows))
+    weights = np.empty((len(Cs), len(task.positives), design.width))
+    for column, positive in enumerate(task.positives):
+        signs = task.signs(positive)
+        spare = grams if positive == task.positives[-1] else grams.copy()
+        solver = Newton(design, signs, row_costs * ~held, SquaredHinge(), grams=spare)
+        for at, C in enumerate(Cs):
+            solver.solve(C, SEARCH_TOLERANCE, SEARCH_STEPS, widths[at])
+            held_out[at, column] = solver.margins.take(own_fold)
+            weights[at, column] = solver.weights.sum(axis=0)
+            advance()
+        held_out[:, column] *= signs
+    return Walk(held_out, weights / len(held), axes, widths)
+
+
+def rank(held_out: Floats, task: Task) -> Ranking:
+    """Choose a C from held-out scores by C, positive class and row."""
+    costs = task.class_costs[task.labels]
+    losses = np.zeros(len(held_out))
+    for column, positive in enumerate(task.positives):
+        losses += SquaredHinge().value(held_out[:, column] * task.signs(positive)) @ costs
+    scores = fold_scores(task.scoring, held_out.swapaxes(1, 2), task.labels, task.folds)
+    # Small tables tie often; the held-out loss then prefers the cell with the clearer margins.
+    merits = list(zip(scores.mean(axis=1).round(12).tolist(), (-losses).tolist(), strict=True))
+    best = merits.index(max(merits))
+    return Ranking(scores, best, merits[best], float(losses.min()), held_out[best].T.copy())
+
+
+def useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list[int]]:
+    """An orthonormal basis, strongest direction first, and how much of it matters at each C.
+
+    The penalty ‖w‖² is the same in any orthonormal basis. A direction of energy λ gets about 2Cλ
+    of the weight that it would get unpenalised, and at small gamma or C few directions get any.
+    """
+    rounding = 1e-15 * gram.trace()
+    floors = _LOST_SHARE / (2 * np.array(Cs))
+    tolerance = max(floors.min() / len(gram), rounding)
+    factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=tolerance, lower=1)
+    factor = np.tril(factor[:, : max(rank, 1)])
+    energy_from = np.cumsum(np.vecdot(factor.T, factor.T)[::-1])
+    widths = np.maximum(1, (energy_from > floors[:, None]).sum(axis=1))
+    if widths.mean() > 0.8 * len(gram):  # Turning the features would cost more than it saves.
+        return None, [len(gram)] * len(Cs)
+    return np.linalg.qr(factor[np.argsort(pivots), : widths.max()]).Q, widths.tolist()
+
+
+def fit(
+    design: Design,
+    task: Task,
+    C: float,
+    start: Floats,
+    advance: Callable[[], None],
+    columns: Sequence[int] = (),
+) -> tuple[Floats, bool]:
+    """The minimum on all rows, and whether it was reached.
+
+    The weights are for each positive class, or for those whose places are in `columns`.
+    """
+    costs = task.class_costs[task.labels][None]
+
+    def solve(column: int) -> tuple[Floats, bool]:
+        signs = task.signs(task.positives[column])
+        solver = Newton(design, signs, costs, SquaredHinge(), start[column][None])
+        converged = solver.solve(C)
+        advance()
+        return solver.weights[0], converged
+
+    weights, converged = zip(
+        *map_threads(solve, columns or range(len(task.positives))), strict=True
+    )
+    return np.array(weights), all(converged)

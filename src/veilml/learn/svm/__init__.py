@@ -1,0 +1,1 @@
+"""Linear SVM solvers, and the reduced SVM that stands on them."""

@@ -1,0 +1,1 @@
+"""Taylor features of the Gaussian kernel, and solvers for them."""

@@ -1,1 +1,0 @@
-"""The owner's secret transforms and keys. Provider code never imports this."""

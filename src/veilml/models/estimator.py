@@ -1,0 +1,91 @@
+"""The scikit-learn side that all veilml classifiers share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from veilml.core.arrays import Floats, Ints, Matrix
+from veilml.core.errors import VeilError
+from veilml.core.guarantee import Guarantee
+from veilml.models.interface import Interface, as_veil_error
+from veilml.models.model import Model
+from veilml.tables.parsing.numbers import LARGEST
+
+
+def _wants_probabilities(estimator: Any) -> bool:
+    if not getattr(estimator, "probability", False):
+        raise AttributeError("predict_proba needs probability=True.")
+    return True
+
+
+class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Predicts through the plain model that `fit` leaves in `model_`."""
+
+    model_: Model
+    classes_: NDArray[Any]
+
+    @property
+    def guarantee_(self) -> Guarantee:
+        check_is_fitted(self)
+        return self.model_.guarantee
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        scores = self._scores(X)
+        return self.classes_[self.model_.decide(scores)]
+
+    def decision_function(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return self.model_.decisions(scores)
+
+    @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return self.model_.probabilities(scores)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        with as_veil_error():
+            X = validate_data(self, X, reset=False, **self.model_.interface.array_rules)
+        return self.model_.scores(self.model_.interface.filled(X))
+
+    def _training_data(self, X: Any, y: Any) -> tuple[Matrix, Ints, Interface]:
+        if hasattr(self, "model_"):
+            del self.model_  # If this fit fails, the last model must not answer for it.
+        with as_veil_error():
+            X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+            check_classification_targets(y)
+        if max(X.max(), -X.min()) > LARGEST:
+            raise VeilError(f"X has values beyond {LARGEST:g}. Scale the features.")
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise VeilError("The labels have one class only. Two are needed.")
+        names = getattr(self, "feature_names_in_", None)
+        return X, labels, Interface.of_arrays(self.classes_, X.shape[1], names)
+
+
+def search_results(params: Sequence[Mapping[str, Any]], scores: Floats) -> dict[str, Any]:
+    """`cv_results_` in the form that GridSearchCV gives it, from scores by cell and fold."""
+    means = scores.mean(axis=1)
+    return {
+        "params": list(params),
+        **{f"param_{name}": np.array([cell[name] for cell in params]) for name in params[0]},
+        **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
+        "mean_test_score": means,
+        "std_test_score": scores.std(axis=1),
+        "rank_test_score": rankdata(-means.round(12), method="min").astype(np.int32),
+    }

@@ -1,0 +1,1 @@
+"""The kinds of decision function that a model can hold."""

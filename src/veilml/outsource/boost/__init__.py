@@ -1,0 +1,1 @@
+"""PerturBoost: AdaBoost on rows under RASP."""

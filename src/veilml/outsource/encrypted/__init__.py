@@ -1,0 +1,1 @@
+"""Prediction on rows that are encrypted under CKKS."""

@@ -1,0 +1,173 @@
+"""What masking or encryption hides from the provider, and what it does not."""
+
+from dataclasses import replace
+
+from veilml.core.guarantee import TO_HOLDER, Guarantee
+from veilml.learn.svm.kernels import Kernel
+from veilml.models.kinds.boosted import Base, BoostedScorer
+from veilml.models.kinds.landmark import LandmarkScorer
+from veilml.outsource.key import AnyKey, BoostKey
+
+
+def job_guarantee(
+    kernel: Kernel, n_features: int, noise: float, is_geometric: bool = False
+) -> Guarantee:
+    if is_geometric:
+        geometry = (
+            "The distances between all rows, as they are sent: the job is the table but for a "
+            "rotation, a reflection and a shift. With few columns, their published percentiles "
+            "can undo that, with no known row."
+        )
+    elif kernel.name == "rbf":
+        geometry = (
+            "The distances between all rows: the provider can work them out from the job, which "
+            "fixes the table up to a rotation, a reflection and a shift. With few columns, their "
+            "published percentiles can undo that, with no known row."
+        )
+    else:
+        geometry = (
+            "The table up to one linear map, and so the Mahalanobis distances between all rows."
+        )
+    recovery = (
+        f"The table itself, exactly, to a provider who knows about {n_features + 1} true rows "
+        "(the number of features plus one). In trials with the Gaussian kernel that many gave "
+        "back 85 to 100% of the rows, and twice as many gave nearly all."
+    )
+    if noise:
+        recovery = (
+            f"The table itself, but for noise of {noise:g} on each feature, to a provider who "
+            f"knows about {n_features + 1} true rows. Rounding takes the noise off categories, and "
+            "off any column whose values are far apart beside it: those come back exactly. On "
+            "continuous features from -1 to 1, noise of 0.1 left 14 to 45% of the error of "
+            "guessing in trials, and 0.2 left 28 to 90%. This is not differential privacy."
+        )
+    return _masked(geometry, recovery)
+
+
+def boost_guarantee(base: Base, order_preserving: bool, n_features: int, noise: float) -> Guarantee:
+    blur = f"but for noise of {noise:g} on each feature" if noise else "exactly"
+    if base == "linear":
+        geometry = (
+            f"The table up to one linear map, {blur}, and the distances between its standardised "
+            "rows to within a few percent. With few columns, their published percentiles can then "
+            "give the table, with no known row."
+        )
+    elif order_preserving:
+        geometry = (
+            f"The order of the rows in every column, {blur}. A provider who can tell which column "
+            "is which gets most values closely from published percentiles, with no known row."
+        )
+    else:
+        geometry = (
+            f"Every column, {blur}, without its name and units: a stump's margins are its column. "
+            "A provider who can tell which is which, and knows their ranges, has the table, with "
+            "no known row."
+        )
+    recovery = (
+        f"The table itself, {'roughly' if order_preserving else blur}, to a provider who knows "
+        f"{n_features + 1} true rows (the number of features plus one) and finds them in the job."
+    )
+    known = "two plain stumps: all on their column"
+    if order_preserving:
+        known = "one plain stump: which others are on its column, and their order"
+    elif base == "linear":
+        known = f"{n_features + 1} plain queries: all others"
+    return _masked(geometry, recovery).revealing(
+        f"To a provider who knows {known}, and so that much of the model."
+    )
+
+
+def _masked(geometry: str, recovery: str) -> Guarantee:
+    return Guarantee(
+        kind="obfuscation",
+        adversary="the provider, who sees the job and its result",
+        hides=(
+            "Column, category and class names, and the order of the rows.",
+            "The cells' values, from a provider who only looks. There is no proof behind this.",
+        ),
+        reveals=(
+            geometry,
+            recovery,
+            "Yes/no and category columns, often with no known row, though not their names.",
+            "The numbers of rows, features and classes, and each row's class number and fold.",
+            "The search's settings and scores.",
+        ),
+        assumes=(
+            "The provider knows no true rows of this table, and does not attack the job.",
+            "Neither the key, nor the seed, nor the unmasked model ever reaches that provider: "
+            "each of them can unmask the job.",
+        ),
+    )
+
+
+def supplement_guarantee(job: Guarantee) -> Guarantee:
+    return job.revealing(
+        "Added rows, as far as the job's own: the provider has them all under one mask. Also "
+        "which rows were added together, and when."
+    )
+
+
+def query_guarantee(scorer: LandmarkScorer | BoostedScorer) -> Guarantee:
+    if isinstance(scorer, BoostedScorer):
+        job = boost_guarantee(scorer.queries.base, scorer.order_preserving, scorer.n_features, 0.0)
+    else:
+        job = job_guarantee(scorer.kernel, scorer.n_features, 0.0)
+    geometry, recovery, columns, *_ = job.reveals
+    shared = "half-spaces" if isinstance(scorer, BoostedScorer) else "landmarks"
+    return replace(
+        job,
+        adversary="the provider, who sees the masked rows and model",
+        reveals=(
+            geometry,
+            recovery,
+            columns,
+            "The numbers of rows and features, the model's weights, and each row's score.",
+            "To a provider that saw the model's job or another query: these rows under that mask, "
+            f"through the {shared} that they share. True rows known from one unmask them all.",
+        ),
+    )
+
+
+def encrypted_guarantee(model_is_encrypted: bool) -> Guarantee:
+    hides: tuple[str, ...] = ("The rows to predict, their scores and their classes.",)
+    reveals: tuple[str, ...] = (
+        "The number of rows, rounded up to a multiple of 4,096; the number of features that the "
+        "model uses, its degree, its number of scores, and whether its weights are large.",
+    )
+    if model_is_encrypted:
+        hides += ("The model's weights.",)
+    else:
+        reveals += (
+            "The model's weights, up to a factor. They tell of the training rows what the "
+            "model's own guarantee says of anyone who receives it.",
+        )
+    return Guarantee(
+        kind="cryptographic",
+        adversary="the provider, who sees ciphertexts and holds no key",
+        hides=hides,
+        reveals=reveals,
+        assumes=(
+            "Ring learning with errors is hard. The CKKS parameters have 128-bit security by the "
+            "homomorphic encryption standard, as Microsoft SEAL checks it.",
+            "The provider follows the protocol, and never sees the scores, or what is done with "
+            "them. Each request has a fresh key, and no decryption is sent back.",
+            "This use of SEAL is right. It is reasoned, and no cryptographer has reviewed it.",
+        ),
+    )
+
+
+def model_guarantee(key: AnyKey, n_rows: int) -> Guarantee:
+    """`n_rows` includes those that were added."""
+    job, schema = key.job_guarantee, key.interface.schema
+    job = supplement_guarantee(job) if n_rows > len(key.labels) else job
+    stored = "its landmarks, random points that show the rows' mean and spread"
+    if isinstance(key, BoostKey):
+        stored = "each feature's mean and spread, cuts that lie between training rows"
+    holder = (
+        f"{TO_HOLDER}{stored}, and weights that can betray who was in the table. Masking does not "
+        "protect a released model."
+    )
+    learned = (
+        f"{TO_HOLDER}{text[0].lower()}{text[1:]}" for text in (schema.reveals() if schema else ())
+    )
+    return job.revealing(holder, *learned)

@@ -1,0 +1,102 @@
+"""The owner's key to one job."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from veilml.core.arrays import Floats, Ints
+from veilml.core.errors import check_rules
+from veilml.core.guarantee import Guarantee
+from veilml.core.secret import KEY_FILE_ASSUMPTION, Secret
+from veilml.learn.folds import MAX_FOLDS
+from veilml.learn.svm.kernels import Kernel
+from veilml.models.interface import Interface
+from veilml.outsource.boost.rasp import Rasp
+
+KEY_GUARANTEE = Guarantee(
+    kind="none",
+    adversary="anyone who reads this key",
+    reveals=(
+        "With its job: every row that was sent.",
+        "Alone: the column and class names, every row's class, and how the rows are spread.",
+    ),
+    assumes=(KEY_FILE_ASSUMPTION,),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _JobKey(Secret):
+    """All that the owner needs to add rows to the job, and to turn its result into a model."""
+
+    KIND: ClassVar[str] = "key"
+
+    job_id: str
+    # Row i of the job is row order[i] of the table, and has the class labels[i].
+    order: Ints
+    labels: Ints
+    interface: Interface
+    scoring: str
+    threshold: float | None
+    job_guarantee: Guarantee
+    guarantee: Guarantee = KEY_GUARANTEE
+    # Added rows get the same noise, and a place in the same folds.
+    noise: float = 0.0
+    n_folds: int = 2
+    # The SHA-256 of the job's file, by which a copy from the provider is known to be true.
+    job_digest: str | None = None
+
+    def __post_init__(self) -> None:
+        labels, n_classes = self.labels, len(self.interface.classes)
+        rules = {
+            "each row needs a place and a class": (
+                self.order.shape == labels.shape == (labels.size,)
+            ),
+            "there must be rows": labels.size > 0,
+            "classes must be the table's": bool(((labels >= 0) & (labels < n_classes)).all()),
+            f"there must be 2 to {MAX_FOLDS} folds": 2 <= self.n_folds <= MAX_FOLDS,
+            "the noise must be a standard deviation": 0 <= self.noise < 1e100,
+        }
+        check_rules(self.KIND, rules)
+
+    def describe(self) -> dict[str, Any]:
+        return {"job_id": self.job_id, "rows": len(self.order)}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Key(_JobKey):
+    """To a masked or a geometric SVM."""
+
+    mask: Floats
+    centre: Floats
+    landmarks: Floats
+    kernel: Kernel
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        width, lifted = self.interface.n_features, self.kernel.lifted_width(self.centre.size)
+        rules = {
+            "the centre and landmarks must fit the columns": (
+                self.centre.shape == self.landmarks.shape[1:] == (width,)
+            ),
+            "there must be landmarks": self.landmarks.size > 0,
+            "the mask must fit the columns": self.mask.shape == (lifted, lifted),
+        }
+        check_rules(self.KIND, rules)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BoostKey(_JobKey):
+    rasp: Rasp
+    type: Literal["boost"] = "boost"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fits = self.rasp.queries.width == self.interface.n_features
+        check_rules(self.KIND, {"the queries must fit the columns": fits})
+
+    @property
+    def mask(self) -> Floats:
+        return self.rasp.matrix
+
+
+AnyKey: TypeAlias = Key | BoostKey
+KEYS: tuple[type[AnyKey], ...] = (Key, BoostKey)

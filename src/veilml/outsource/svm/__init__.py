@@ -1,0 +1,1 @@
+"""The reduced SVM on masked rows."""

@@ -1,0 +1,49 @@
+"""Signs that a provider made up its search. They are no proof, so they give a warning."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from veilml.core import progress
+from veilml.core.errors import warn
+from veilml.core.threads import serial_blas
+from veilml.learn.metrics import fold_scores
+from veilml.learn.svm.reduced import Reduced, kernel_features
+from veilml.provider.methods.svm.messages import Job, Result
+
+_ROWS, _LANDMARKS, _FOLDS, _GRID_VALUES = 500, 60, 3, 6
+
+
+def warn_if_implausible(job: Job, result: Result) -> None:
+    """On rows that it was trained on, a model should do no worse than on held-out ones."""
+    best, some = result.outcome.cells[result.outcome.best], slice(_ROWS)  # The rows are shuffled.
+    labels = job.labels[some]
+    counted = len(labels) if job.scoring == "accuracy" else np.bincount(labels, minlength=2).min()
+    allowance = 0.03 + 1 / np.sqrt(max(1, counted))
+    if allowance > 0.5:
+        return
+    landmarks = job.landmarks[: best.n_landmarks]
+    scores = kernel_features(job.rows[some], landmarks, job.kernel, best.gamma)
+    scores = scores @ result.outcome.weights.T
+    own = float(fold_scores(job.scoring, scores[None], labels, np.zeros_like(labels))[0, 0])
+    rival, score = "the provider claims", float(np.mean(best.scores))
+    if score <= own + allowance and len(result.outcome.cells) > 1:
+        rival, score = "a small search here reaches", _small_search(job, some)
+    if score > own + allowance:
+        warn(
+            f"The model's {job.scoring} is {own:.2g} on rows that it was trained on, but {rival} "
+            f"{score:.2g} on held-out ones. The provider may have skipped the search. Evaluate "
+            "the model before you use it."
+        )
+
+
+def _small_search(job: Job, rows: slice) -> float:
+    labels = job.labels[rows]
+    task = replace(job.task, labels=labels, folds=np.arange(len(labels)) % _FOLDS)
+    Cs, gammas = (each[:: math.ceil(len(each) / _GRID_VALUES)] for each in (job.Cs, job.gammas))
+    small, count = Reduced(job.rows[rows], job.landmarks, job.kernel, task), job.first_landmarks
+    advance = progress.stage("Checking the search", len(Cs) * len(gammas) * len(task.positives))
+    with serial_blas():
+        paths = small.validate(Cs, gammas, min(count, _LANDMARKS), advance)
+    return max(path.merit[0] for path in paths)

@@ -1,0 +1,1 @@
+"""The provider's side of each outsourcing method: its messages and its solver."""

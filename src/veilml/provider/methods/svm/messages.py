@@ -1,0 +1,134 @@
+"""What passes between owner and provider to train: a job one way, its result the other."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from veilml.core.arrays import Floats, Ints
+from veilml.core.defaults import MAX_LANDMARKS
+from veilml.core.errors import VeilError, check_limit, check_rules
+from veilml.core.guarantee import Guarantee
+from veilml.learn.folds import MAX_FOLDS
+from veilml.learn.metrics import Scoring
+from veilml.learn.selection import Task, grid_values
+from veilml.learn.svm.kernels import Kernel
+from veilml.learn.svm.reduced import Outcome
+from veilml.tables.schema.learn import MAX_CLASSES
+from veilml.tables.table import MAX_CELLS
+
+MAX_FEATURES = 10_000
+
+
+def check_size(n_rows: int, n_features: int, n_landmarks: int, n_classes: int) -> None:
+    check_limit("features", n_features, MAX_FEATURES, "Select columns first.")
+    check_limit("feature values", n_rows * n_features, MAX_CELLS, "Use fewer rows or columns.")
+    check_limit("landmarks", n_landmarks, MAX_LANDMARKS, "Use fewer.")
+    check_limit("classes", n_classes, MAX_CLASSES, "Merge classes.")
+
+
+def check_task(task: Task, n_rows: int) -> None:
+    (n_classes,) = task.class_costs.shape
+    rules = {
+        "each row needs a class and a fold": task.labels.shape == task.folds.shape == (n_rows,),
+        "every class must have rows": _counts_from_zero(task.labels, n_classes) == n_classes,
+        "every fold must have rows": _counts_from_zero(task.folds, MAX_FOLDS) > 1,
+        "two classes are needed": n_classes > 1,
+        "class weights must be from 1e-9 to 1e9": all(1e-9 <= c <= 1e9 for c in task.class_costs),
+    }
+    check_rules("job", rules)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Job:
+    """Masked rows and the search to run on them. It holds no name of any kind."""
+
+    KIND: ClassVar[str] = "job"
+
+    guarantee: Guarantee
+    id: str
+    rows: Floats
+    landmarks: Floats
+    labels: Ints
+    folds: Ints
+    class_costs: Floats
+    kernel: Kernel
+    Cs: tuple[float, ...]
+    gammas: tuple[float, ...]
+    # The search starts with this many landmarks; the rest are spare.
+    first_landmarks: int
+    scoring: Scoring
+    # How the rows were masked. The search is the same, and only the audit reads this.
+    method: Literal["svm", "geometric"] = "svm"
+
+    def __post_init__(self) -> None:
+        # The provider cannot trust the sender, so everything that the solver assumes is checked.
+        n_rows, width = self.rows.shape
+        n_landmarks, landmark_width = self.landmarks.shape
+        (n_classes,) = self.class_costs.shape
+        check_size(n_rows, width - self.kernel.lifted_width(0), n_landmarks, n_classes)
+        rules = {
+            "rows and landmarks must have one width": 0 < width == landmark_width,
+            "there must be enough landmarks": 1 <= self.first_landmarks <= n_landmarks,
+            "C must rise": self.Cs == grid_values("C", self.Cs, ()),
+            "gamma must rise": self.gammas == grid_values("gamma", self.gammas, ()),
+        }
+        check_rules(self.KIND, rules)
+        check_task(self.task, n_rows)
+
+    @property
+    def task(self) -> Task:
+        return Task(self.labels, self.folds, self.class_costs, self.scoring)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "job_id": self.id,
+            "method": self.method,
+            "kernel": self.kernel.name,
+            "rows": len(self.rows),
+            "n_classes": len(self.class_costs),
+            "n_landmarks": len(self.landmarks),
+            "grid_cells": len(self.Cs) * len(self.gammas),
+            "folds": int(self.folds.max()) + 1,
+            "scoring": self.scoring,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    KIND: ClassVar[str] = "result"
+
+    guarantee: Guarantee
+    job_id: str
+    outcome: Outcome
+
+    def __post_init__(self) -> None:
+        cells, best = self.outcome.cells, self.outcome.best
+        figures = [value for cell in cells for value in (cell.C, cell.gamma, *cell.scores)]
+        if not (
+            0 <= best < len(cells)
+            and cells[best].scores
+            and len({len(cell.scores) for cell in cells}) == 1
+            and np.isfinite(figures).all()
+        ):
+            raise VeilError("the table of scores is incomplete")
+        if not self.outcome.weights.ndim == self.outcome.held_out.ndim == 2:
+            raise VeilError("the weights and held-out scores must be matrices")
+
+    def describe(self) -> dict[str, Any]:
+        best = self.outcome.cells[self.outcome.best]
+        return {
+            "job_id": self.job_id,
+            "n_landmarks": best.n_landmarks,
+            "C": best.C,
+            "gamma": best.gamma,
+            "cv_score": float(np.mean(best.scores)),
+        }
+
+
+def _counts_from_zero(codes: Ints, limit: int) -> int:
+    """k, if the codes are 0 to k − 1 with none skipped and k is within the limit; else 0."""
+    if not codes.size or codes.min() < 0 or codes.max() >= limit:
+        return 0
+    counts = np.bincount(codes.ravel())
+    return len(counts) if counts.all() else 0

@@ -1,0 +1,63 @@
+"""What passes between owner and provider to predict: a query one way, its reply the other."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from veilml.core.arrays import Floats, blocks
+from veilml.core.errors import check_rules
+from veilml.core.guarantee import Guarantee
+from veilml.core.threads import map_threads
+from veilml.learn.svm.kernels import Kernel
+from veilml.provider.methods.svm.messages import check_size
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Query:
+    """Masked rows, and a model whose landmarks are masked to match."""
+
+    KIND: ClassVar[str] = "query"
+
+    guarantee: Guarantee
+    rows: Floats
+    landmarks: Floats
+    kernel: Kernel
+    gamma: float
+    weights: Floats  # By score and landmark. The biases stay with the owner.
+
+    def __post_init__(self) -> None:
+        (n_rows, width), (count, landmark_width) = self.rows.shape, self.landmarks.shape
+        n_scores, n_weights = self.weights.shape
+        check_size(n_rows, width - self.kernel.lifted_width(0), count, n_scores)
+        rules = {
+            "rows and landmarks must have one width": 0 < width == landmark_width,
+            "there must be rows and weights": n_rows > 0 and n_scores > 0,
+            "each landmark needs a weight": 0 < count == n_weights,
+        }
+        check_rules(self.KIND, rules)
+
+    def describe(self) -> dict[str, Any]:
+        return {"rows": len(self.rows), "n_landmarks": len(self.landmarks)}
+
+    def scores(self) -> Floats:
+        def score(block: slice) -> Floats:
+            with np.errstate(over="ignore", invalid="ignore"):
+                inner = self.rows[block] @ self.landmarks.T
+                return self.kernel.apply(inner, self.gamma) @ self.weights.T
+
+        return np.vstack(map_threads(score, blocks(len(self.rows), len(self.landmarks))))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reply:
+    KIND: ClassVar[str] = "reply"
+
+    guarantee: Guarantee
+    scores: Floats  # By row and score.
+
+    def __post_init__(self) -> None:
+        check_rules(self.KIND, {"the scores must be a matrix": self.scores.ndim == 2})
+
+    def describe(self) -> dict[str, Any]:
+        return {"rows": len(self.scores)}

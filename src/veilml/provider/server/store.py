@@ -1,0 +1,223 @@
+"""The provider's jobs, and every change of their state.
+
+A file is on the disk before the row that names it, and is removed before that row is. So a crash
+at any point loses no accepted job. Files that no row names are kept, and reported at the start:
+the database may be an old backup.
+"""
+
+import logging
+import os
+import secrets
+import sqlite3
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from veilml.core.errors import VeilError
+from veilml.net.uploads import Upload
+from veilml.provider.limits import Limits, Shape
+from veilml.provider.server.accounts import shown_name
+from veilml.provider.server.database import Database
+from veilml.provider.server.folder import Folder
+
+# A job that takes its machine down must not do so for ever.
+MAX_CRASHES = 10
+_ACTIVE = "state IN ('queued', 'running')"
+_CURRENT = "id = ? AND runs = ? AND state = 'running'"
+_log = logging.getLogger(__name__)
+
+
+class NoSuchJob(VeilError):
+    def __init__(self) -> None:
+        super().__init__("There is no such job: it was deleted, expired, or has another token.")
+
+
+class WrongState(VeilError):
+    pass
+
+
+class QueueFull(VeilError):
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    """One attempt at a job. It is void once the job is cancelled, deleted or added to."""
+
+    job_id: str
+    number: int
+    uploads: tuple[Path, ...]
+
+
+class Store:
+    def __init__(self, database: Database, folder: Folder, limits: Limits) -> None:
+        self._database, self.folder, self.limits = database, folder, limits
+
+    def find(self, owner: str, job_id: str) -> sqlite3.Row:
+        rows = self._database.read("SELECT * FROM jobs WHERE id = ? AND owner = ?", job_id, owner)
+        if not rows:
+            raise NoSuchJob
+        return rows[0]
+
+    def owned_by(self, owner: str) -> list[sqlite3.Row]:
+        return self._database.read("SELECT * FROM jobs WHERE owner = ? ORDER BY created", owner)
+
+    def counts(self) -> dict[str, int]:
+        rows = self._database.read("SELECT state, count(*) FROM jobs GROUP BY state")
+        return {state: count for state, count in rows}  # noqa: C416  A row is no pair to mypy.
+
+    def stored_as(self, owner: str, upload: Upload, job_id: str | None = None) -> str | None:
+        """The job that has these very bytes as its file or, given `job_id`, as a supplement."""
+        rows = self._database.read(
+            "SELECT id FROM uploads JOIN jobs ON id = job WHERE digest = ?1 AND owner = ?2 "
+            "AND (number = 0 AND ?3 IS NULL OR number > 0 AND id = ?3)",
+            upload.digest,
+            owner,
+            job_id,
+        )
+        return rows[0]["id"] if rows else None
+
+    def check_room(self, owner: str) -> None:
+        query = f"SELECT count(*) FROM jobs WHERE owner = ? AND {_ACTIVE}"
+        if self._database.read(query, owner)[0][0] >= self.limits.queue:
+            raise QueueFull(
+                f"The queue is full: a token may have {self.limits.queue:,} job(s) queued or "
+                "running. Wait for one to end, or cancel one."
+            )
+
+    def add(self, owner: str, upload: Upload, shape: Shape) -> str:
+        job_id = secrets.token_hex(16)
+        try:
+            with self._database.transaction() as db:
+                if earlier := self.stored_as(owner, upload):
+                    return earlier
+                self.check_room(owner)
+                self.folder.keep(upload.path, self.folder.upload(job_id, 0))
+                db.execute(
+                    "INSERT INTO jobs (id, owner, state, shape, created) "
+                    "VALUES (?, ?, 'queued', ?, ?)",
+                    (job_id, owner, shape.model_dump_json(), time.time()),
+                )
+                db.execute("INSERT INTO uploads VALUES (?, 0, ?)", (job_id, upload.digest))
+        except BaseException:
+            self.folder.remove(job_id)
+            raise
+        _log.info("Job %s of %s is queued", job_id, shown_name(owner))
+        return job_id
+
+    def append(self, owner: str, job_id: str, upload: Upload, n_rows: int) -> None:
+        """The job is queued again, whatever its state."""
+        with self._database.transaction() as db:
+            job = self.find(owner, job_id)
+            if self.stored_as(owner, upload, job_id):
+                return
+            if job["finished"] is not None:
+                self.check_room(owner)
+            shape = Shape.model_validate_json(job["shape"]).with_more(n_rows)
+            self.limits.check(shape)
+            self.folder.keep(upload.path, self.folder.upload(job_id, job["uploads"]))
+            db.execute(
+                "INSERT INTO uploads VALUES (?, ?, ?)", (job_id, job["uploads"], upload.digest)
+            )
+            db.execute(
+                "UPDATE jobs SET state = 'queued', error = NULL, finished = NULL, crashes = 0, "
+                "uploads = uploads + 1, shape = ? WHERE id = ?",
+                (shape.model_dump_json(), job_id),
+            )
+        _log.info("Job %s has more rows, and is queued", job_id)
+
+    def cancel(self, owner: str, job_id: str) -> None:
+        with self._database.transaction() as db:
+            if (state := self.find(owner, job_id)["state"]) in ("done", "failed"):
+                raise WrongState(f"The job has already ended: its state is {state}.")
+            db.execute(
+                f"UPDATE jobs SET state = 'cancelled', finished = ? WHERE id = ? AND {_ACTIVE}",
+                (time.time(), job_id),
+            )
+        _log.info("Job %s is cancelled", job_id)
+
+    def delete(self, owner: str, job_id: str) -> None:
+        if not self._delete("id = ? AND owner = ?", job_id, owner):
+            raise NoSuchJob
+
+    def expire(self) -> None:
+        self._delete("finished <= ?", time.time() - 3600 * self.limits.retention_hours)
+
+    def claim(self) -> Run | None:
+        """Start the oldest job of the owner who has waited longest for a turn."""
+        with self._database.transaction() as db:
+            job = db.execute(
+                "SELECT * FROM jobs AS job WHERE state = 'queued' ORDER BY "
+                "(SELECT max(started) FROM jobs WHERE owner = job.owner), created LIMIT 1"
+            ).fetchone()
+            if job is None:
+                return None
+            db.execute(
+                "UPDATE jobs SET state = 'running', runs = runs + 1, started = ? WHERE id = ?",
+                (time.time(), job["id"]),
+            )
+        _log.info("Job %s is running", job["id"])
+        uploads = (self.folder.upload(job["id"], number) for number in range(job["uploads"]))
+        return Run(job["id"], job["runs"] + 1, tuple(uploads))
+
+    def is_current(self, run: Run) -> bool:
+        query = f"SELECT 1 FROM jobs WHERE {_CURRENT}"
+        return bool(self._database.read(query, run.job_id, run.number))
+
+    def finish(self, run: Run, result: bytes) -> None:
+        with self.folder.draft() as draft:
+            with draft.open("xb") as file:
+                file.write(result)
+                file.flush()
+                os.fsync(file.fileno())
+            self._end(run, "done", None, draft)
+
+    def fail(self, run: Run, error: str) -> None:
+        self._end(run, "failed", error, None)
+
+    def release(self, run: Run) -> None:
+        """Back to the queue, through no fault of the job's."""
+        statement = f"UPDATE jobs SET state = 'queued' WHERE {_CURRENT}"
+        self._database.write(statement, run.job_id, run.number)
+
+    def recover(self) -> None:
+        """At the start, when nothing runs: put right what a crash or a restored backup left."""
+        with self._database.transaction() as db:
+            jobs = db.execute("SELECT id, state, uploads FROM jobs").fetchall()
+            self.folder.sweep({job["id"] for job in jobs})
+            db.execute(
+                "UPDATE jobs SET state = 'queued', crashes = crashes + 1 WHERE state = 'running'"
+            )
+            db.execute(
+                "UPDATE jobs SET state = 'failed', finished = ?, error = ? "
+                "WHERE state = 'queued' AND crashes >= ?",
+                (time.time(), f"The provider died {MAX_CRASHES} times while it ran.", MAX_CRASHES),
+            )
+            for job_id, state, uploads in jobs:
+                self.folder.set_aside_newer(job_id, uploads)
+                if state == "done" and not self.folder.result(job_id).exists():
+                    db.execute(
+                        "UPDATE jobs SET state = 'queued', finished = NULL WHERE id = ?", (job_id,)
+                    )
+
+    def _end(self, run: Run, state: str, error: str | None, result: Path | None) -> None:
+        with self._database.transaction() as db:
+            if not self.is_current(run):
+                return
+            if result:
+                self.folder.keep(result, self.folder.result(run.job_id))
+            db.execute(
+                "UPDATE jobs SET state = ?, error = ?, finished = ? WHERE id = ?",
+                (state, error, time.time(), run.job_id),
+            )
+        _log.info("Job %s is %s%s", run.job_id, state, f": {error}" if error else "")
+
+    def _delete(self, condition: str, *values: object) -> int:
+        """The files go first, which also makes room for the change on a full disk."""
+        with self._database.transaction() as db:
+            jobs = db.execute(f"SELECT id FROM jobs WHERE {condition}", values).fetchall()
+            for (job_id,) in jobs:
+                self.folder.remove(job_id)
+                db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
+                _log.info("Job %s is deleted", job_id)
+        return len(jobs)

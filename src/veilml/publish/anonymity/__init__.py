@@ -1,0 +1,1 @@
+"""k-anonymity, l-diversity and t-closeness: the searches, and a separate check."""

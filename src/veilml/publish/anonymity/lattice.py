@@ -1,0 +1,134 @@
+"""Full-domain generalisation: a node gives each column one level, for all rows alike."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from veilml.core.arrays import Bools, Floats, Ints
+from veilml.publish.anonymity.criteria import Criteria, Verdicts
+from veilml.publish.anonymity.groups import classes_of, one_of_each, totals
+from veilml.publish.hierarchies.labels import Labelling, Labels
+from veilml.publish.hierarchies.levels import Level
+from veilml.tables.parsing.domain import Domain
+
+Node: TypeAlias = tuple[int, ...]
+_KEPT_COUNTS, _KEPT_BYTES = 200, 200 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One level of one column."""
+
+    rule: Level
+    by_value: Labelling
+    labels: Labels
+
+    @classmethod
+    def of(cls, rule: Level, domain: Domain) -> "Step":
+        labelling = rule.label(domain)
+        return cls(rule, labelling, Labels.of(domain, *labelling, np.arange(len(domain))))
+
+
+class _Counts(NamedTuple):
+    """One row for each class, sensitive value and person, and how many rows it stands for."""
+
+    places: Ints  # Among the table's distinct rows.
+    weights: Floats
+
+
+class Outcome(NamedTuple):
+    verdicts: Verdicts
+    members: Ints  # Of each class one, among the table's distinct rows.
+
+    @property
+    def suppressed(self) -> int:
+        return int(self.verdicts.sizes @ self.verdicts.failing)
+
+
+class Lattice:
+    """Counts a node's classes from the fewest counts that a finer node has left."""
+
+    def __init__(
+        self, domains: Sequence[Domain], steps: Sequence[Sequence[Step]], criteria: Criteria
+    ) -> None:
+        self.steps, self.criteria, self.n_rows = steps, criteria, len(domains[0].codes)
+        self.shape = tuple(map(len, steps))
+        # What the criteria look at within a class, so rows that differ in it are never merged.
+        self._details = [(domain.codes, len(domain)) for domain in criteria.sensitive]
+        if criteria.people is not None:
+            self._details.append((criteria.people, int(criteria.people.max()) + 1))
+        columns = [(domain.codes, len(domain)) for domain in domains]
+        self._kinds, count = classes_of(columns + self._details, self.n_rows)
+        self._rows = one_of_each(self._kinds, count)
+        self._picks = [
+            [step.by_value.picks.astype(np.int32)[domain.codes[self._rows]] for step in own]
+            for domain, own in zip(domains, steps, strict=True)
+        ]
+        self._all = _Counts(np.arange(count), totals(self._kinds, None))
+        room = int(np.clip(_KEPT_BYTES // (16 * count), 8, _KEPT_COUNTS))
+        self._nodes, self._lengths = np.zeros((room, len(steps)), np.int64), np.full(room, count)
+        self._kept, self._turns = [self._all] * room, deque(range(room))
+
+    def outcome(self, node: Node) -> Outcome:
+        lengths = np.where((self._nodes <= node).all(axis=1), self._lengths, self.n_rows + 1)
+        at = int(lengths.argmin())
+        places, weights = self._kept[at] if lengths[at] <= self.n_rows else self._all
+        classes, count = self._classes(node, places)
+        rows, members = self._rows[places], places[one_of_each(classes, count)]
+        verdicts = self.criteria.suppress(classes, count, rows, weights)
+        if 4 * count < 3 * len(places):
+            counts = _Counts(members, verdicts.sizes)
+            if self._details:
+                values = ((codes[rows], size) for codes, size in self._details)
+                cells, n_cells = classes_of([(classes, count), *values], len(rows))
+                counts = _Counts(places[one_of_each(cells, n_cells)], totals(cells, weights))
+            self._keep(node, counts)
+        return Outcome(verdicts, members)
+
+    def widths(self, node: Node, outcome: Outcome) -> Floats:
+        """By class: the mean over the columns."""
+        by_column = (
+            steps[level].labels.widths[picks[level][outcome.members]]
+            for level, steps, picks in zip(node, self.steps, self._picks, strict=True)
+        )
+        return np.asarray(sum(by_column) / len(node))
+
+    def column_widths(self, column: int) -> Floats:
+        """By level: the sum over the rows."""
+        pairs = zip(self.steps[column], self._picks[column], strict=True)
+        return np.array([step.labels.widths[picks] @ self._all.weights for step, picks in pairs])
+
+    def kept_rows(self, node: Node) -> Bools:
+        classes, count = self._classes(node, self._all.places)
+        verdicts = self.criteria.suppress(classes, count, self._rows, self._all.weights)
+        return np.asarray(~verdicts.failing[classes[self._kinds]])
+
+    def _classes(self, node: Node, places: Ints) -> tuple[Ints, int]:
+        columns = (
+            (picks[level] if places is self._all.places else picks[level][places], size)
+            for level, steps, picks in zip(node, self.steps, self._picks, strict=True)
+            if (size := len(steps[level].labels.texts)) > 1
+        )
+        return classes_of(columns, len(places))
+
+    def _keep(self, node: Node, counts: _Counts) -> None:
+        at = self._turns[0]
+        self._turns.rotate(-1)
+        self._nodes[at], self._lengths[at], self._kept[at] = node, len(counts.places), counts
+
+
+def datafly(lattice: Lattice, most_suppressed: int) -> Node | None:
+    """Sweeney's rule: raise the column with the most labels, until few enough rows must go."""
+    node = [0] * len(lattice.shape)
+    while lattice.outcome(tuple(node)).suppressed > most_suppressed:
+        sizes = [
+            len(steps[level].labels.texts) * (level + 1 < len(steps))
+            for level, steps in zip(node, lattice.steps, strict=True)
+        ]
+        if not any(sizes):
+            return None
+        node[sizes.index(max(sizes))] += 1
+    return tuple(node)

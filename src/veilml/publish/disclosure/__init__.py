@@ -1,0 +1,1 @@
+"""What a table that meets its criteria can still disclose."""

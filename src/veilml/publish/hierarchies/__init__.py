@@ -1,0 +1,1 @@
+"""Generalization hierarchies, and the labels of their levels."""

@@ -1,0 +1,1 @@
+"""How useful a published table is."""

@@ -1,0 +1,1 @@
+"""Converting a fitted kernel SVM to weights on Taylor features."""

@@ -1,0 +1,140 @@
+"""Turning a Gaussian SVM into weights on Taylor features: w = Σᵢ coefficientᵢ · φ(vectorᵢ)."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from veilml.core.arrays import Matrix, dense
+from veilml.core.errors import LeakError, LeakWarning, VeilError, warn
+from veilml.core.files import PathLike, check_readable, refuse_pickle
+from veilml.learn.taylor.expansion import Expansion, check_degree, check_size, highest_degree
+from veilml.models.kinds.taylor import LinearScorer, TaylorScorer
+from veilml.models.model import Model
+from veilml.models.scaling import Scaling
+from veilml.models.store import load
+from veilml.release import guarantees, leakage
+from veilml.release.conversion.libsvm_source import is_libsvm_model, read_libsvm_model
+from veilml.release.conversion.source import Source, outsourced_source
+from veilml.release.taylor.center import rounded_centre
+
+_HIGHEST_AUTOMATIC = 5
+# Support vectors lie near the boundary, where a small error flips a label, so they agree less.
+_POOR_ON_ROWS, _POOR_ON_VECTORS = 0.95, 0.90
+_MOST_VECTORS_COMPARED = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Conversion:
+    model: Model
+    degree: int
+    # The share of `compared` that get the source's label.
+    agreement: float
+    compared: str
+
+
+def file_source(path: PathLike) -> Source:
+    path = Path(path)
+    check_readable(path)
+    refuse_pickle(path, "convert_svc")
+    if is_libsvm_model(path):
+        return read_libsvm_model(path)
+    try:
+        model = load(path)
+    except VeilError as error:
+        raise VeilError(f"{error} The source is an outsourced model or a LIBSVM model.") from None
+    return outsourced_source(model)
+
+
+def convert(source: Source, degree: Any, accept_leak: bool, X: Any = None) -> Conversion:
+    if not isinstance(accept_leak, bool | np.bool_):
+        raise VeilError("accept_leak must be True or False. To measure agreement, pass X=rows.")
+    automatic = isinstance(degree, str) and degree == "auto"
+    degree = 2 if automatic else check_degree(degree)
+    rows = None if X is None else source.interface.features(X)
+    most = highest_degree(source.vectors.shape[1], len(source.biases)) if source.gamma else 1
+    supports = leakage.measure(source.vectors, source.coefficients != 0, most)
+    scorer: LinearScorer | TaylorScorer
+    if source.gamma is None:
+        degree, scorer, more = 1, _collapse(source), []
+    else:
+        degree = _automatic_degree(source, supports) if automatic else degree
+        check_size(source.vectors.shape[1], degree, len(source.biases), "Or fit on fewer columns.")
+        _apply_rule(source, supports, degree, accept_leak)
+        scorer, more = _expand(source, Expansion(degree, source.gamma)), [guarantees.CENTRE]
+    if (source.scaling.scale != 1).any() or source.scaling.shift.any():
+        more.append(guarantees.SCALERS)
+    guarantee = guarantees.release_guarantee(supports, degree, source.interface.schema, more)
+    model = Model(
+        guarantee, source.interface, scorer, calibration=source.calibration, voting=source.voting
+    )
+    if source.loses_probabilities:
+        warn(
+            "The source's probabilities are not kept: the converted model gives labels and scores "
+            "only. For probabilities, train with --proba, or probability=True in TaylorSVC."
+        )
+    if trained := source.outsourced:
+        guarantee = guarantees.after_outsourcing(guarantee, trained.guarantee)
+        kept = {"calibration": trained.calibration, "threshold": trained.threshold}
+        model = replace(model, guarantee=guarantee, **kept)  # type: ignore[arg-type]
+    leakage.warn_of_rare(supports, degree, source.interface.feature_titles)
+    return _compare(source, model, degree, rows)
+
+
+def _automatic_degree(source: Source, supports: list[leakage.Support]) -> int:
+    fitting = highest_degree(source.vectors.shape[1], len(source.biases))
+    return leakage.highest_within_rule(supports, min(_HIGHEST_AUTOMATIC, fitting))
+
+
+def _apply_rule(source: Source, supports: list[leakage.Support], degree: int, accept: bool) -> None:
+    broken = leakage.broken_rule(supports, degree, bool(source.outsourced))
+    if broken and degree > 2 and not accept:
+        raise LeakError(
+            f"{broken} Use degree {_automatic_degree(source, supports)}, or pass accept_leak=True "
+            "(--accept-leak) if the receiver may have them."
+        )
+    if broken:
+        warn(broken if degree > 2 else f"{broken} Fewer columns would lower that.", LeakWarning)
+
+
+def _collapse(source: Source) -> LinearScorer:
+    weights, scaling = dense(source.coefficients @ source.vectors), source.scaling
+    limits = None if scaling.limits is None else (scaling.limits - scaling.shift) / scaling.scale
+    return LinearScorer(weights * scaling.scale, source.biases + weights @ scaling.shift, limits)
+
+
+def _expand(source: Source, expansion: Expansion) -> TaylorScorer:
+    centre = rounded_centre(source.vectors)
+    centred = Scaling.none(len(centre)).then(1.0, -centre).apply(source.vectors)
+    return TaylorScorer(
+        n_features=len(centre),
+        scaling=source.scaling.then(1.0, -centre),
+        degree=expansion.degree,
+        gamma=expansion.gamma,
+        weights=expansion.moments(centred, source.coefficients),
+        biases=source.biases,
+    )
+
+
+def _compare(source: Source, model: Model, degree: int, rows: Matrix | None) -> Conversion:
+    scaling, poor, compared = source.scaling, _POOR_ON_ROWS, "rows"
+    if rows is None:
+        compared = "landmarks" if source.outsourced else "support vectors"
+        scaled = source.vectors[:: 1 + (source.vectors.shape[0] - 1) // _MOST_VECTORS_COMPARED]
+        unscale = Scaling(1 / scaling.scale, -scaling.shift / scaling.scale)
+        rows, poor = unscale.apply(scaled), _POOR_ON_VECTORS
+    # Only a LIBSVM model takes wider rows than its vectors, and it has no scalers.
+    exact = source.scores(rows if rows.shape[1] > len(scaling.scale) else scaling.apply(rows))
+    agreement = float(np.mean(model.decide(exact) == model.decide(model.scores(rows))))
+    compared = f"{rows.shape[0]:,} {compared}"
+    if agreement < poor and source.gamma:
+        width = source.vectors.shape[1]
+        flag = ", as `veilml outsource --releasable` does" if source.outsourced else ""
+        warn(
+            f"Poor agreement: at degree {degree} the converted model gives the source's label on "
+            f"only {agreement:.1%} of {compared}. Scale the features to [-1, 1], and keep gamma "
+            f"at most 1/n = {1 / width:.3g}{flag}; it is {source.gamma:.3g}. Or train on Taylor "
+            "features directly, with TaylorSVC (`veilml train`)."
+        )
+    return Conversion(model, degree, agreement, compared)

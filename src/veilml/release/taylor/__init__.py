@@ -1,0 +1,1 @@
+"""The SVM on Taylor features, which stores no support vector."""

@@ -1,0 +1,226 @@
+"""Training on Taylor features: the search, the final fit, and the check for leaks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from veilml.core import defaults, progress
+from veilml.core.arrays import Bools, Ints, Matrix
+from veilml.core.errors import LeakWarning, VeilError, check_limit, warn
+from veilml.core.randomness import Seed, generator
+from veilml.core.threads import map_threads, serial_blas
+from veilml.learn.calibration import calibrate
+from veilml.learn.clusters import LEAST_MEMBERS
+from veilml.learn.folds import assign_folds, class_costs
+from veilml.learn.metrics import check_scoring, positive_classes
+from veilml.learn.selection import (
+    DEFAULT_CS,
+    DEFAULT_GAMMAS,
+    NOT_CONVERGED,
+    Ranking,
+    Task,
+    grid_values,
+    rank,
+)
+from veilml.learn.taylor.expansion import MAX_WEIGHTS, Expansion, check_degree, check_size
+from veilml.learn.taylor.monomials import count_monomials
+from veilml.learn.taylor.solver import Solution, held_out_scores, solve
+from veilml.models.interface import Interface
+from veilml.models.model import Model, Selection, check_threshold
+from veilml.release import guarantees, leakage
+from veilml.release.taylor.layout import Cells, Layout, Whole, best_columns
+
+# The length of a row's features, which is 1 at the centre, under which the row hardly counts.
+FADED = 0.003
+_SELECT = "Or keep fewer columns, with max_columns (--max-columns)."
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The fields are TaylorSVC's arguments, and mean the same."""
+
+    degree: int = 2
+    gamma: Any = "auto"
+    C: Any = 1.0
+    class_weight: Any = None
+    cv: Any = 5
+    scoring: Any = "accuracy"
+    max_columns: int | None = None
+    cells: int | None = None
+    min_cell_rows: int = defaults.MIN_CELL_ROWS
+    probability: bool = False
+    threshold: float | None = None
+    random_state: Seed = None
+
+    def __post_init__(self) -> None:
+        check_degree(self.degree)
+        check_scoring(self.scoring)
+        for name, least in {"max_columns": 1, "cells": 1, "min_cell_rows": LEAST_MEMBERS}.items():
+            value = getattr(self, name)
+            optional = value is None and least == 1
+            if not optional and not (isinstance(value, Integral) and int(value) >= least):
+                raise VeilError(f"{name} must be a whole number from {least} up, not {value!r}.")
+        self.grid(1.0)
+
+    def grid(self, automatic: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        gamma = automatic if isinstance(self.gamma, str) and self.gamma == "auto" else self.gamma
+        return grid_values("C", self.C, DEFAULT_CS), grid_values("gamma", gamma, DEFAULT_GAMMAS)
+
+    @property
+    def cross_validates(self) -> bool:
+        """To search, or for the held-out scores on which probabilities are calibrated."""
+        searches = any(given is None or np.ndim(given) for given in (self.C, self.gamma))
+        return searches or bool(self.probability) or self.threshold is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    gamma: float
+    Cs: Sequence[float]
+    ranking: Ranking
+
+
+def train(
+    X: Matrix, labels: Ints, interface: Interface, settings: Settings, groups: Any = None
+) -> tuple[Model, list[Trial]]:
+    n_classes, width = len(interface.classes), min(X.shape[1], settings.max_columns or X.shape[1])
+    check_threshold(settings.threshold, n_classes)
+    check_size(width, int(settings.degree), len(positive_classes(n_classes)), _SELECT)
+    rng, folds = generator(settings.random_state), np.zeros_like(labels)
+    if settings.cross_validates:
+        folds = assign_folds(settings.cv, labels, groups, rng)
+    costs = class_costs(settings.class_weight, interface.classes, labels)
+    with serial_blas():
+        return Trainer(X, Task(labels, folds, costs, settings.scoring), settings, rng).run(
+            interface
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    X: Matrix
+    task: Task
+    settings: Settings
+    rng: np.random.Generator
+
+    def run(self, interface: Interface) -> tuple[Model, list[Trial]]:
+        kept = self._select(slice(None))
+        layout = self._layout(kept)
+        Cs, gammas = self.settings.grid(layout.automatic_gamma)
+        C, gamma, trials, selection, calibration = Cs[0], gammas[0], [], None, None
+        if self.settings.cross_validates:
+            trials = self.search(layout if kept is None else None, Cs, gammas)
+            best = max(trials, key=lambda trial: trial.ranking.merit)
+            C, gamma = best.Cs[best.ranking.best], best.gamma
+            score = float(best.ranking.scores[best.ranking.best].mean())
+            selection = Selection(C, gamma, self.task.scoring, score)
+            calibration = calibrate(best.ranking.held_out, self.task.labels)
+        expansion = Expansion(int(self.settings.degree), gamma)
+        solutions, supports = self.fit(layout, expansion, C, kept)
+        _warn(solutions, supports, expansion.degree, interface)
+        more = layout.reveals(gamma) + [guarantees.SELECTION] * (kept is not None)
+        model = Model(
+            guarantee=guarantees.release_guarantee(
+                supports, expansion.degree, interface.schema, more
+            ),
+            interface=interface,
+            scorer=layout.scorer(expansion, solutions, self.X.shape[1], kept),
+            selection=selection,
+            calibration=calibration,
+            threshold=None if self.settings.threshold is None else float(self.settings.threshold),
+        )
+        return model, trials
+
+    def _select(self, rows: slice | Bools) -> Ints | None:
+        count = self.settings.max_columns
+        if count is None or count >= self.X.shape[1]:
+            return None
+        return best_columns(self.X[rows], self.task.labels[rows], count)
+
+    def _layout(self, kept: Ints | None) -> Layout:
+        X = self.X if kept is None else self.X[:, kept]
+        if self.settings.cells is None:
+            return Whole(X)
+        cells = Cells(X, self.settings.cells, self.settings.min_cell_rows, self.rng)
+        widths = (len(cells.piece(at, 0).columns) for at in range(cells.n_pieces))
+        count = sum(count_monomials(width, self.settings.degree) for width in widths)
+        mend = f"Use fewer cells or a lower degree. {_SELECT}"
+        check_limit("weights in all cells", count * len(self.task.positives), MAX_WEIGHTS, mend)
+        return cells
+
+    def search(
+        self, shared: Layout | None, Cs: Sequence[float], gammas: Sequence[float]
+    ) -> list[Trial]:
+        """Without a shared layout each fold selects its own columns, blind to its held-out rows."""
+        every = self.task.held
+        plans = [(shared, every)] if shared else []
+        plans = plans or [(self._layout(self._select(~out)), out[None]) for out in every]
+        steps = len(gammas) * len(Cs) * sum(layout.n_pieces for layout, _ in plans)
+        advance = progress.stage("Cross-validating", steps * len(self.task.positives))
+
+        def try_gamma(gamma: float) -> Trial:
+            expansion = Expansion(int(self.settings.degree), gamma)
+            held_out = np.empty((len(Cs), len(self.task.positives), self.X.shape[0]))
+
+            def walk(step: tuple[Layout, Bools, int]) -> int:
+                layout, held, at = step
+                piece = layout.piece(at, gamma)
+                held, task = held[:, piece.rows], self.task.on(piece.rows)
+                scores = held_out_scores(piece.X, task, expansion, Cs, held, advance)
+                own = held.any(axis=0)
+                held_out[: len(scores), :, piece.rows[own]] = scores[:, :, own]
+                return len(scores)
+
+            walks = [(layout, held, at) for layout, held in plans for at in range(layout.n_pieces)]
+            reached = min(map_threads(walk, walks))
+            return Trial(gamma, Cs[:reached], rank(held_out[:reached], self.task))
+
+        # Each gamma under way holds a copy of the rows, so a large table takes them in turn.
+        return map_threads(try_gamma, gammas[::-1], 1 if self.X.size > 5e6 else None)[::-1]
+
+    def fit(
+        self, layout: Layout, expansion: Expansion, C: float, kept: Ints | None
+    ) -> tuple[list[Solution], list[leakage.Support]]:
+        advance = progress.stage("Fitting", layout.n_pieces * len(self.task.positives))
+
+        def fit_piece(at: int) -> tuple[Solution, list[leakage.Support], int]:
+            piece = layout.piece(at, expansion.gamma)
+            solution = solve(piece.X, self.task.on(piece.rows), expansion, C, advance)
+            columns = piece.columns if kept is None else kept[piece.columns]
+            # A row whose features have faded adds nothing to the weights, and so hides no other.
+            lengths = expansion.lengths(piece.X)
+            shaping = solution.supports * lengths
+            shaping = shaping > FADED * shaping.max(axis=1, keepdims=True)
+            supports = leakage.measure(piece.X, shaping, expansion.degree, columns)
+            return solution, supports, int(np.sum(lengths < FADED))
+
+        solutions, supports, faded = zip(
+            *map_threads(fit_piece, range(layout.n_pieces)), strict=True
+        )
+        warn_if_faded(sum(faded), self.X.shape[0], expansion.gamma)
+        return list(solutions), [one for some in supports for one in some]
+
+
+def warn_if_faded(faded: int, n_rows: int, gamma: float) -> None:
+    if 2 * faded > n_rows:
+        warn(
+            f"At gamma {gamma:.3g}, the features of most rows have faded to almost nothing, so "
+            "the model may predict one class. Scale the features to [-1, 1], lower gamma, or use "
+            "cells (--cells)."
+        )
+
+
+def _warn(
+    solutions: list[Solution], supports: list[leakage.Support], degree: int, interface: Interface
+) -> None:
+    if not all(solution.converged for solution in solutions):
+        warn(NOT_CONVERGED)
+    if broken := leakage.broken_rule(supports, degree):
+        fewer = "fewer cells" if len(solutions) > 1 else "fewer columns"
+        warn(
+            f"{broken} Use a lower degree, {fewer} or a lower C before you release it.", LeakWarning
+        )
+    leakage.warn_of_rare(supports, degree, interface.feature_titles)

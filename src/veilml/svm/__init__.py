@@ -1,1 +1,0 @@
-"""Arrays in, arrays out: kernels, the Newton solver and the parameter search."""

@@ -1,0 +1,112 @@
+"""Reading a whole Parquet or Feather file, or a folder of Parquet parts."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from veilml.core.errors import VeilError, check_limit, warn
+from veilml.tables.io.formats import parquet
+from veilml.tables.parsing.text import fold_name, quote, quote_some
+from veilml.tables.table import MAX_CELLS, Table
+
+FEATHER_SUFFIXES = (".feather", ".arrow", ".ipc")
+
+
+def read_parquet(path: Path, expect: Sequence[str]) -> Table:
+    with parquet.reading(path), pq.ParquetFile(path) as file:
+        _check_size(path, file.metadata.num_rows * file.metadata.num_columns)
+        return from_arrow(file.read(), str(path), expect)
+
+
+def read_feather(path: Path, expect: Sequence[str]) -> Table:
+    import pyarrow.feather
+
+    with parquet.reading(path, "Feather"), path.open("rb") as file:
+        # Arrow's stream format goes by the same suffixes, and starts with this mark.
+        is_stream = file.peek(4).startswith(b"\xff" * 4)
+        arrow = (
+            pa.ipc.open_stream(file).read_all() if is_stream else pyarrow.feather.read_table(path)
+        )
+        return from_arrow(arrow, str(path), expect)
+
+
+def read_parts(folder: Path, expect: Sequence[str]) -> Table:
+    """The parts in the order of their numbers. A subfolder such as year=2024 is a column."""
+    import pyarrow.dataset as ds
+
+    # Spark and others leave files such as _SUCCESS and .crc beside the data.
+    inside = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    parts = [folder / file for file in inside if all(name[0] not in "._" for name in file.parts)]
+    if not (parts := parquet.only_parts(parts)):
+        raise VeilError(f"{folder} is a folder without Parquet files. Name a table's file.")
+    parts.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+    schemas, cells = [], 0
+    for file in parts:
+        with parquet.reading(file), pq.ParquetFile(file) as part:
+            schemas.append(parquet.decoded_schema(part.schema_arrow))
+            cells += part.metadata.num_rows * part.metadata.num_columns
+        if odd := sorted(set(schemas[0].names) ^ set(schemas[-1].names)):
+            raise VeilError(
+                f"Only one of {file} and {parts[0]} has the column(s) {quote_some(odd)}. "
+                "Give all files the same columns."
+            )
+    _check_size(folder, cells)
+    # Keys stay text, as in a CSV file. A type that Arrow inferred would turn 00710 into 710.
+    folders = (name for file in parts for name in file.relative_to(folder).parent.parts)
+    keys = dict.fromkeys(unquote(name.split("=")[0]) for name in folders if "=" in name)
+    schemas.append(pa.schema((key, pa.string()) for key in keys if key not in schemas[0].names))
+    partitioning = ds.partitioning(schemas[-1], flavor="hive")
+    options = {"format": "parquet", "partitioning": partitioning, "partition_base_dir": str(folder)}
+    try:
+        files = list(map(str, parts))
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        arrow = ds.dataset(files, schema, **options).to_table()
+    except (pa.ArrowException, OSError) as error:
+        raise VeilError(f"The files in {folder} do not make one table: {error}.") from None
+    if about := arrow.schema.pandas_metadata:  # pandas would give the keys their old types.
+        about["columns"] = [own for own in about["columns"] if own["name"] not in schemas[-1].names]
+        arrow = arrow.replace_schema_metadata({"pandas": json.dumps(about)})
+    with parquet.reading(folder):
+        return from_arrow(arrow, str(folder), expect)
+
+
+def _check_size(path: Path, cells: int) -> None:
+    fix = "Use fewer rows; `veilml train --scheduler` takes any number."
+    check_limit(f"cells in {path}", cells, MAX_CELLS, fix)
+
+
+def from_arrow(arrow: Any, source: str, expect: Sequence[str]) -> Table:
+    """A DataFrame's index is no part of the table, unless the caller asks for it by name."""
+    # Integers with gaps would otherwise turn into floats, and long IDs lose digits.
+    frame = arrow.to_pandas(integer_object_nulls=True)
+    wanted = set(map(fold_name, expect))
+    for name in frame.index.names:
+        if name is None or name in frame.columns:
+            continue
+        if fold_name(str(name)) in wanted:
+            frame = frame.reset_index(name)
+        else:
+            warn(
+                f"{source}: {quote(str(name))} is the frame's index, and is left out. To use it, "
+                "name it in a flag such as --keep or --group, or save it as a column."
+            )
+    table = Table.from_frame(frame, source)
+    stored = {
+        name.strip(): column for name, column in zip(arrow.column_names, arrow.columns, strict=True)
+    }
+    # Numbers and text are in the table as they are. Other types would be lost.
+    typed = {
+        name: column
+        for name, column in stored.items()
+        if name in table.columns
+        and fold_name(name) in wanted
+        and column.type != table.columns[name].type
+    }
+    return replace(table, typed=typed)

@@ -1,0 +1,113 @@
+"""Opening a table in any of the supported formats."""
+
+import bz2
+import gzip
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from veilml.core.errors import VeilError, warn
+from veilml.core.files import PathLike, check_readable
+from veilml.tables.io.dialect import Dialect
+from veilml.tables.io.formats import columnar, parquet, statistical
+from veilml.tables.io.formats.arff import read_arff
+from veilml.tables.io.formats.delimited import read_delimited
+from veilml.tables.io.formats.libsvm import looks_like_libsvm, read_libsvm
+from veilml.tables.io.formats.workbook import read_workbook
+from veilml.tables.io.grid import GridReader
+from veilml.tables.io.header import HEAD_ROWS
+from veilml.tables.io.nondata import without_totals
+from veilml.tables.parsing.text import quote
+from veilml.tables.table import Table
+
+__all__ = ["READ_ONLY_SUFFIXES", "Dialect", "read_table"]
+
+EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_BINARY_SUFFIXES = (*EXCEL_SUFFIXES, *columnar.FEATHER_SUFFIXES, *statistical.FORMATS)
+READ_ONLY_SUFFIXES = (*_BINARY_SUFFIXES, ".arff", ".bz2")
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
+_UNSUPPORTED = {
+    "an archive. Unpack it": ".zip .7z .rar .tar .tgz .xz .zst",
+    "in a format that veilml does not read. Save the table as CSV or Parquet": (
+        ".json .jsonl .ndjson .xml .html .htm .pdf .docx .numbers .rds .rda .rdata .mat .npy .npz "
+        ".h5 .hdf5 .orc .avro .dbf .mdb .accdb .db .sqlite .duckdb .pkl .pickle .joblib .sas7bcat"
+    ),
+    "a veilml file, not a table. Check the order of the arguments": ".veil",
+}
+
+
+def read_table(path: PathLike, dialect: Dialect | None = None, expect: Sequence[str] = ()) -> Table:
+    """Read a table. `expect` lists column names, which help to find a header below a title."""
+    path, dialect = Path(path), dialect or Dialect()
+    suffix = path.suffix.lower()
+    if [len(rows) for rows in dialect.skip_rows] == [1] and dialect.skip_rows[0].start > 2:
+        number = dialect.skip_rows[0].start
+        warn(f"--skip-rows {number} leaves out that row alone; 1-{number} also those above it.")
+    if path.is_dir():
+        return _stored(columnar.read_parts(path, expect), dialect)
+    check_readable(path)
+    if suffix in parquet.SUFFIXES:
+        return _stored(columnar.read_parquet(path, expect), dialect)
+    if suffix in columnar.FEATHER_SUFFIXES:
+        return _stored(columnar.read_feather(path, expect), dialect)
+    if suffix in statistical.FORMATS:
+        return _stored(statistical.read_statistical(path, dialect.encoding), dialect)
+    if suffix in EXCEL_SUFFIXES:
+        return _typed_in(read_workbook(path, dialect, expect), dialect)
+    with _text_lines(path, dialect.encoding) as lines:
+        if path.name.lower().endswith((".arff", ".arff.gz", ".arff.bz2")):
+            return _stored(read_arff(str(path), lines), dialect)
+        # The lines above a header that the user names may hold anything, such as a lone quote.
+        above = dialect.header_rows.start - 1 if dialect.header_rows else 0
+        head = ["\n" for _ in islice(lines, above)]
+        head += [line.removeprefix("\ufeff") for line in islice(lines, 2 * HEAD_ROWS)]
+        if dialect.separator is None and looks_like_libsvm(head):
+            return _stored(read_libsvm(str(path), chain(head, lines)), dialect)
+        table = read_delimited(GridReader(str(path), "line", dialect, expect), head, lines)
+    return _typed_in(table, dialect)
+
+
+def _typed_in(table: Table, dialect: Dialect) -> Table:
+    """A table that people may have added to."""
+    table = replace(table, decimal=dialect.decimal or table.decimal)
+    return without_totals(table) if dialect.titles else table
+
+
+def _stored(table: Table, dialect: Dialect) -> Table:
+    """A table from a format that says which rows are data."""
+    if dialect.header_rows:
+        warn(f"{table.name} has no header among its rows, so --header-row does not apply.")
+    if dialect.skip_rows:
+        table = table.keep(np.array([not dialect.skips(place) for place in table.places.tolist()]))
+    if not len(table) or not table.columns:
+        raise VeilError(f"{table.name} has no rows.")
+    return replace(table, decimal=dialect.decimal or table.decimal)
+
+
+@contextmanager
+def _text_lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
+    suffix = path.suffix.lower()
+    inner = path.with_suffix("").suffix.lower() if suffix in _OPENERS else suffix
+    if inner in (*_BINARY_SUFFIXES, *parquet.SUFFIXES):
+        raise VeilError(f"{path} is compressed. Unpack it.")
+    for cause, suffixes in _UNSUPPORTED.items():
+        if inner in suffixes.split():
+            raise VeilError(f"{path} is {cause}.")
+    try:
+        with _OPENERS.get(suffix, open)(path, "rt", encoding=encoding, newline="") as lines:
+            yield lines
+    except UnicodeError:
+        raise VeilError(
+            f"{path} is not {encoding} text. Pass --encoding with its encoding, such as cp1252 or "
+            "utf-16. If it is not text, give it its format's suffix, such as .xlsx or .parquet."
+        ) from None
+    except LookupError:
+        raise VeilError(f"--encoding {quote(encoding)} is not a text encoding.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise VeilError(f"Cannot read {path}: {error}.") from None

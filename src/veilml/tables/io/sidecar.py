@@ -1,0 +1,67 @@
+"""The small JSON file that goes with a table, as CSV has no place for a guarantee."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from veilml.core.container import check_not_key, first_problem
+from veilml.core.errors import VeilError
+from veilml.core.files import atomic_write, check_readable, sidecar_beside, together
+from veilml.tables.io.write import table_bytes
+
+
+class _Stamp(BaseModel):
+    kind: str
+
+
+class Sidecar:
+    """For a dataclass with these fields. It holds names and settings, and nothing from a row."""
+
+    kind: str
+    sha256: str
+
+    def write_with(self, frame: Any, table: Path) -> None:
+        """Write the table and this file beside it: both, or neither."""
+        content = table_bytes(frame, table)
+        sealed = replace(self, sha256=hashlib.sha256(content).hexdigest())  # type: ignore[type-var]
+        statement = TypeAdapter(type(self)).dump_json(sealed, indent=2) + b"\n"
+        with together():
+            for path, data in ((path_beside(table), statement), (table, content)):
+                check_not_key(path)
+                with atomic_write(path) as stream:
+                    stream.write(data)
+
+    def check_is_of(self, table: Path) -> None:
+        check_readable(table)
+        if _digest(table) != self.sha256:
+            raise VeilError(
+                f"{table} has changed since veilml wrote it, so {path_beside(table).name} does "
+                "not speak for it. Make it again, or remove that file and audit the table."
+            )
+
+    @classmethod
+    def beside(cls, table: Path) -> Self | None:
+        """None also if the file there is of another kind of table."""
+        if not (path := path_beside(table)).is_file():
+            return None
+        try:
+            kind = _Stamp.model_validate_json(text := path.read_bytes()).kind
+            if kind != cls.kind and kind in ("table", "reports"):
+                return None
+            return TypeAdapter(cls).validate_json(text)
+        except ValidationError as error:
+            raise VeilError(
+                f"{path} is damaged, or needs a newer veilml ({first_problem(error)})."
+            ) from None
+
+
+def path_beside(table: Path) -> Path:
+    return sidecar_beside(table)
+
+
+def _digest(table: Path) -> str:
+    with table.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,127 @@
+"""Reading a table for differential privacy, under a schema that was declared.
+
+In a well-formed file, each cell is read by itself, and none can cause a message.
+The usual reader would let one row decide the decimal mark of all, and would
+name a row that it cannot read.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from veilml.core.arrays import Floats, dense
+from veilml.core.errors import LeakError, VeilError
+from veilml.core.files import PathLike
+from veilml.tables.io.read import Dialect, read_table
+from veilml.tables.parsing.numbers import NumberReader
+from veilml.tables.parsing.text import quote
+from veilml.tables.schema import Number, Schema
+from veilml.tables.schema.encode import encode_features, match_labels
+from veilml.tables.table import Table
+from veilml.tables.training import Roles, Training, read_training
+
+_BLANK = (
+    "Run `veilml schema TABLE --label COL --blank -o schema.toml`, fill it in from public knowledge"
+)
+
+
+def require_declared(schema: Schema | None) -> Schema:
+    if schema is None:
+        raise LeakError(
+            "Bounds, categories and classes taken from the rows would give rows away. "
+            f"{_BLANK}, and pass it with --schema."
+        )
+    if schema.source != "declared":
+        raise LeakError(
+            "This schema counts as learned from the rows, which would give rows away. "
+            f"{_BLANK}, and pass that."
+        )
+    for column, _ in _number_places(schema):
+        if not column.low <= column.fill <= column.high:
+            raise VeilError(f"The fill of {quote(column.name)} must be from its low to its high.")
+    return schema
+
+
+def read_declared(path: PathLike, dialect: Dialect, schema: Schema) -> Training:
+    """A cell that is no number counts as missing, and a label that is no class is −1."""
+    with warnings.catch_warnings(action="ignore"):
+        table = _read_privately(path, dialect, schema)
+        # A workbook's mark is found from its cells.
+        table = replace(table, decimal=dialect.decimal)
+        numbers = [column for column in schema.columns if isinstance(column, Number)]
+        wide = [column.name for column in numbers if _reaches_thousands(column)]
+        if wide and table.semicolons and not table.decimal:
+            raise VeilError(
+                f"In a file with semicolons, 1.234 in {quote(wide[0])} could be two different "
+                "numbers, and a private fit may not look. Pass --decimal . or --decimal ,"
+            )
+        reader = NumberReader(table, [], schema.missing)
+
+        def read(column: Number) -> Floats:
+            values = reader.read_each(table.require(column.name), _reaches_thousands(column))
+            return values.clip(column.low, column.high)
+
+        labels = match_labels(table, schema.label, schema.classes, schema.missing)
+        return Training(schema, encode_features(schema, table, read), labels, None)
+
+
+def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str, Any]:
+    """For the owner's eyes: all that `read_declared` passes over in silence."""
+    strict = read_training(path, dialect, Roles(), schema)
+    silent = read_declared(path, dialect, schema)
+    usual = read_table(path, dialect, [schema.label, *schema.names])
+    private = _read_privately(path, dialect, schema)
+    if len(lost := np.setdiff1d(usual.places, private.places)):
+        raise VeilError(
+            f"A private fit would take line {lost[0]} of {path} for part of a quoted cell. "
+            "Remove the stray quote above it, or pass --no-quotes."
+        )
+    if len(usual) == len(private) and not all(
+        usual.stored(name).equals(private.stored(name))
+        for name in usual.columns.keys() & private.columns.keys()
+    ):
+        raise VeilError(
+            f"A private fit would misread the columns of {path}. If its first cells are R's row "
+            "names, save it with row.names = FALSE."
+        )
+    if (len(usual), len(strict.labels)) != (len(silent.labels), int(np.sum(silent.labels >= 0))):
+        raise VeilError(
+            f"A private fit would take a title, a total or a footnote in {path} for a row. "
+            "Remove it, or if it is one, pass --all-rows."
+        )
+    labelled, clipped = silent.features[silent.labels >= 0], {}
+    for column, at in _number_places(schema):
+        values = dense(strict.features[:, [at]])
+        if not np.allclose(dense(labelled[:, [at]]).clip(-1, 1), values.clip(-1, 1)):
+            raise VeilError(
+                f"A private fit would misread some of column {quote(column.name)}. Pass --decimal."
+            )
+        if count := int(np.sum(np.abs(values) > 1 + 1e-9)):
+            clipped[column.name] = count
+    sizes = np.bincount(strict.labels, minlength=len(schema.classes)).tolist()
+    return {
+        "rows": len(silent.labels),
+        "rows_by_class": dict(zip(schema.classes, sizes, strict=True)),
+        "clipped_values": clipped,
+    }
+
+
+def _read_privately(path: PathLike, dialect: Dialect, schema: Schema) -> Table:
+    with warnings.catch_warnings(action="ignore"):
+        dialect = replace(dialect, titles=False, private=True)
+        return read_table(path, dialect, [schema.label, *schema.names])
+
+
+def _reaches_thousands(column: Number) -> bool:
+    return max(-column.low, column.high) >= 1000
+
+
+def _number_places(schema: Schema) -> Iterator[tuple[Number, int]]:
+    at = 0
+    for column in schema.columns:
+        if isinstance(column, Number):
+            yield column, at
+        at += len(column.features)

@@ -1,0 +1,154 @@
+"""Applying a schema to a table: columns to features, and labels to class numbers."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import scipy.sparse
+
+from veilml.core.arrays import Bools, Floats, Ints, Matrix
+from veilml.core.errors import VeilError, check_limit, warn
+from veilml.tables.parsing.numbers import NumberReader
+from veilml.tables.parsing.text import fold, positions, quote, quote_some
+from veilml.tables.schema import Category, Number, Schema
+from veilml.tables.table import MAX_CELLS, Table, spell
+
+
+def encode_features(
+    schema: Schema, table: Table, read: Callable[[Number], Floats] | None = None
+) -> Matrix:
+    """The scaled features: sparse for a LIBSVM file, dense for any other.
+
+    `read` takes the place of the usual reader of number columns.
+    """
+    if table.indexed is not None:
+        return _encode_indexed(schema, table)
+    absent = [name for name in schema.names if table.find(name) is None]
+    if absent:
+        raise VeilError(
+            f"{table.name} lacks the column(s) {quote_some(absent)}. "
+            f"It has {quote_some(list(table.columns))}."
+        )
+    width = len(schema.features)
+    check_limit("feature values", len(table) * width, MAX_CELLS, "Use fewer rows or columns.")
+    numeric = [table.require(c.name) for c in schema.columns if isinstance(c, Number)]
+    numbers = NumberReader(table, numeric, schema.missing)
+    features, at = np.zeros((len(table), width)), 0
+    for column in schema.columns:
+        name = table.require(column.name)
+        if isinstance(column, Number):
+            features[:, at] = _scaled(column, read(column) if read else numbers.read(name), table)
+        else:
+            codes = _category_codes(column, table, name, schema.missing)
+            known = np.flatnonzero(codes >= 0)
+            features[known, at + codes[known]] = 1
+        at += len(column.features)
+    return features
+
+
+def match_labels(
+    table: Table, label: str, classes: Sequence[str], missing: Sequence[str] = ()
+) -> Ints:
+    """Each row's class number, or −1."""
+    name = table.require(label)
+    values, codes = table.distinct(name, missing)
+    found = table.match(name, classes, missing)
+    trimmed = [value.removesuffix(".") for value in values]
+    # Some published test files end each line with a full stop.
+    return np.where(found < 0, positions(trimmed, classes), found)[codes]
+
+
+def encode_labels(table: Table, label: str, classes: Sequence[str]) -> Ints:
+    name, labels = table.require(label), match_labels(table, label, classes)
+    if (labels < 0).any():
+        row = int(labels.argmin())
+        text = spell(table.columns[name][row].as_py())
+        raise VeilError(
+            f"{table.where(row, name)}: {quote(text)} is not one of the classes "
+            f"{quote_some(classes)}."
+        )
+    return labels
+
+
+def encode_groups(table: Table, group: str, missing: Sequence[str]) -> Ints:
+    name = table.require(group)
+    values, codes = table.distinct(name, missing)
+    blank = np.array([not value for value in values])[codes]
+    if blank.any():
+        raise VeilError(f"{table.where(int(blank.argmax()), name)}: the row has no group.")
+    numbers: dict[object, int] = {}
+    values = [re.sub(r"^0+(?=\d+$)", "", value) for value in values]  # 007 is the person 7.
+    return np.array([numbers.setdefault(fold(value), len(numbers)) for value in values])[codes]
+
+
+def has_label(table: Table, label: str, missing: Sequence[str]) -> Bools:
+    values, codes = table.distinct(table.require(label), missing)
+    return np.array([bool(value) for value in values], dtype=bool)[codes]
+
+
+def labelled_rows(table: Table, label: str, missing: Sequence[str]) -> Table:
+    """The table without the rows that have no label."""
+    name, labelled = table.require(label), has_label(table, label, missing)
+    if not labelled.any():
+        raise VeilError(f"{table.name}: the label column {quote(name)} is empty.")
+    if labelled.all():
+        return table
+    warn(
+        f"{table.where(int(labelled.argmin()), name)}: no label. "
+        f"{(~labelled).sum():,} such row(s) are left out."
+    )
+    return table.keep(labelled)
+
+
+def _scaled(column: Number, values: Floats, table: Table) -> Floats:
+    gaps = np.isnan(values)
+    if gaps.all():
+        warn(f"{table.name}: column {quote(column.name)} is empty, so {column.fill:g} is used.")
+    scaled = (np.where(gaps, column.fill, values) - column.middle) * column.scale
+    # So far out, it is more often another unit or a lost decimal mark than a true value.
+    far = np.abs(scaled) > 20
+    if far.any():
+        row = int(far.argmax())
+        warn(
+            f"{table.where(row, column.name)}: {values[row]:g} is far outside the schema's range, "
+            f"{column.low:g} to {column.high:g}. Check the units of {far.sum():,} such row(s)."
+        )
+    return scaled
+
+
+def _category_codes(column: Category, table: Table, name: str, missing: Sequence[str]) -> Ints:
+    values, codes = table.distinct(name, missing)
+    found = table.match(name, column.categories, missing)
+    if column.other:
+        # The codes of a file without its value labels would all count as "other" in silence.
+        filled = [at for at, value in enumerate(values) if value]
+        is_coded = all(found[at] < 0 and values[at].isdigit() for at in filled)
+        if filled and is_coded and not any(map(str.isdigit, column.categories)):
+            warn(
+                f"{table.name}: column {quote(name)} holds codes, but the schema has categories "
+                f"such as {quote_some(column.categories, 3)}. Save the file with its value labels."
+            )
+        found[found < 0] = len(column.categories)
+    elif (found < 0).any():
+        unseen = [values[at] for at in np.flatnonzero(found < 0)]
+        warn(
+            f"{table.name}: column {quote(name)} has categories that the schema lacks, "
+            f"{quote_some(unseen, 3)}. They count as none of the known ones."
+        )
+    return found[codes]
+
+
+def _encode_indexed(schema: Schema, table: Table) -> Matrix:
+    columns = [column for column in schema.columns if isinstance(column, Number)]
+    if not schema.is_indexed:
+        raise VeilError(
+            f"{table.name} is a LIBSVM file, which has no column names, "
+            f"but the columns {quote_some(schema.names)} are needed."
+        )
+    indices = [int(column.name) for column in columns]
+    written = scipy.sparse.csr_array(table.indexed, copy=True)
+    written.resize(len(table), max(indices) + 1)  # An index that a file never uses is all zeros.
+    scales = np.array([column.scale for column in columns])
+    offsets = scipy.sparse.csr_array([[-column.middle * column.scale for column in columns]])
+    shift = scipy.sparse.csr_array(np.ones((len(table), 1))) @ offsets
+    return (written[:, indices] @ scipy.sparse.diags_array(scales) + shift).tocsr()
