@@ -13,7 +13,7 @@ from veilml.audit.targets.inputs import Data, read_truth
 from veilml.audit.targets.model import open_subject
 from veilml.core.threads import serial_blas
 from veilml.models.interface import Interface
-from veilml.outsource.settings import Settings
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.masking import mask
 from veilml.tables.training import Roles
 
@@ -28,7 +28,7 @@ def model_trials(model, X, y, seed=0):
 
 def masked(X, y, **settings):
     """A job and its key."""
-    return mask(X, y, Interface.of_arrays(np.unique(y), X.shape[1], None), Settings(**settings))
+    return mask(X, y, Interface.of_arrays(np.unique(y), X.shape[1], None), SvmSettings(**settings))
 
 
 def job_trials(path, key, X, y, seed=0):
@@ -40,7 +40,7 @@ def job_trials(path, key, X, y, seed=0):
 def findings(trials, name, seconds=30):
     """By the number of known rows."""
     recovery = next(
-        import_module(found.name).RECOVERY
+        import_module(found.name).ATTACK
         for found in walk_packages(attacks.__path__, "veilml.audit.attacks.")
         if found.name.endswith(f".{name}") and ".solvers." not in found.name
     )

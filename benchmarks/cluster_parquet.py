@@ -18,7 +18,7 @@ from veilml.learn.svm.sharded import Terms
 from veilml.models.interface import Interface
 from veilml.release.taylor.cluster_table import open_table
 from veilml.release.taylor.cluster_training import train_on_cluster
-from veilml.release.taylor.training import Settings
+from veilml.release.taylor.training import TaylorSettings
 from veilml.tables.io.formats.parquet import SPAN_ROWS
 from veilml.tables.training import Roles
 
@@ -48,7 +48,9 @@ def record_passes(passes):
 
 def fit(cluster, path):
     table = open_table(cluster, path, [path], Roles("label"), None, None)
-    return table, train_on_cluster(table, Interface.of_schema(table.sample.schema), Settings())
+    return table, train_on_cluster(
+        table, Interface.of_schema(table.sample.schema), TaylorSettings()
+    )
 
 
 def main():

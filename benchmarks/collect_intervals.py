@@ -14,7 +14,7 @@ from veilml import Randomizer
 from veilml.collect.intervals.column import Intervals
 from veilml.collect.intervals.evidence import Evidence
 from veilml.collect.mechanisms.randomizer import mechanism_of
-from veilml.collect.reconstruction.problem import Settings
+from veilml.collect.reconstruction.problem import ReconstructionSettings
 from veilml.collect.reconstruction.reports import Classes, Column, per_class
 from veilml.core.randomness import Entropy
 
@@ -50,7 +50,7 @@ CASES = [
 
 def reconstructed(column, classes=None):
     """As the command does it, for all rows or for the first class."""
-    problem = column.problem(Settings())
+    problem = column.problem(ReconstructionSettings())
     counts = per_class(column, problem, classes)[0] if classes else column.counts(problem)[0]
     return problem.density(counts, None, column.evidence(classes))
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from veilml.core import container, defaults
 from veilml.models.interface import Interface
 from veilml.outsource.boost import masking as boosting
-from veilml.outsource.settings import Settings
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm import masking as owner
 from veilml.outsource.svm.verification import check_result
 from veilml.provider.methods.svm.trainer import solve
@@ -31,7 +31,7 @@ def masked(X, y, seed, way):
     interface = Interface.of_arrays(np.unique(y), X.shape[1], None)
     if "base" in way:
         return boosting.mask(X, y, interface, boosting.BoostSettings(random_state=seed, **way))
-    return owner.mask(X, y, interface, Settings(random_state=seed, **way))
+    return owner.mask(X, y, interface, SvmSettings(random_state=seed, **way))
 
 
 def trained(X, y, seed, way):

@@ -8,7 +8,7 @@ from common import load, parser, print_header, print_row, split, timed
 
 from veilml import OutsourcedSVC
 from veilml.models.interface import Interface
-from veilml.outsource.settings import Settings
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.masking import mask
 
 
@@ -43,7 +43,7 @@ def masking():
     X, y = rng.uniform(-1, 1, (50_000, 1000)), rng.integers(2, size=50_000)
     matrix, interface = rng.normal(size=(1000, 1000)), Interface((0, 1), 1000)
     runs = [
-        (timed(np.matmul, X, matrix)[0], timed(mask, X, y, interface, Settings())[0])
+        (timed(np.matmul, X, matrix)[0], timed(mask, X, y, interface, SvmSettings())[0])
         for _ in range(7)
     ]
     bare, ours = np.median(runs, axis=0)

@@ -18,7 +18,7 @@ import tomli_w
 from veilml.core import container
 from veilml.crypto.party_key import PartyKey
 from veilml.models.interface import Interface
-from veilml.outsource.settings import Settings
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.masking import mask
 from veilml.tables.schema import Number, Schema
 from veilml.tables.schema.file import schema_text
@@ -27,7 +27,9 @@ JOINT = (sys.executable, "-m", "veilml", "joint")
 
 
 def masked_job(X, y, **settings):
-    return mask(X, y, Interface.of_arrays(np.unique(y), X.shape[1], None), Settings(**settings))[0]
+    return mask(X, y, Interface.of_arrays(np.unique(y), X.shape[1], None), SvmSettings(**settings))[
+        0
+    ]
 
 
 def start_provider(data, port=0, token=""):

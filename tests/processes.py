@@ -15,7 +15,7 @@ import psutil
 from veilml.core import container
 from veilml.models.interface import Interface
 from veilml.outsource.boost import masking
-from veilml.outsource.settings import Settings
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.masking import mask
 
 TOKEN = "correct horse"
@@ -32,7 +32,7 @@ def _rings(n_rows, n_classes, width):
 
 def make_job(n_rows=120, n_classes=2, width=4, **settings):
     defaults = {"C": [1, 10], "gamma": [0.5], "n_landmarks": 30, "random_state": 0}
-    return mask(*_rings(n_rows, n_classes, width), Settings(**defaults | settings))
+    return mask(*_rings(n_rows, n_classes, width), SvmSettings(**defaults | settings))
 
 
 def make_boost_job(n_rows=120, n_classes=2, **settings):

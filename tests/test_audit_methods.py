@@ -19,7 +19,7 @@ from veilml.audit.scoring.truth import Labelled, Truth
 from veilml.audit.targets.model import view_of_job
 from veilml.models.interface import Interface
 from veilml.outsource.boost import masking
-from veilml.outsource.settings import Settings
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm import masking as owner
 
 X, y = load_wine(return_X_y=True)
@@ -32,7 +32,7 @@ def trials(rows=X, labels=y, **settings):
         chosen = masking.BoostSettings(random_state=0, n_queries=1000, **settings)
         job, key = masking.mask(rows, labels, interface, chosen)
     else:
-        job, key = owner.mask(rows, labels, interface, Settings(random_state=0, **settings))
+        job, key = owner.mask(rows, labels, interface, SvmSettings(random_state=0, **settings))
     truth = Truth(Labelled(rows, labels), None, interface.feature_titles)
     order = job_order(job, truth, key if key.noise else None)
     assert (rows[order] == rows[key.order]).all()
@@ -42,7 +42,7 @@ def trials(rows=X, labels=y, **settings):
 
 def findings(trials, name):
     recovery = next(
-        import_module(found.name).RECOVERY
+        import_module(found.name).ATTACK
         for found in walk_packages(attacks.__path__, "veilml.audit.attacks.")
         if found.name.endswith(f".{name}") and ".solvers." not in found.name
     )

@@ -13,7 +13,7 @@ from veilml.joint.parties import allowance
 from veilml.joint.parties.agreement import Agreement
 from veilml.joint.parties.holder import Holder, Holding
 from veilml.joint.parties.party import Caller, Party, direct
-from veilml.joint.training.coordinator import Settings, train
+from veilml.joint.training.coordinator import JointSettings, train
 from veilml.models.interface import Interface
 from veilml.privacy.ledger import Account
 
@@ -62,7 +62,7 @@ class Group:
 def trains(caller, epsilon=1.0):
     interface = Interface.of_arrays(np.array([0, 1]), 2, None)
     try:
-        train(caller, interface, Settings(1, epsilon=epsilon))
+        train(caller, interface, JointSettings(1, epsilon=epsilon))
     except veilml.LeakError:
         return False
     return True

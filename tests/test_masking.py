@@ -12,7 +12,7 @@ from veilml.core import container
 from veilml.core.randomness import Entropy
 from veilml.core.rotation import draw_rotation
 from veilml.models.interface import Interface
-from veilml.outsource.settings import Settings
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.landmarks import draw_landmarks
 from veilml.outsource.svm.linear_mask import draw_mask
 from veilml.outsource.svm.masking import mask, unmask
@@ -27,7 +27,7 @@ def masked(cancer):
 
     def make(**settings):
         settings = {"C": [1, 8], "gamma": [0.01, 0.1], "random_state": 0} | settings
-        return mask(X, y, Interface((0, 1), X.shape[1]), Settings(**settings))
+        return mask(X, y, Interface((0, 1), X.shape[1]), SvmSettings(**settings))
 
     return make
 

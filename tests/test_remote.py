@@ -24,14 +24,14 @@ from veilml import OutsourcedSVC, Provider, VeilError, VeilWarning
 from veilml.core import container
 from veilml.models.interface import Interface
 from veilml.net.client import Client
-from veilml.outsource.key import Key
+from veilml.outsource.key import SvmKey
 from veilml.outsource.prediction import score_batch
-from veilml.outsource.settings import Settings
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.appending import mask_more, tag_of
 from veilml.outsource.svm.masking import mask
 from veilml.outsource.svm.verification import check_result
-from veilml.provider.methods.svm.messages import Job, Result
-from veilml.provider.methods.svm.queries import Query, Reply
+from veilml.provider.methods.svm.messages import SvmJob, SvmResult
+from veilml.provider.methods.svm.queries import Reply, SvmQuery
 from veilml.provider.methods.svm.supplements import Supplement, extend
 from veilml.provider.methods.svm.trainer import answer, solve
 
@@ -92,9 +92,9 @@ def test_fetch_catches_a_provider_that_alters_what_it_stored(
     provider.ended(detached)
     stored, line = provider.data / "jobs" / detached, "jobs fetch --key owner.key -o model"
     for name, kind, change, words in (
-        ("result", Result, lambda r: with_outcome(r, weights=r.outcome.weights / 2), "weights"),
+        ("result", SvmResult, lambda r: with_outcome(r, weights=r.outcome.weights / 2), "weights"),
         ("1", Supplement, lambda s: replace(s, labels=1 - s.labels), "did not mask"),
-        ("0", Job, lambda job: replace(job, Cs=(1.0,)), "altered"),
+        ("0", SvmJob, lambda job: replace(job, Cs=(1.0,)), "altered"),
     ):
         container.write(change(container.read(kind, stored / name)), stored / name)
         assert words in refused(line, detached)
@@ -151,7 +151,7 @@ def test_an_honest_result_passes_the_check_and_a_worse_one_does_not(settings):
 @pytest.mark.parametrize("seed", range(3))
 def test_separable_classes_at_a_vast_C_reach_the_minimum(seed):
     X, y = load_iris(return_X_y=True)
-    settings = Settings(C=1e9, gamma=8, cv=2, n_landmarks=100, random_state=seed)
+    settings = SvmSettings(C=1e9, gamma=8, cv=2, n_landmarks=100, random_state=seed)
     job, _ = mask(minmax_scale(X, (-1, 1)), y, Interface.of_arrays(y[::50], 4, None), settings)
     check_result(job, solve(job))
 
@@ -253,11 +253,11 @@ def test_each_query_has_a_fresh_mask_and_wrong_scores_are_caught():
 
 
 def test_stored_messages_of_version_1_open():
-    key = container.read(Key, SAMPLES / "key.veil")
+    key = container.read(SvmKey, SAMPLES / "key.veil")
     added = container.read(Supplement, SAMPLES / "supplement.veil")
     assert added.tag == tag_of(added, key)
-    assert len(extend(container.read(Job, SAMPLES / "job.veil"), [added]).rows) == 45
-    scores = answer(container.read(Query, SAMPLES / "query.veil")).scores
+    assert len(extend(container.read(SvmJob, SAMPLES / "job.veil"), [added]).rows) == 45
+    scores = answer(container.read(SvmQuery, SAMPLES / "query.veil")).scores
     np.testing.assert_allclose(scores, container.read(Reply, SAMPLES / "reply.veil").scores)
 
 

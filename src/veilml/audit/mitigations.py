@@ -18,7 +18,7 @@ from veilml.core.errors import VeilError
 from veilml.learn.taylor.monomials import count_monomials
 from veilml.outsource.boost.estimator import PerturBoostClassifier
 from veilml.outsource.svm.estimator import OutsourcedSVC
-from veilml.provider.methods.svm.messages import Job
+from veilml.provider.methods.svm.messages import SvmJob
 from veilml.release.private.estimators import PrivateSVC
 from veilml.release.taylor.estimator import TaylorSVC
 
@@ -74,7 +74,7 @@ def _candidates(
     subject: Subject, view: Any, width: int, classes: Any
 ) -> Iterator[tuple[str, str, Any]]:
     search = {"C": _CS, "cv": 3, "random_state": 0}
-    kernel = subject.job.kernel.name if isinstance(subject.job, Job) else "rbf"
+    kernel = subject.job.kernel.name if isinstance(subject.job, SvmJob) else "rbf"
     reduced: dict[str, Any] = search | {
         "gamma": [0.25 / width, 1 / width, 4 / width],
         "n_landmarks": 150,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from veilml.audit.attacks import recoveries_for
+from veilml.audit.attacks import attacks_for
 from veilml.audit.attacks.views import ModelView
 from veilml.audit.findings import Finding, Report, judge, verdict_of
 from veilml.audit.mitigations import price_remedies
@@ -90,7 +90,7 @@ def audit(subject: Subject, truth: Truth, settings: AuditSettings) -> Report:
     clock, rng = settings.clock(), generator(settings.random_state)
     (n_rows, width), view = truth.table.rows.shape, subject.view(truth.codebook)
     known_rows = settings.most_known(n_rows, width)
-    recoveries, trials = recoveries_for(view), Trials(view, truth, known_rows, rng)
+    recoveries, trials = attacks_for(view), Trials(view, truth, known_rows, rng)
     findings, attacks = list[Finding](), clock.part(_ATTACKS_SHARE)
     progress.report("Auditing", 0, 100)
     # Attacks divide by whatever they find, and the remedies' models are thrown away.

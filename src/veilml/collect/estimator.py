@@ -14,7 +14,7 @@ from veilml.collect.mechanisms.mechanism import Mechanism, ResponseMechanism
 from veilml.collect.mechanisms.randomizer import Randomizer, mechanism_of
 from veilml.collect.mechanisms.randomizer_file import ANY_COLUMN, read_randomizers
 from veilml.collect.naive_bayes import train_bayes
-from veilml.collect.reconstruction.problem import Settings
+from veilml.collect.reconstruction.problem import ReconstructionSettings
 from veilml.collect.reconstruction.reports import Classes, Column, number_reader
 from veilml.core.arrays import Floats, Ints, dense
 from veilml.core.errors import VeilError
@@ -62,7 +62,10 @@ class ReconstructedNB(ModelClassifier):
         self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any) -> Self:
-        settings, is_frame = Settings(self.bins, self.method), isinstance(X, pd.DataFrame)
+        settings, is_frame = (
+            ReconstructionSettings(self.bins, self.method),
+            isinstance(X, pd.DataFrame),
+        )
         # Whatever a frame holds, its shape, names and labels get the usual checks.
         blank = pd.DataFrame(0.0, X.index, X.columns) if is_frame else X
         rows, labels, interface = self._training_data(blank, y)

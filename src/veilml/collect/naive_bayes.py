@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from veilml.collect.mechanisms.mechanism import OTHER
-from veilml.collect.reconstruction.problem import Problem, Settings
+from veilml.collect.reconstruction.problem import Problem, ReconstructionSettings
 from veilml.collect.reconstruction.reports import Classes, Column, per_class
 from veilml.core import progress
 from veilml.core.arrays import Floats
@@ -29,7 +29,7 @@ _TAIL = -40.0
 def train_bayes(
     columns: Sequence[Column],
     classes: Classes,
-    settings: Settings,
+    settings: ReconstructionSettings,
     guarantee: Guarantee,
     interface: Interface | str,
     class_weight: Floats | float = 1.0,

@@ -10,7 +10,7 @@ import pandas as pd
 from veilml.collect import guarantees
 from veilml.collect.measures import for_loss, information_loss, law_of
 from veilml.collect.reconstruction.bins import edges_for
-from veilml.collect.reconstruction.problem import Problem, Settings, counted
+from veilml.collect.reconstruction.problem import Problem, ReconstructionSettings, counted
 from veilml.core import progress
 from veilml.core.errors import VeilError, check_limit, collecting_warnings
 from veilml.core.randomness import Entropy, Seed, generator
@@ -53,7 +53,7 @@ def tradeoff_curve(
     check_limit("values", int(n_values), _MOST_AT_ONCE, "Use fewer.")
     law, entropy = law_of(prior), Entropy(generator(random_state).bytes)
     edges = edges_for(law.quantile(np.array([1e-4, 1 - 1e-4])), None, bins, "The prior")
-    settings, rows = Settings(edges, method), []
+    settings, rows = ReconstructionSettings(edges, method), []
     advance = progress.stage("Simulating", np.size(losses))
     for loss in np.ravel(losses).tolist():
         mechanism, found = for_loss(loss, law, kind, noise, None), []

@@ -62,7 +62,7 @@ class _JobKey(Secret):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Key(_JobKey):
+class SvmKey(_JobKey):
     """To a masked or a geometric SVM."""
 
     mask: Floats
@@ -98,5 +98,5 @@ class BoostKey(_JobKey):
         return self.rasp.matrix
 
 
-AnyKey: TypeAlias = Key | BoostKey
-KEYS: tuple[type[AnyKey], ...] = (Key, BoostKey)
+AnyKey: TypeAlias = SvmKey | BoostKey
+KEYS: tuple[type[AnyKey], ...] = (SvmKey, BoostKey)

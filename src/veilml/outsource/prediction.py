@@ -24,7 +24,7 @@ from veilml.outsource.svm.linear_mask import draw_mask, mask_rows
 from veilml.provider.client import connect
 from veilml.provider.methods.boost import BoostQuery, MaskedQueries
 from veilml.provider.methods.kinds import AnyQuery, AnyReply
-from veilml.provider.methods.svm.queries import Query, Reply
+from veilml.provider.methods.svm.queries import Reply, SvmQuery
 
 _BATCH_BYTES = 32 << 20
 
@@ -106,7 +106,7 @@ def score_batch(
         matrix, inverse = draw_mask(kernel.lifted_width(width), entropy)
         masked = mask_rows(rows, order, scorer.centre, kernel, matrix, 0.0, entropy)
         landmarks = kernel.lift_landmarks(scorer.landmarks) @ inverse.T
-        query = Query(guarantee, masked, landmarks, kernel, scorer.gamma, scorer.weights)
+        query = SvmQuery(guarantee, masked, landmarks, kernel, scorer.gamma, scorer.weights)
     reply, scores = ask(query), np.empty((n_rows, scorer.n_scores))
     if not (isinstance(reply, Reply) and reply.scores.shape == scores.shape):
         raise VeilError(WRONG_SCORES)

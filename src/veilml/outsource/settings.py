@@ -18,7 +18,7 @@ def check_noise(noise: object) -> None:
 
 
 @dataclass(frozen=True)
-class Settings:
+class SvmSettings:
     """The fields are OutsourcedSVC's arguments, and mean the same."""
 
     kernel: Any = "rbf"

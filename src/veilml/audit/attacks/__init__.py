@@ -3,13 +3,13 @@
 import pkgutil
 from importlib import import_module
 
-from veilml.audit.attacks.attack import Recovery
+from veilml.audit.attacks.attack import Attack
 
 
-def recoveries_for(view: object) -> list[Recovery]:
+def attacks_for(view: object) -> list[Attack]:
     modules = (
         import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}.")
     )
-    attacks = [module.RECOVERY for module in modules if hasattr(module, "RECOVERY")]
+    attacks = [module.ATTACK for module in modules if hasattr(module, "ATTACK")]
     fitting = [attack for attack in attacks if isinstance(view, attack.view)]
     return sorted(fitting, key=lambda recovery: recovery.effort)

@@ -13,7 +13,7 @@ class DoesNotApply(Exception):
     """The message says why."""
 
 
-class Knows(Enum):
+class Knowledge(Enum):
     NOTHING = auto()
     THE_ROW_IN_QUESTION = auto()
     SOME_ROWS = auto()
@@ -95,13 +95,13 @@ Answer: TypeAlias = Rows | Shape | Unnamed | Queries | Columns | Suspicions
 
 
 @dataclass(frozen=True)
-class Recovery:
-    """A module in `recoveries` joins the audit by naming one of these RECOVERY."""
+class Attack:
+    """A module in `recoveries` joins the audit by naming one of these ATTACK."""
 
     name: str
     title: str
     view: type
-    knows: Knows
+    knows: Knowledge
     run: Callable[[Any, Given, Clock], Answer]
     # What to do if it leaks.
     advice: str

@@ -13,12 +13,12 @@ from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError
 from veilml.outsource.key import AnyKey, BoostKey
 from veilml.provider.methods.kinds import AnyJob
-from veilml.provider.methods.svm.messages import Job
+from veilml.provider.methods.svm.messages import SvmJob
 
 
 def job_order(job: AnyJob, truth: Truth, key: AnyKey | None) -> Ints | None:
     table, width = truth.table, job.rows.shape[1]
-    width -= job.kernel.lifted_width(0) if isinstance(job, Job) else 2
+    width -= job.kernel.lifted_width(0) if isinstance(job, SvmJob) else 2
     if table.rows.shape != (len(job.rows), width):
         raise VeilError(
             f"The job has {len(job.rows):,} rows of {width:,} features, but the table gives "

@@ -8,12 +8,12 @@ import numpy as np
 
 from veilml.audit.attacks.attack import (
     Answer,
+    Attack,
     Columns,
     DoesNotApply,
     Given,
-    Knows,
+    Knowledge,
     Queries,
-    Recovery,
     Rows,
     Shape,
     Suspicions,
@@ -49,12 +49,12 @@ class Trials:
     known_rows: int
     rng: np.random.Generator
 
-    def findings(self, recovery: Recovery, clock: Clock) -> Iterator[Finding]:
+    def findings(self, recovery: Attack, clock: Clock) -> Iterator[Finding]:
         counts, shuffled = self._counts(recovery.knows), self.rng.permutation(len(self.truth.table))
         for at, count in enumerate(counts):
             given = _GIVEN[recovery.knows].format(count)
             blank = Finding(recovery.name, recovery.title, given, count, advice=recovery.advice)
-            if recovery.knows is Knows.SOME_QUERIES:
+            if recovery.knows is Knowledge.SOME_QUERIES:
                 blank = replace(blank, title=recovery.title.format(count), known_rows=0)
             trial = _Trial(
                 self,
@@ -73,57 +73,57 @@ class Trials:
             except np.linalg.LinAlgError:
                 yield replace(blank, cut_short=True, note="Its arithmetic broke down on this file.")
 
-    def _counts(self, knows: Knows) -> list[int]:
+    def _counts(self, knows: Knowledge) -> list[int]:
         """How many true rows or queries it gets. The count that decides the verdict goes first."""
         m, n = self.truth.table.rows.shape
         most = max(1, m - max(5, m // 10))  # Some must be left to recover.
         allowed = min(self.known_rows or 2 * n, most)
         curve = {min(count, most) for count in (max(2, n // 2), n, n + 1, (3 * n + 1) // 2, 2 * n)}
         return {
-            Knows.NOTHING: [0],
-            Knows.THE_ROW_IN_QUESTION: [1],
-            Knows.SOME_ROWS: [allowed, *sorted(curve - {allowed})],
-            Knows.SOME_ROWS_AND_THEIR_PLACES: [allowed],
-            Knows.ALL_OTHER_ROWS: [m - 1],
-            Knows.A_LIST: [m],
-            Knows.THE_PERCENTILES: [0],
-            Knows.WHICH_COLUMN_IS_WHICH: [0],
-            Knows.SOME_QUERIES: sorted({2, n + 1}),
+            Knowledge.NOTHING: [0],
+            Knowledge.THE_ROW_IN_QUESTION: [1],
+            Knowledge.SOME_ROWS: [allowed, *sorted(curve - {allowed})],
+            Knowledge.SOME_ROWS_AND_THEIR_PLACES: [allowed],
+            Knowledge.ALL_OTHER_ROWS: [m - 1],
+            Knowledge.A_LIST: [m],
+            Knowledge.THE_PERCENTILES: [0],
+            Knowledge.WHICH_COLUMN_IS_WHICH: [0],
+            Knowledge.SOME_QUERIES: sorted({2, n + 1}),
         }[knows]
 
 
 _GIVEN = {
-    Knows.NOTHING: "the file",
-    Knows.THE_ROW_IN_QUESTION: "the file, the row in question, and rows of outsiders",
-    Knows.SOME_ROWS: "the file and {:,} true rows",
-    Knows.SOME_ROWS_AND_THEIR_PLACES: "the file, {:,} true rows, and their places in it",
-    Knows.ALL_OTHER_ROWS: "the file and all {:,} other rows",
-    Knows.A_LIST: "the file, and a list that holds all {:,} rows among others",
-    Knows.THE_PERCENTILES: "the file, and each column's percentiles",
-    Knows.WHICH_COLUMN_IS_WHICH: "the file, each column's percentiles, and which column is which",
-    Knows.SOME_QUERIES: "the file, and {:,} of its queries in plain form",
+    Knowledge.NOTHING: "the file",
+    Knowledge.THE_ROW_IN_QUESTION: "the file, the row in question, and rows of outsiders",
+    Knowledge.SOME_ROWS: "the file and {:,} true rows",
+    Knowledge.SOME_ROWS_AND_THEIR_PLACES: "the file, {:,} true rows, and their places in it",
+    Knowledge.ALL_OTHER_ROWS: "the file and all {:,} other rows",
+    Knowledge.A_LIST: "the file, and a list that holds all {:,} rows among others",
+    Knowledge.THE_PERCENTILES: "the file, and each column's percentiles",
+    Knowledge.WHICH_COLUMN_IS_WHICH: "the file, each column's percentiles, and which column is which",
+    Knowledge.SOME_QUERIES: "the file, and {:,} of its queries in plain form",
 }
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
     trials: Trials
-    recovery: Recovery
+    recovery: Attack
     scorer: Scorer
     clock: Clock
 
     def run(self, known: Ints, count: int) -> Finding:
         match self.recovery.knows:
-            case Knows.THE_ROW_IN_QUESTION:
+            case Knowledge.THE_ROW_IN_QUESTION:
                 return self._one_by_one()
-            case Knows.A_LIST:
+            case Knowledge.A_LIST:
                 return self._from_a_list()
-            case Knows.ALL_OTHER_ROWS:
+            case Knowledge.ALL_OTHER_ROWS:
                 return self._leaving_one_out()
-            case Knows.SOME_QUERIES:
+            case Knowledge.SOME_QUERIES:
                 return self._from_queries(count)
         given = _given(self.scorer.truth.table, known)
-        if self.recovery.knows is Knows.SOME_ROWS_AND_THEIR_PLACES:
+        if self.recovery.knows is Knowledge.SOME_ROWS_AND_THEIR_PLACES:
             given = replace(given, places=np.argsort(self._order())[known])
         match self._ask(given):
             case Rows() as rows:

@@ -29,7 +29,7 @@ from veilml.models.kinds.taylor import TaylorScorer
 from veilml.models.model import Model
 from veilml.models.scaling import Scaling
 from veilml.provider.methods.kinds import JOBS, AnyJob
-from veilml.provider.methods.svm.messages import Job
+from veilml.provider.methods.svm.messages import SvmJob
 from veilml.release.conversion.libsvm_source import is_libsvm_model, read_libsvm_model
 from veilml.release.conversion.source import Source
 
@@ -62,7 +62,7 @@ def open_subject(source: Any) -> Subject:
     if is_libsvm_model(path):
         return _of_libsvm(read_libsvm_model(path), path.name)
     kind = container.inspect(path).kind
-    if kind == Job.KIND:
+    if kind == SvmJob.KIND:
         job = container.read(JOBS, path)
         return Subject(path.name, job.guarantee, partial(view_of_job, job), job=job)
     if kind != Model.KIND:
@@ -73,7 +73,7 @@ def open_subject(source: Any) -> Subject:
 
 
 def view_of_job(job: AnyJob, book: Codebook) -> JobView:
-    if isinstance(job, Job):
+    if isinstance(job, SvmJob):
         kinds = job.kernel.name == "rbf", job.method == "geometric"
         return JobView(book, job.rows, job.landmarks, job.labels, *kinds)
     seen = job.rows, job.queries.normals, job.labels, False

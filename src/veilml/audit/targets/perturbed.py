@@ -58,9 +58,9 @@ def perturbed_findings(
     if method not in ("noise", "condensation"):
         rotated = RotatedView(book, seen, seen[:0], np.zeros(len(seen), np.int64), False)
         modules = [located_rows, percentiles, *[known_rows] * (len(seen) <= _MOST_TO_SEARCH)]
-        runs += [(Trials(rotated, truth, most_known, rng), each.RECOVERY) for each in modules]
+        runs += [(Trials(rotated, truth, most_known, rng), each.ATTACK) for each in modules]
     if method in (None, "noise", "condensation"):
-        runs.insert(0, (Trials(NoisyView(book, seen), truth, most_known, rng), denoising.RECOVERY))
+        runs.insert(0, (Trials(NoisyView(book, seen), truth, most_known, rng), denoising.ATTACK))
     for at, (trials, recovery) in enumerate(runs):
         title = recovery.title.replace("The table", "The perturbed columns")
         own = replace(recovery, title=title, advice=_ADVICE)

@@ -22,7 +22,7 @@ from veilml.collect.mechanisms.randomizer_file import ANY_COLUMN, mechanisms_of,
 from veilml.collect.mechanisms.respond import Statement
 from veilml.collect.mechanisms.true_values import true_values
 from veilml.collect.reconstruction.collection import with_names
-from veilml.collect.reconstruction.problem import Problem, Settings, counted
+from veilml.collect.reconstruction.problem import Problem, ReconstructionSettings, counted
 from veilml.core.arrays import Bools, Floats
 from veilml.core.errors import collecting_warnings
 from veilml.core.guarantee import Guarantee
@@ -103,7 +103,7 @@ def _findings(
             else:
                 sent[name] = mechanism.simulate(mechanism.held(values, title), entropy)
             filled = ~np.isnan(values)
-            problem = Problem.of(sent[name][filled], mechanism, Settings(), title)
+            problem = Problem.of(sent[name][filled], mechanism, ReconstructionSettings(), title)
         prior = problem.density(
             counted(sent[name][filled], problem.cuts), guarantees.of_values(mechanism)
         )

@@ -191,7 +191,7 @@ def train(
     from veilml.models.interface import Interface
 
     chosen = degree if degree == "auto" else int(degree), "auto" if gamma is None else gamma
-    settings = coordinator.Settings(*chosen, c, exact, epsilon, delta)
+    settings = coordinator.JointSettings(*chosen, c, exact, epsilon, delta)
     with _calling(parties, key, "querier", connecting, output) as (agreed, caller):
         model = coordinator.train(caller, Interface.of_schema(agreed.schema), settings)
     finish(model, output, as_json)

@@ -73,7 +73,7 @@ class Masking:
     def mask(self, training: "Training", searching: Searching) -> tuple["AnyJob", "AnyKey"]:
         from veilml.models.interface import Interface
         from veilml.outsource.boost import masking
-        from veilml.outsource.settings import Settings
+        from veilml.outsource.settings import SvmSettings
         from veilml.outsource.svm import masking as owner
         from veilml.tables.training import check_every_class_has_rows
 
@@ -89,7 +89,7 @@ class Masking:
             del given["C"], given["gamma"]
             settings = masking.BoostSettings(**given, **self._values(_BOOST_ONLY))
             return masking.mask(*data, settings, training.groups)
-        svm = Settings(method=self.method, **given, **self._values(_SVM_ONLY))
+        svm = SvmSettings(method=self.method, **given, **self._values(_SVM_ONLY))
         return owner.mask(*data, svm, training.groups)
 
     def _values(self, names: tuple[str, ...]) -> dict[str, Any]:

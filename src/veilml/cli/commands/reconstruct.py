@@ -53,7 +53,7 @@ def reconstruct(
     """Find the distribution behind reports, or train on them."""
     from veilml.collect.naive_bayes import train_bayes
     from veilml.collect.reconstruction.collection import Collection
-    from veilml.collect.reconstruction.problem import Settings
+    from veilml.collect.reconstruction.problem import ReconstructionSettings
     from veilml.core import container
     from veilml.core.files import together
     from veilml.tables.io.sidecar import path_beside
@@ -65,7 +65,7 @@ def reconstruct(
         check_table_name(output)
     check_plot(plot)
     check_outputs([output, plot, model], [*tables, *map(path_beside, tables), randomizer])
-    settings = Settings(_count_or_edges(bins), method, bands)
+    settings = ReconstructionSettings(_count_or_edges(bins), method, bands)
     given = Collection.read(
         tables, randomizer, reading.dialect(), columns or (), label, missing or ()
     )

@@ -27,7 +27,7 @@ from veilml.core.errors import VeilError
 if TYPE_CHECKING:
     from veilml.models.interface import Interface
     from veilml.models.model import Model
-    from veilml.release.taylor.training import Settings
+    from veilml.release.taylor.training import TaylorSettings
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Expanding:
         Option("--proba", help="Calibrate probabilities by cross-validation."),
     ] = False
 
-    def settings(self, searching: Searching, interface: "Interface") -> "Settings":
-        from veilml.release.taylor.training import Settings
+    def settings(self, searching: Searching, interface: "Interface") -> "TaylorSettings":
+        from veilml.release.taylor.training import TaylorSettings
 
         given = searching.arguments(interface)
         for name in ("C", "gamma"):
@@ -62,7 +62,7 @@ class Expanding:
                 del given[name]
             elif values is not None and len(values) == 1 and not self.search:
                 given[name] = values[0]
-        return Settings(
+        return TaylorSettings(
             degree=2 if self.degree == "auto" else int(self.degree),
             max_columns=self.max_columns,
             cells=self.cells,

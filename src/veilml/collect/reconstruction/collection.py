@@ -10,7 +10,7 @@ from veilml.collect.mechanisms.mechanism import Mechanism
 from veilml.collect.mechanisms.randomizer_file import ANY_COLUMN, mechanisms_of, read_randomizers
 from veilml.collect.mechanisms.respond import Statement
 from veilml.collect.reconstruction.density import Density
-from veilml.collect.reconstruction.problem import Settings
+from veilml.collect.reconstruction.problem import ReconstructionSettings
 from veilml.collect.reconstruction.reports import Classes, Column, number_reader, per_class
 from veilml.core.errors import VeilError, warn
 from veilml.core.guarantee import Guarantee
@@ -79,7 +79,7 @@ class Collection:
         told = [name for name in dict.fromkeys(clear) if name not in (spelled, *mechanisms)]
         return cls(columns, label, classes, guarantees.of_table(mechanisms, spelled, told))
 
-    def densities(self, settings: Settings) -> dict[str, dict[str, Density]]:
+    def densities(self, settings: ReconstructionSettings) -> dict[str, dict[str, Density]]:
         """By column, and then by class if there is a label."""
         found = {}
         for column in self.columns:

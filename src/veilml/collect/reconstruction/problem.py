@@ -34,7 +34,7 @@ _BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
-class Settings:
+class ReconstructionSettings:
     bins: Any = None
     method: Any = "qp"
     bands: bool = False
@@ -53,12 +53,14 @@ class Problem:
     # Between the bins in which reports are counted.
     cuts: Floats
     solve: Callable[[Floats, float | None], solvers.Fit]
-    settings: Settings
+    settings: ReconstructionSettings
     mechanism: Mechanism | None = None
     categories: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, reports: Floats, mechanism: Mechanism, settings: Settings, name: str) -> Self:
+    def of(
+        cls, reports: Floats, mechanism: Mechanism, settings: ReconstructionSettings, name: str
+    ) -> Self:
         """`reports` are numbers without gaps, or the places of categories."""
         with serial_blas():
             if isinstance(mechanism, ResponseMechanism):
@@ -71,13 +73,16 @@ class Problem:
 
     @classmethod
     def in_the_clear(
-        cls, edges: Floats, settings: Settings, categories: tuple[str, ...] | None = None
+        cls,
+        edges: Floats,
+        settings: ReconstructionSettings,
+        categories: tuple[str, ...] | None = None,
     ) -> Self:
         settings = replace(settings, method=METHODS[0])
         return cls(edges, edges[1:-1], lambda c, _: (c / c.sum(), 0.0), settings, None, categories)
 
     @classmethod
-    def _of_categories(cls, mechanism: ResponseMechanism, settings: Settings) -> Self:
+    def _of_categories(cls, mechanism: ResponseMechanism, settings: ReconstructionSettings) -> Self:
         """Categories have no order, so nothing is smoothed."""
         A = mechanism.matrix
         solve: dict[str, Any] = {
@@ -91,7 +96,11 @@ class Problem:
 
     @classmethod
     def _of_numbers(
-        cls, reports: Floats, mechanism: NumberMechanism, settings: Settings, name: str
+        cls,
+        reports: Floats,
+        mechanism: NumberMechanism,
+        settings: ReconstructionSettings,
+        name: str,
     ) -> Self:
         edges = edges_for(reports, mechanism, settings.bins, name)
         values, count = channel.inner_points(edges, 8).ravel(), max(60, 2 * len(edges))

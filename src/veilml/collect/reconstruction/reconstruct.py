@@ -9,7 +9,7 @@ from veilml.collect.intervals.evidence import Evidence
 from veilml.collect.mechanisms.mechanism import ResponseMechanism, as_numbers
 from veilml.collect.mechanisms.randomizer import Randomizer, mechanism_of
 from veilml.collect.reconstruction.density import Density
-from veilml.collect.reconstruction.problem import Problem, Settings
+from veilml.collect.reconstruction.problem import Problem, ReconstructionSettings
 from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Seed
 
@@ -48,7 +48,7 @@ def reconstruct_density(
         isinstance(n_bootstrap, Integral) and (n_bootstrap == 0 or 20 <= n_bootstrap <= 10_000)
     ):
         raise VeilError(f"n_bootstrap must be 0, or from 20 to 10,000, not {n_bootstrap!r}.")
-    settings = Settings(bins, method, n_bootstrap > 0, confidence)
+    settings = ReconstructionSettings(bins, method, n_bootstrap > 0, confidence)
     if isinstance(mechanism, ResponseMechanism):
         reports = mechanism.codes(_column(np.asarray(z, object)), "z", True).astype(np.float64)
     else:

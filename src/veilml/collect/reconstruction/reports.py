@@ -10,7 +10,7 @@ import numpy as np
 from veilml.collect.intervals.evidence import Evidence
 from veilml.collect.mechanisms.mechanism import Mechanism, NumberMechanism, ResponseMechanism
 from veilml.collect.reconstruction.bins import MAX_BINS, MIN_VALUES, edges_for
-from veilml.collect.reconstruction.problem import Problem, Settings, counted
+from veilml.collect.reconstruction.problem import Problem, ReconstructionSettings, counted
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError, check_limit, warn
 from veilml.tables.parsing.numbers import NumberReader
@@ -54,7 +54,7 @@ class Column:
     def title(self) -> str:
         return f"Column {quote(self.name)}"
 
-    def problem(self, settings: Settings) -> Problem:
+    def problem(self, settings: ReconstructionSettings) -> Problem:
         values = self.values[~np.isnan(self.values)]
         if gaps := len(self.values) - len(values):
             warn(f"{self.title}: {gaps:,} missing value(s) are left out.")

@@ -28,7 +28,7 @@ MODES: dict[str, type[Mode]] = {"train": OneRound, "exact": Exact, "private": Pr
 
 
 @dataclass(frozen=True)
-class Settings:
+class JointSettings:
     """The fields are JointSVC's arguments, and mean the same."""
 
     degree: Any = "auto"
@@ -81,7 +81,7 @@ def check_can_train(agreement: Agreement) -> None:
         )
 
 
-def train(caller: Caller, interface: Interface, settings: Settings) -> Model:
+def train(caller: Caller, interface: Interface, settings: JointSettings) -> Model:
     agreed, call, numbers = caller.agreement, secrets.token_hex(16), itertools.count()
     check_can_train(agreed)
     holders = greet(caller, agreed.holders, settings.use, 1)

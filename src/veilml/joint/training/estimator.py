@@ -13,7 +13,7 @@ from veilml.joint import inputs
 from veilml.joint.knn.tokens import TableTokens
 from veilml.joint.parties import local
 from veilml.joint.parties.holder import Holding
-from veilml.joint.training.coordinator import Settings, train
+from veilml.joint.training.coordinator import JointSettings, train
 from veilml.models.declared import (
     declared_bounds,
     declared_classes,
@@ -82,7 +82,9 @@ class JointSVC(ModelClassifier):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Takes a list with a pair (X, y) for each holder, or one X and y to deal out to three."""
         self.__dict__.pop("model_", None)
-        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        settings = JointSettings(
+            **{field.name: getattr(self, field.name) for field in fields(JointSettings)}
+        )
         if self.epsilon is not None and (self.bounds is None or self.classes is None):
             raise LeakError(
                 "Bounds and classes taken from the rows would give rows away. Pass bounds and "

@@ -14,7 +14,7 @@ from veilml.core.errors import check_limit, collecting_warnings
 from veilml.core.randomness import Entropy, generator
 from veilml.learn.folds import assign_folds
 from veilml.outsource.guarantees import supplement_guarantee
-from veilml.outsource.key import AnyKey, BoostKey, Key
+from veilml.outsource.key import AnyKey, BoostKey, SvmKey
 from veilml.outsource.svm.linear_mask import draw_mask
 from veilml.provider.methods.svm.supplements import Supplement
 
@@ -33,7 +33,7 @@ def mask_more(
     return replace(added, tag=tag_of(added, key))
 
 
-def _in_groups(rows: Matrix, key: Key, limit_mb: int) -> tuple[Floats, Floats, int]:
+def _in_groups(rows: Matrix, key: SvmKey, limit_mb: int) -> tuple[Floats, Floats, int]:
     """Groups of under n rows each get a fresh mask, and their own copy of the landmarks."""
     (n_rows, width), entropy = rows.shape, Entropy()
     size, landmarks = max(1, width - 1), key.kernel.lift_landmarks(key.landmarks)

@@ -12,10 +12,10 @@ from veilml.core.randomness import Seed
 from veilml.models.estimator import ModelClassifier, search_results
 from veilml.net.address import Provider
 from veilml.outsource.remote import solve_once
-from veilml.outsource.settings import Settings
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.masking import mask, unmask, warn_of_weak_seed
 from veilml.provider.client import connect
-from veilml.provider.methods.svm.messages import Result
+from veilml.provider.methods.svm.messages import SvmResult
 from veilml.provider.methods.svm.trainer import solve
 
 
@@ -99,7 +99,9 @@ class OutsourcedSVC(ModelClassifier):
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as one person's, share a fold."""
-        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        settings = SvmSettings(
+            **{field.name: getattr(self, field.name) for field in fields(SvmSettings)}
+        )
         memory_mb: object = self.memory_mb
         if not isinstance(memory_mb, Integral):
             raise VeilError(f"memory_mb must be a whole number, not {memory_mb!r}.")
@@ -114,7 +116,7 @@ class OutsourcedSVC(ModelClassifier):
         else:
             with connect(Provider.of(self.provider)) as remote:
                 result = solve_once(remote, job)
-        assert isinstance(result, Result)
+        assert isinstance(result, SvmResult)
         # The key is not kept: an estimator gets pickled, and the model has no use for the mask.
         self.model_ = unmask(result, key)
         cells = result.outcome.cells

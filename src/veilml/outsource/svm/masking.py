@@ -24,19 +24,19 @@ from veilml.models.kinds.landmark import LandmarkScorer
 from veilml.models.model import Model, Selection, check_threshold
 from veilml.outsource.boost import masking
 from veilml.outsource.guarantees import job_guarantee, model_guarantee
-from veilml.outsource.key import AnyKey, BoostKey, Key
-from veilml.outsource.settings import Settings
+from veilml.outsource.key import AnyKey, BoostKey, SvmKey
+from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.geometric_mask import draw_motion
 from veilml.outsource.svm.landmarks import draw_landmarks
 from veilml.outsource.svm.linear_mask import draw_mask, mask_rows
 from veilml.provider.methods.boost import BoostResult
 from veilml.provider.methods.kinds import AnyResult
-from veilml.provider.methods.svm.messages import Job, Result, check_size
+from veilml.provider.methods.svm.messages import SvmJob, SvmResult, check_size
 
 
 def mask(
-    rows: Matrix, labels: Ints, interface: Interface, settings: Settings, groups: Any = None
-) -> tuple[Job, Key]:
+    rows: Matrix, labels: Ints, interface: Interface, settings: SvmSettings, groups: Any = None
+) -> tuple[SvmJob, SvmKey]:
     """The seed steers the folds and the landmarks; all else is drawn afresh."""
     (n_rows, width), kernel, entropy = rows.shape, settings.make_kernel(), Entropy()
     first, count = settings.landmark_counts(n_rows, width)
@@ -62,7 +62,7 @@ def mask(
     centre = middle if kernel.name == "rbf" else np.zeros(width)
     landmarks -= centre
     order = entropy.permutation(n_rows)
-    job = Job(
+    job = SvmJob(
         guarantee=job_guarantee(kernel, width, settings.noise, is_geometric),
         id=entropy.token(),
         rows=mask_rows(rows, order, centre, kernel, matrix, settings.noise, entropy),
@@ -77,7 +77,7 @@ def mask(
         scoring=settings.scoring,
         method=settings.method,
     )
-    key = Key(
+    key = SvmKey(
         job_id=job.id,
         mask=matrix,
         centre=centre,
@@ -117,12 +117,12 @@ def unmask(result: AnyResult, key: AnyKey) -> Model:
         )
     if isinstance(result, BoostResult) and isinstance(key, BoostKey):
         return masking.unmask(result, key)
-    if isinstance(result, Result) and isinstance(key, Key):
+    if isinstance(result, SvmResult) and isinstance(key, SvmKey):
         return _unmask_svm(result, key)
     raise VeilError("The result is of another method than its job. Have the job solved again.")
 
 
-def _unmask_svm(result: Result, key: Key) -> Model:
+def _unmask_svm(result: SvmResult, key: SvmKey) -> Model:
     """The weights belong to the masked landmarks, and hold as they are for the plain ones."""
     outcome, n_scores = result.outcome, len(positive_classes(len(key.interface.classes)))
     # Added rows come after the job's own, and the key does not have their classes.

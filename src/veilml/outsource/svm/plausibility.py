@@ -10,12 +10,12 @@ from veilml.core.errors import warn
 from veilml.core.threads import serial_blas
 from veilml.learn.metrics import fold_scores
 from veilml.learn.svm.reduced import Reduced, kernel_features
-from veilml.provider.methods.svm.messages import Job, Result
+from veilml.provider.methods.svm.messages import SvmJob, SvmResult
 
 _ROWS, _LANDMARKS, _FOLDS, _GRID_VALUES = 500, 60, 3, 6
 
 
-def warn_if_implausible(job: Job, result: Result) -> None:
+def warn_if_implausible(job: SvmJob, result: SvmResult) -> None:
     """On rows that it was trained on, a model should do no worse than on held-out ones."""
     best, some = result.outcome.cells[result.outcome.best], slice(_ROWS)  # The rows are shuffled.
     labels = job.labels[some]
@@ -38,7 +38,7 @@ def warn_if_implausible(job: Job, result: Result) -> None:
         )
 
 
-def _small_search(job: Job, rows: slice) -> float:
+def _small_search(job: SvmJob, rows: slice) -> float:
     labels = job.labels[rows]
     task = replace(job.task, labels=labels, folds=np.arange(len(labels)) % _FOLDS)
     Cs, gammas = (each[:: math.ceil(len(each) / _GRID_VALUES)] for each in (job.Cs, job.gammas))

@@ -20,7 +20,7 @@ from veilml.outsource.boost.verification import boost_flaw
 from veilml.outsource.svm.plausibility import warn_if_implausible
 from veilml.provider.methods.boost import BoostJob, BoostResult
 from veilml.provider.methods.kinds import AnyJob, AnyResult
-from veilml.provider.methods.svm.messages import Job, Result
+from veilml.provider.methods.svm.messages import SvmJob, SvmResult
 
 # The share of the objective, or of its gain over zero weights, by which the weights may miss.
 MAX_GAP = 1e-4
@@ -32,7 +32,9 @@ def check_result(job: AnyJob, result: AnyResult) -> None:
         if isinstance(job, BoostJob) and isinstance(result, BoostResult):
             flaw = boost_flaw(job, result.outcome)
         elif (
-            isinstance(job, Job) and isinstance(result, Result) and not (flaw := _flaw(job, result))
+            isinstance(job, SvmJob)
+            and isinstance(result, SvmResult)
+            and not (flaw := _flaw(job, result))
         ):
             warn_if_implausible(job, result)
     if flaw:
@@ -42,7 +44,7 @@ def check_result(job: AnyJob, result: AnyResult) -> None:
         )
 
 
-def _flaw(job: Job, result: Result) -> str | None:
+def _flaw(job: SvmJob, result: SvmResult) -> str | None:
     outcome, n_scores = result.outcome, len(job.task.positives)
     best, grid = outcome.cells[outcome.best], set(product(job.Cs, job.gammas))
     if not (
@@ -67,7 +69,7 @@ def _flaw(job: Job, result: Result) -> str | None:
     return None
 
 
-def relative_gap(job: Job, cell: Cell, weights: Floats) -> float:
+def relative_gap(job: SvmJob, cell: Cell, weights: Floats) -> float:
     """For the worst class, a bound on how far the objective is above its minimum, as a share."""
     landmarks, positives = job.landmarks[: cell.n_landmarks], np.array(job.task.positives)[:, None]
     costs, parts = job.class_costs[job.labels], list(blocks(len(job.rows), cell.n_landmarks))

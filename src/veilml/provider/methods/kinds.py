@@ -4,15 +4,15 @@ from typing import TypeAlias
 
 from veilml.provider.methods.boost import BoostJob, BoostQuery, BoostResult
 from veilml.provider.methods.ckks import EncryptedQuery, EncryptedReply
-from veilml.provider.methods.svm.messages import Job, Result
-from veilml.provider.methods.svm.queries import Query, Reply
+from veilml.provider.methods.svm.messages import SvmJob, SvmResult
+from veilml.provider.methods.svm.queries import Reply, SvmQuery
 
-AnyJob: TypeAlias = Job | BoostJob
-AnyResult: TypeAlias = Result | BoostResult
-AnyQuery: TypeAlias = Query | BoostQuery | EncryptedQuery
+AnyJob: TypeAlias = SvmJob | BoostJob
+AnyResult: TypeAlias = SvmResult | BoostResult
+AnyQuery: TypeAlias = SvmQuery | BoostQuery | EncryptedQuery
 AnyReply: TypeAlias = Reply | EncryptedReply
 
-JOBS: tuple[type[AnyJob], ...] = (Job, BoostJob)
-RESULTS: tuple[type[AnyResult], ...] = (Result, BoostResult)
-QUERIES: tuple[type[AnyQuery], ...] = (Query, BoostQuery, EncryptedQuery)
+JOBS: tuple[type[AnyJob], ...] = (SvmJob, BoostJob)
+RESULTS: tuple[type[AnyResult], ...] = (SvmResult, BoostResult)
+QUERIES: tuple[type[AnyQuery], ...] = (SvmQuery, BoostQuery, EncryptedQuery)
 REPLIES: tuple[type[AnyReply], ...] = (Reply, EncryptedReply)

@@ -9,7 +9,7 @@ from veilml.core.errors import VeilError
 from veilml.provider.limits import Limits, Shape
 from veilml.provider.methods.ckks import EncryptedQuery
 from veilml.provider.methods.kinds import JOBS, QUERIES
-from veilml.provider.methods.svm.queries import Query
+from veilml.provider.methods.svm.queries import SvmQuery
 from veilml.provider.methods.svm.supplements import Supplement, extend
 from veilml.provider.methods.svm.trainer import answer, solve
 
@@ -43,7 +43,7 @@ def train(uploads: Sequence[Path], limits: Limits, scheduler: str | None) -> byt
 
 def predict(path: Path, limits: Limits) -> bytes:
     query = _read(QUERIES, path, limits)
-    if isinstance(query, Query):
+    if isinstance(query, SvmQuery):
         limits.check_landmarks(len(query.landmarks))
     if isinstance(query, EncryptedQuery):
         needed = query.forms.memory_bytes(query.batches, query.weights is None)

@@ -29,7 +29,7 @@ from veilml.models.scaling import Scaling
 from veilml.release import guarantees, leakage
 from veilml.release.taylor.cluster_table import ClusterTable
 from veilml.release.taylor.layout import Layout, Whole
-from veilml.release.taylor.training import FADED, Settings, Trainer, Trial, warn_if_faded
+from veilml.release.taylor.training import FADED, TaylorSettings, Trainer, Trial, warn_if_faded
 from veilml.tables.training import check_class_counts
 
 MAX_FEATURES = 10_000
@@ -40,7 +40,7 @@ _SCORES = 20_000_000
 RULE_VALUES, _PAIR_VALUES = 50_000, 1_000_000
 
 
-def train_on_cluster(table: ClusterTable, interface: Interface, settings: Settings) -> Model:
+def train_on_cluster(table: ClusterTable, interface: Interface, settings: TaylorSettings) -> Model:
     n_classes, rng = len(interface.classes), generator(settings.random_state)
     n_scores = len(positive_classes(n_classes))
     check_threshold(settings.threshold, n_classes)

@@ -8,7 +8,7 @@ import numpy as np
 from veilml.core import defaults
 from veilml.core.randomness import Seed
 from veilml.models.estimator import ModelClassifier, search_results
-from veilml.release.taylor.training import Settings, train
+from veilml.release.taylor.training import TaylorSettings, train
 
 
 class TaylorSVC(ModelClassifier):
@@ -73,7 +73,9 @@ class TaylorSVC(ModelClassifier):
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as one person's, share a fold."""
-        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        settings = TaylorSettings(
+            **{field.name: getattr(self, field.name) for field in fields(TaylorSettings)}
+        )
         rows, labels, interface = self._training_data(X, y)
         self.model_, trials = train(rows, labels, interface, settings, groups)
         scorer: Any = self.model_.scorer

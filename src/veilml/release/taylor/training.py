@@ -39,7 +39,7 @@ _SELECT = "Or keep fewer columns, with max_columns (--max-columns)."
 
 
 @dataclass(frozen=True)
-class Settings:
+class TaylorSettings:
     """The fields are TaylorSVC's arguments, and mean the same."""
 
     degree: int = 2
@@ -84,7 +84,7 @@ class Trial:
 
 
 def train(
-    X: Matrix, labels: Ints, interface: Interface, settings: Settings, groups: Any = None
+    X: Matrix, labels: Ints, interface: Interface, settings: TaylorSettings, groups: Any = None
 ) -> tuple[Model, list[Trial]]:
     n_classes, width = len(interface.classes), min(X.shape[1], settings.max_columns or X.shape[1])
     check_threshold(settings.threshold, n_classes)
@@ -103,7 +103,7 @@ def train(
 class Trainer:
     X: Matrix
     task: Task
-    settings: Settings
+    settings: TaylorSettings
     rng: np.random.Generator
 
     def run(self, interface: Interface) -> tuple[Model, list[Trial]]:

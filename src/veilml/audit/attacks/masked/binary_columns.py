@@ -6,7 +6,7 @@ span, which turns of thresholding and projecting find from a good start.
 
 import numpy as np
 
-from veilml.audit.attacks.attack import Columns, DoesNotApply, Given, Knows, Recovery
+from veilml.audit.attacks.attack import Attack, Columns, DoesNotApply, Given, Knowledge
 from veilml.audit.attacks.solvers.unfold import split_product
 from veilml.audit.attacks.views import JobView
 from veilml.audit.clock import Clock
@@ -77,11 +77,11 @@ def _distinct(marks: Bools) -> Bools:
     return np.asarray(marks[:, np.unique(tags, return_index=True)[1][int((tags == 0).any()) :]])
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "binary_columns",
     "Yes/no and category columns",
     JobView,
-    Knows.NOTHING,
+    Knowledge.NOTHING,
     recover,
     "The provider can read these columns, and a public count often gives their names. Leave "
     "sensitive ones out (--drop). Small noise does not hide them.",

@@ -1,6 +1,6 @@
 """Goal: the distances between all rows. Knows: the job."""
 
-from veilml.audit.attacks.attack import Given, Knows, Recovery, Shape
+from veilml.audit.attacks.attack import Attack, Given, Knowledge, Shape
 from veilml.audit.attacks.solvers.unfold import unfold
 from veilml.audit.attacks.views import JobView
 from veilml.audit.clock import Clock
@@ -14,11 +14,11 @@ def recover(view: JobView, given: Given, clock: Clock) -> Shape:
     return Shape(unfolded.points, rigid=unfolded.is_exact)
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "distances",
     "Distances between all rows",
     JobView,
-    Knows.NOTHING,
+    Knowledge.NOTHING,
     recover,
     "The provider needs the distances for its work, so no mask hides them. Only noise on the rows "
     "(--noise) blurs them. Use a provider whom you would trust with the table's shape.",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Rows
+from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, Rows
 from veilml.audit.attacks.solvers.align import align, locate
 from veilml.audit.attacks.solvers.unfold import unfold
 from veilml.audit.attacks.views import JobView
@@ -18,11 +18,11 @@ def recover(view: JobView, given: Given, clock: Clock) -> Rows:
     return Rows(align(unfolded, places, given.rows, view.codebook), in_job_order=True)
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "known_rows",
     "The table, from some known rows",
     JobView,
-    Knows.SOME_ROWS,
+    Knowledge.SOME_ROWS,
     recover,
     "If the provider could know or plant this many rows, train on your own machine, or add noise "
     "to the rows (--noise) and audit again.",

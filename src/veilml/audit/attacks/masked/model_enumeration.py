@@ -7,7 +7,7 @@ that is a combination of the known ones is the same combination of their plain f
 import numpy as np
 from scipy.linalg import qr
 
-from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Queries, Recovery
+from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, Queries
 from veilml.audit.attacks.views import RaspView
 from veilml.audit.clock import Clock
 from veilml.core.arrays import Bools, Floats
@@ -50,11 +50,11 @@ def _combine(parts: Floats, wholes: Floats) -> tuple[Floats, Bools]:
     return shares, misses < 1e-7 * np.linalg.norm(wholes, axis=1)
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "model_enumeration",
     "The model's queries, from {:,} known ones",
     RaspView,
-    Knows.SOME_QUERIES,
+    Knowledge.SOME_QUERIES,
     recover,
     "The mask does not keep the model from a provider who learns a few of its plain queries. "
     "Keep the model, the key and the seed from that provider.",

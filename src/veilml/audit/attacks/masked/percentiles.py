@@ -7,7 +7,7 @@ starts, take turns: give each cell the percentile of its rank, and rotate toward
 import numpy as np
 from scipy.linalg import orthogonal_procrustes, polar
 
-from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Rows
+from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, Rows
 from veilml.audit.attacks.solvers.align import padded, rotated
 from veilml.audit.attacks.solvers.percentiles import at_levels, on_grid
 from veilml.audit.attacks.solvers.unfold import unfold
@@ -59,11 +59,11 @@ def _settle(
     return float(np.square(points @ turn - matched).sum()), turn
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "percentiles",
     "The table, from published percentiles",
     JobView,
-    Knows.THE_PERCENTILES,
+    Knowledge.THE_PERCENTILES,
     recover,
     "With so few columns, public statistics undo the mask, and no true row is needed. Train on "
     "your own machine, or add noise to the rows (--noise) and audit again.",

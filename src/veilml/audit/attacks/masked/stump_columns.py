@@ -1,6 +1,6 @@
 """Goal: the whole table. Knows: a job of stumps, the columns' percentiles, and which is which."""
 
-from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Unnamed
+from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, Unnamed
 from veilml.audit.attacks.solvers.unfold import unfold
 from veilml.audit.attacks.views import RaspView
 from veilml.audit.clock import Clock
@@ -12,11 +12,11 @@ def recover(view: RaspView, given: Given, clock: Clock) -> Unnamed:
     return Unnamed(unfold(view, clock).points, only_ranks=view.order_preserving)
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "stump_columns",
     "The table, from the stumps",
     RaspView,
-    Knows.WHICH_COLUMN_IS_WHICH,
+    Knowledge.WHICH_COLUMN_IS_WHICH,
     recover,
     "A stump shows the provider its whole column, and no true row is needed. Use --base linear, "
     "and audit again.",

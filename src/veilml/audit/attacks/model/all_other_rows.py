@@ -12,7 +12,7 @@ from scipy.linalg import qr
 from scipy.optimize import least_squares
 from sklearn.svm import SVC
 
-from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Rows
+from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, Rows
 from veilml.audit.attacks.solvers.moments import moment_tensor
 from veilml.audit.attacks.views import ModelView, Weights
 from veilml.audit.clock import Clock
@@ -140,11 +140,11 @@ def _one_row(known: _Known, accounted: Floats) -> tuple[Floats, float]:
     return min(fits, key=lambda fit: fit[1])
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "all_other_rows",
     "One row, given all the others",
     ModelView,
-    Knows.ALL_OTHER_ROWS,
+    Knowledge.ALL_OTHER_ROWS,
     recover,
     "Nearly every model without a proof leaks to this adversary. If a receiver could hold most of "
     "the table, or two versions of the model, train with differential privacy.",

@@ -7,7 +7,7 @@ one combination of the list's features gives them.
 import numpy as np
 from scipy.linalg import lstsq
 
-from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Suspicions
+from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, Suspicions
 from veilml.audit.attacks.views import ModelView, Weights
 from veilml.audit.clock import Clock
 from veilml.core.arrays import Floats
@@ -57,11 +57,11 @@ def _shares(weights: Weights, points: Floats) -> Floats | None:
     return np.asarray((is_exact * sizes * (sizes > 1e-5 * sizes.max()))[which])
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "candidate_list",
     "Who was in the table, from a list",
     ModelView,
-    Knows.A_LIST,
+    Knowledge.A_LIST,
     recover,
     "If a list of the people could exist outside, only differential privacy bounds this.",
 )

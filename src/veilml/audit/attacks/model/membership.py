@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
-from veilml.audit.attacks.attack import Given, Knows, Recovery, Suspicions
+from veilml.audit.attacks.attack import Attack, Given, Knowledge, Suspicions
 from veilml.audit.attacks.views import ModelView
 from veilml.audit.clock import Clock
 from veilml.core.arrays import Floats
@@ -27,11 +27,11 @@ def _ranks(values: Floats, among: Floats) -> Floats:
     return np.asarray(ends / (2 * len(among)))
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "membership",
     "Whether one person was in the table",
     ModelView,
-    Knows.THE_ROW_IN_QUESTION,
+    Knowledge.THE_ROW_IN_QUESTION,
     recover,
     "The model treats its own rows differently. Regularise it more, or train with differential "
     "privacy (veilml train --epsilon).",

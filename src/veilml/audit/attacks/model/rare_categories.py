@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Rows
+from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, Rows
 from veilml.audit.attacks.solvers.moments import moment_tensor
 from veilml.audit.attacks.views import Codebook, ModelView, Weights
 from veilml.audit.clock import Clock
@@ -56,11 +56,11 @@ def _sums(weights: Weights, book: Codebook) -> Iterator[Floats]:
             yield marks[:at] @ (cube @ mark)
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "rare_categories",
     "Rows in a rare category",
     ModelView,
-    Knows.NOTHING,
+    Knowledge.NOTHING,
     recover,
     "Merge rare categories or leave their columns out, keep to degree 2, and train again.",
 )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilml.audit.attacks.attack import Given, Knows, Recovery, Rows
+from veilml.audit.attacks.attack import Attack, Given, Knowledge, Rows
 from veilml.audit.attacks.views import ModelView
 from veilml.audit.clock import Clock
 
@@ -15,11 +15,11 @@ def recover(view: ModelView, given: Given, clock: Clock) -> Rows:
     return Rows(np.unique(view.stored, axis=0), doubt=doubt * bool(view.n_held))
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "stored_rows",
     "Rows stored in the file",
     ModelView,
-    Knows.NOTHING,
+    Knowledge.NOTHING,
     recover,
     "Do not hand this file out. Convert an SVM with veilml release, or train a model that "
     "stores no rows with veilml train.",

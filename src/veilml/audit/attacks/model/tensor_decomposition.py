@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilml.audit.attacks.attack import DoesNotApply, Given, Knows, Recovery, Rows
+from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, Rows
 from veilml.audit.attacks.solvers.decompose import decompose
 from veilml.audit.attacks.solvers.moments import moment_tensor
 from veilml.audit.attacks.views import ModelView, Weights
@@ -40,11 +40,11 @@ def _terms(weights: Weights, clock: Clock) -> tuple[Floats, bool]:
     return vectors, degree <= 2 or not tensor.any()
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "tensor_decomposition",
     "Rows from the weights alone",
     ModelView,
-    Knows.NOTHING,
+    Knowledge.NOTHING,
     recover,
     "Use a lower degree, or train with differential privacy (veilml train --epsilon).",
     effort=6,

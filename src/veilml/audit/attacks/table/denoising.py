@@ -6,7 +6,7 @@ estimate of a centred row y is (S − N)·S⁻¹·y, which is then rounded to a 
 
 import numpy as np
 
-from veilml.audit.attacks.attack import Given, Knows, Recovery, Rows
+from veilml.audit.attacks.attack import Attack, Given, Knowledge, Rows
 from veilml.audit.attacks.solvers.percentiles import on_grid
 from veilml.audit.attacks.views import NoisyView
 from veilml.audit.clock import Clock
@@ -21,11 +21,11 @@ def recover(view: NoisyView, given: Given, clock: Clock) -> Rows:
     return Rows(on_grid(points * units + mean, view.codebook), in_job_order=True)
 
 
-RECOVERY = Recovery(
+ATTACK = Attack(
     "denoising",
     "The table, with its noise filtered",
     NoisyView,
-    Knows.THE_PERCENTILES,
+    Knowledge.THE_PERCENTILES,
     recover,
     "Raise the noise, and audit again.",
 )

@@ -24,7 +24,7 @@ from veilml.learn.svm.kernels import Kernel
 from veilml.learn.svm.reduced import Engine, Reduced, kernel_features, matrix_bytes
 from veilml.learn.svm.sharded import Block, Problem
 from veilml.provider.limits import Shape
-from veilml.provider.methods.svm.messages import Job
+from veilml.provider.methods.svm.messages import SvmJob
 
 T = TypeVar("T")
 # A worker that holds less than this share of the features spends its time making them again.
@@ -32,7 +32,7 @@ _LEAST_HELD = 1 / 4
 _BLOCK_BYTES = 32 << 20
 
 
-def engine_for(job: Job, cluster: Cluster, memory_mb: int) -> Engine:
+def engine_for(job: SvmJob, cluster: Cluster, memory_mb: int) -> Engine:
     room_mb = (cluster.task_bytes >> 20) - Shape.of(job).fixed_mb
     whole = Reduced(job.rows, job.landmarks, job.kernel, job.task, min(memory_mb, room_mb))
     features = 8 * len(job.rows) * (job.first_landmarks + 1)
@@ -136,7 +136,7 @@ def _fit(
 
 
 class _ByRows(Engine):
-    def __init__(self, job: Job, cluster: Cluster, memory_mb: int) -> None:
+    def __init__(self, job: SvmJob, cluster: Cluster, memory_mb: int) -> None:
         self._job, self._cluster, self._cap = job, cluster, min(memory_mb << 20, cluster.task_bytes)
         count = max(cluster.threads, math.ceil(4 * job.rows.nbytes / cluster.task_bytes))
         size = math.ceil(len(job.rows) / count)

@@ -40,7 +40,7 @@ def check_task(task: Task, n_rows: int) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Job:
+class SvmJob:
     """Masked rows and the search to run on them. It holds no name of any kind."""
 
     KIND: ClassVar[str] = "job"
@@ -95,7 +95,7 @@ class Job:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class SvmResult:
     KIND: ClassVar[str] = "result"
 
     guarantee: Guarantee

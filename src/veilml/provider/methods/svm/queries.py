@@ -14,7 +14,7 @@ from veilml.provider.methods.svm.messages import check_size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Query:
+class SvmQuery:
     """Masked rows, and a model whose landmarks are masked to match."""
 
     KIND: ClassVar[str] = "query"

@@ -12,7 +12,7 @@ from veilml.provider.methods.boost import BoostJob, BoostResult
 from veilml.provider.methods.ckks import EncryptedQuery
 from veilml.provider.methods.kinds import AnyJob, AnyQuery, AnyReply, AnyResult
 from veilml.provider.methods.svm.cluster_search import engine_for
-from veilml.provider.methods.svm.messages import Job, Result
+from veilml.provider.methods.svm.messages import SvmJob, SvmResult
 from veilml.provider.methods.svm.queries import Reply
 
 
@@ -46,6 +46,6 @@ def _boost(job: BoostJob, memory_mb: int) -> BoostResult:
     return BoostResult(job.guarantee, job.id, outcome)
 
 
-def _search(job: Job, engine: Engine) -> Result:
+def _search(job: SvmJob, engine: Engine) -> SvmResult:
     search = ReducedSearch(engine, job.task, len(job.landmarks))
-    return Result(job.guarantee, job.id, search.run(job.Cs, job.gammas, job.first_landmarks))
+    return SvmResult(job.guarantee, job.id, search.run(job.Cs, job.gammas, job.first_landmarks))
