@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
-from processes import TOKEN, Server
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import minmax_scale
+from support.processes import TOKEN, Server
 from typer.testing import CliRunner
 
 from veilml.cli.app import app

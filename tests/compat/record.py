@@ -12,7 +12,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
 
-from processes import Server  # noqa: E402
+from support.processes import Server  # noqa: E402
 
 from compat import estimators, results, surface  # noqa: E402
 

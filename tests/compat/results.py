@@ -5,7 +5,7 @@ from pathlib import Path
 import veilml
 from compat.estimators import PEOPLE, TWO, X
 
-SAMPLES = Path(__file__).parents[1] / "formats" / "v1"
+SAMPLES = Path(__file__).parent / "formats" / "v1"
 
 
 def make_all():

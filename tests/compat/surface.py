@@ -12,7 +12,7 @@ import veilml
 from veilml.cli.app import app
 from veilml.joint.parties.parties_file import Parties
 
-SCHEMA = Path(__file__).parents[1] / "formats" / "v1" / "schema.toml"
+SCHEMA = Path(__file__).parent / "formats" / "v1" / "schema.toml"
 _METHODS = (
     *("fit", "predict", "predict_proba", "decision_function", "score", "transform"),
     *("fit_transform", "get_feature_names_out", "tokenize", "save", "load", "apply"),

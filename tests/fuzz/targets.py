@@ -1,0 +1,243 @@
+"""What the fuzzer opens, and how it then uses it. A target takes a sample and a spoiler."""
+
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+
+import veilml
+from veilml.cli.output import report
+from veilml.collect import guarantees
+from veilml.collect.mechanisms import respond
+from veilml.collect.mechanisms.randomizer_file import mechanisms_of, read_randomizers
+from veilml.core import container
+from veilml.core.guarantee import Share
+from veilml.crypto.party_key import PartyKey
+from veilml.joint.parties.allowance import Allowance
+from veilml.joint.parties.parties_file import Parties
+from veilml.joint.parties.party import Party
+from veilml.models.interface import Interface
+from veilml.outsource.key import KEYS
+from veilml.outsource.prediction import score_batch
+from veilml.outsource.svm.appending import mask_more
+from veilml.outsource.svm.masking import unmask
+from veilml.outsource.svm.verification import check_result
+from veilml.privacy.ledger import Account
+from veilml.provider.limits import Limits
+from veilml.provider.methods.kinds import JOBS, REPLIES, RESULTS
+from veilml.provider.methods.svm.trainer import answer
+from veilml.provider.server import tasks
+from veilml.publish.statement import Statement
+from veilml.tables.io.read import read_table
+from veilml.tables.schema.file import read_schema, schema_text
+
+SAMPLES = Path(__file__).resolve().parents[1] / "compat" / "formats" / "v1"
+LIBSVM = """svm_type c_svc\nkernel_type rbf\ngamma 0.5\nnr_class 3\ntotal_sv 4\nrho 0.1 -0.2 0.3
+label 1 2 3\nnr_sv 2 1 1\nSV\n1 0.5 1:0.1 2:0.9\n0.5 1 1:0.3\n-1 1 2:-0.4\n-1 -1 1:-0.7 2:0.2\n"""
+HIERARCHY = "nurse;medical;*\ndoctor;medical;*\nporter;other;*\nclerk;other;*\n"
+
+
+def show(facts, guarantee):
+    for as_json in (False, True):
+        report(facts, guarantee, as_json)
+
+
+def each_of(*uses):
+    """One refusal must not hide the other uses. It is raised last, so that it is counted."""
+    refusals = []
+    for use in uses:
+        try:
+            use()
+        except veilml.VeilError as error:
+            refusals.append(error)
+    for error in refusals:
+        raise error
+
+
+def opened(sample, spoiler):
+    info = veilml.inspect(path := spoiler.file(SAMPLES / sample, "container"))
+    show(info.about, info.guarantee)
+    return path
+
+
+def use_model(model, rows=None):
+    rows = ROWS if rows is None else rows
+    show(model.describe(), model.guarantee)
+    uses = [partial(model.predict, rows), partial(model.decision_function, rows)]
+    uses += [partial(veilml.save, model, "saved"), partial(veilml.export_onnx, model, "onnx")]
+    if model.calibration:
+        uses.append(partial(model.predict_proba, rows))
+    if model.scorer.type in ("landmark", "boosted"):
+        uses.append(lambda: score_batch(model.scorer, model.interface.features(rows), answer))
+    if model.scorer.type == "landmark":
+        uses.append(partial(veilml.convert_svc, model, accept_leak=True))
+    each_of(*uses)
+
+
+def model(sample, spoiler):
+    use_model(veilml.load(opened(sample, spoiler)), REPORTS if "collected" in sample else ROWS)
+
+
+def job(folder, spoiler):
+    tasks.check_job(path := opened(f"{folder}/job.veil", spoiler), Limits())
+    show(container.read(JOBS, path).describe(), None)
+    tasks.train([path], Limits(), None)
+
+
+def result(folder, spoiler):
+    solved = container.read(RESULTS, opened(f"{folder}/result.veil", spoiler))
+    each_of(
+        lambda: show(solved.describe(), solved.guarantee),
+        lambda: check_result(container.read(JOBS, SAMPLES / folder / "job.veil"), solved),
+        lambda: use_model(unmask(solved, container.read(KEYS, SAMPLES / folder / "key.veil"))),
+    )
+
+
+def job_key(folder, spoiler):
+    key = container.read(KEYS, opened(f"{folder}/key.veil", spoiler))
+    each_of(
+        lambda: use_model(unmask(container.read(RESULTS, SAMPLES / folder / "result.veil"), key)),
+        lambda: mask_more(key.interface.features(ROWS), np.arange(len(ROWS)) % 2, key, 100),
+    )
+
+
+def supplement(sample, spoiler):
+    path, first = opened(sample, spoiler), SAMPLES / "job.veil"
+    tasks.check_supplement(path, tasks.check_job(first, Limits()), Limits())
+    tasks.train([first, path], Limits(), None)
+
+
+def query(folder, spoiler):
+    tasks.predict(opened(f"{folder}/query.veil", spoiler), Limits())
+
+
+def reply(folder, spoiler):
+    show(container.read(REPLIES, opened(f"{folder}/reply.veil", spoiler)).describe(), None)
+
+
+def recoding(name, spoiler):
+    own = veilml.Recoding.load(opened(f"published/{name}.veil", spoiler))
+    apply = partial(own.apply, PEOPLE, SAMPLES / f"published/{name}-key.veil")
+    each_of(apply, partial(apply, clear=True), lambda: show(own.describe(), own.guarantee))
+
+
+def table_key(name, spoiler):
+    key = opened(f"published/{name}-key.veil", spoiler)
+    veilml.Recoding.load(SAMPLES / f"published/{name}.veil").apply(PEOPLE, key)
+
+
+def party_key(sample, spoiler):
+    key = container.read(PartyKey, opened(sample, spoiler))
+    Party(key, Parties.read(SAMPLES / "joint/parties.toml").agreement, "holder")
+
+
+def ledger(sample, spoiler):
+    if "counts" in sample:
+        Allowance(max_queries=9, path=opened(sample, spoiler)).charge("ann", "query")
+    else:
+        Account(opened(sample, spoiler)).charge(Share("training", 0.1))
+
+
+def message(talk, spoiler):
+    """A whole conversation, in which one party forges the first message of one step."""
+    encode, (converse, steps) = container.encode, TALKS[talk]
+    waiting = {spoiler.rng.choice(steps.split()): True}
+
+    def forge(record):
+        is_chosen = waiting.pop(record.body.type, False)
+        return spoiler.spoil(encode(record), "container") if is_chosen else encode(record)
+
+    with mock.patch.object(container, "encode", forge):
+        converse()
+
+
+def libsvm(kernel, spoiler):
+    path = spoiler.file(LIBSVM.replace("rbf", kernel), "text")
+    use_model(veilml.convert_svc(path, accept_leak=True).model_, X)
+
+
+def hierarchy(method, spoiler):
+    path = spoiler.file(HIERARCHY, "text", "jobs.csv")
+    jobs = pd.DataFrame({"job": ["nurse", "doctor", "porter", "clerk", None] * 2})
+    veilml.anonymize(jobs, quasi=["job"], k=3, method=method, hierarchies={"job": path})
+
+
+def schema(sample, spoiler):
+    own = read_schema(spoiler.file(SAMPLES / sample, "toml"))
+    schema_text(own)
+    Interface.of_schema(own).features(ROWS)
+
+
+def randomizer(sample, spoiler):
+    columns = read_randomizers(spoiler.file(SAMPLES / sample, "toml"))
+    show({}, guarantees.of_table(columns))
+    respond.randomize_table(read_table(SAMPLES / "collected/reports.csv"), columns, None, (), ())
+
+
+def parties(sample, spoiler):
+    text = (SAMPLES / sample).read_text().replace("..", str(SAMPLES))
+    agreed = Parties.read(spoiler.file(text, "toml")).agreement
+    east = Party(container.read(PartyKey, SAMPLES / "joint/key.veil"), agreed, "holder")
+    agreed.check_can_query()
+    east.unseal("ann", np.fromfile(SAMPLES / "joint/hello.sealed", np.uint8))
+
+
+def sidecar(table, spoiler):
+    spoiler.file(SAMPLES / f"{table}.guarantee.json", "json", "table.guarantee.json")
+    if own := Statement.beside(Path("table")) or respond.Statement.beside(Path("table")):
+        own.check_is_of(SAMPLES / table)
+        show(own.describe(), own.guarantee)
+        if own.kind == "reports":
+            mechanisms_of(own.columns, table)
+
+
+def ask_neighbours(protocol, split):
+    pairs = [(X[:, :1], Y), (X[:, 1:], Y)] if split == "columns" else [(X, Y)]
+    veilml.PrivateKNN(1, protocol, bins=2, split=split).fit(pairs).predict(X[:1])
+
+
+def train_jointly(**settings):
+    veilml.JointSVC(1, bounds=(-1, 1), classes=[0, 1], **settings).fit(X, Y).predict(X)
+
+
+ROWS = pd.read_csv(SAMPLES / "table.csv").dropna(subset="dose")
+REPORTS = pd.read_csv(SAMPLES / "collected/reports.csv")
+PEOPLE = pd.read_csv(SAMPLES / "published/rows.csv", dtype={"zip": str})
+X, Y = np.random.default_rng(0).uniform(-1, 1, (6, 2)), np.arange(6) % 2
+_QUERYING = "hello status ticket ask ask answer scores scores rank rank label"
+_TRAINING = "status plan plan key keys round round masked"
+TALKS = {
+    "bfv": (partial(ask_neighbours, "bfv", "rows"), f"{_QUERYING} voucher"),
+    "dh": (partial(ask_neighbours, "dh", "rows"), _QUERYING),
+    "columns": (partial(ask_neighbours, "dh", "columns"), f"{_QUERYING} shuffle"),
+    "bfv columns": (partial(ask_neighbours, "bfv", "columns"), f"{_QUERYING} shuffle voucher"),
+    "match": (partial(veilml.private_match, ["a", "b", "c"], ["b", "d"]), "match"),
+    "train": (train_jointly, _TRAINING),
+    "exact": (partial(train_jointly, exact=True), _TRAINING),
+    "private": (partial(train_jointly, epsilon=1), _TRAINING),
+}
+_FOLDERS, _TABLES = [".", "geometric", "planes", "stumps"], ["levels", "ranges", "tree"]
+_MODELS = ["taylor", "local", "converted", "voting", "linear", "private"]
+_MODELS += [f"{folder}/model" for folder in (*_FOLDERS, "collected")]
+TARGETS = {
+    model: [f"{name}.veil" for name in _MODELS],
+    job: _FOLDERS,
+    result: _FOLDERS,
+    job_key: _FOLDERS,
+    supplement: ["supplement.veil"],
+    query: [".", "stumps", "encrypted"],
+    reply: [".", "encrypted"],
+    recoding: _TABLES,
+    table_key: _TABLES[1:],
+    party_key: ["joint/key.veil"],
+    ledger: ["ledger.veil", "joint/counts.veil"],
+    message: list(TALKS),
+    libsvm: ["rbf", "linear"],
+    hierarchy: ["optimal", "mondrian"],
+    schema: ["schema.toml"],
+    randomizer: ["collected/randomizer.toml"],
+    parties: ["joint/parties.toml"],
+    sidecar: ["published/tree.csv", "collected/reports.csv"],
+}

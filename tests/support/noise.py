@@ -1,0 +1,35 @@
+"""Repeatable noise, which the library itself never draws."""
+
+import numpy as np
+
+from veilml.collect.mechanisms.randomizer import mechanism_of
+from veilml.core.randomness import Entropy
+from veilml.privacy.noise import Noise
+
+
+class Seeded(Noise):
+    """Repeatable, and `strength` times as strong. It records what it is given to protect."""
+
+    def __init__(self, seed=0, strength=1.0):
+        self.rng, self.strength, self.calls = np.random.default_rng(seed), strength, []
+
+    def laplace(self, values, sensitivity, epsilon):
+        self.calls.append((values, sensitivity, epsilon))
+        return values + self.rng.laplace(0, self.strength * sensitivity / epsilon, len(values))
+
+    whole_laplace = laplace
+
+    def least(self, scores, epsilon):
+        self.calls.append((scores, None, epsilon))
+        return np.argmin(scores - self.rng.exponential(2 / epsilon, len(scores)))
+
+    def normal(self, size):
+        return self.strength * self.rng.normal(size=size)
+
+    def round_laplace(self, size):
+        direction = self.rng.normal(size=size)
+        return self.strength * self.rng.gamma(size) * direction / np.linalg.norm(direction)
+
+
+def seeded(randomizer, x, seed=77):
+    return mechanism_of(randomizer).simulate(x, Entropy(np.random.default_rng(seed).bytes))
