@@ -18,7 +18,7 @@ def with_a_kill(job, client):
         if victims and done > total / 4:
             os.kill(victims.pop(), signal.SIGKILL)
 
-    with progress.listening(listen):
+    with progress.on_progress(listen):
         result = solve(job, scheduler=client.scheduler.address)
     assert not victims
     return result

@@ -47,7 +47,7 @@ def killing_a_worker(cluster, stage):
         if name.startswith(stage) and 0 < done < total and cluster.workers[0].poll() is None:
             cluster.kill_a_worker()
 
-    with progress.listening(listen):
+    with progress.on_progress(listen):
         yield
     assert cluster.workers[0].poll() is not None
 

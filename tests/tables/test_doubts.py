@@ -19,22 +19,7 @@ from veilml.tables.schema.declared import check_against, read_declared
 SCHEMA = Schema("y", ("ill", "well"), (Number("age", 0, 100, 50),), source="declared")
 
 
-@pytest.fixture
-def read(folder):
-    """Reads text in which ` / ` separates lines, and gives the frame and the notes."""
-
-    def read(text, name="t.csv", **options):
-        if text is not None:
-            Path(name).write_bytes(text.replace(" / ", "\n").encode())
-        with warnings.catch_warnings(record=True) as notes:
-            warnings.simplefilter("always")
-            frame = veilml.read_table(name, **options)
-        return frame, " ".join(str(note.message) for note in notes)
-
-    return read
-
-
-def private_ages(name="t.csv", **options):
+def private_ages(name="table.csv", **options):
     features = read_declared(name, Dialect.from_options(options), SCHEMA).features
     return ((features[:, 0] + 1) * 50).round().tolist()
 
@@ -84,7 +69,7 @@ def test_a_private_fit_does_not_find_row_names_from_the_rows(read, options):
         private_ages(**options)
     read('"age"\t"y"\t"note" / "1"\t54\t"ill"\t / "2"\t61\t"well"\t')
     with pytest.raises(VeilError, match=r"row\.names = FALSE"):
-        check_against("t.csv", Dialect.from_options(options), SCHEMA)
+        check_against("table.csv", Dialect.from_options(options), SCHEMA)
 
 
 @pytest.mark.parametrize("cell", ["Flat 2, Rose Ct\n12, High St", "a, b\n1, c, d\n2, e"])
@@ -111,8 +96,8 @@ def test_stray_quotes_between_tabs_swallow_no_row_in_any_reading(read, options):
 def test_the_check_names_stray_quotes_between_commas(read):
     assert len(read(with_stray_quotes(","), all_rows=True)[0]) == 60
     with pytest.raises(VeilError, match="--no-quotes"):
-        check_against("t.csv", Dialect(), SCHEMA)
-    assert check_against("t.csv", Dialect(quotes=False), SCHEMA)["rows"] == 60
+        check_against("table.csv", Dialect(), SCHEMA)
+    assert check_against("table.csv", Dialect(quotes=False), SCHEMA)["rows"] == 60
 
 
 @pytest.mark.parametrize("options", [{}, {"header_row": "1-2"}])

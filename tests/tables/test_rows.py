@@ -13,21 +13,6 @@ import veilml
 from veilml import VeilError, VeilWarning
 
 
-@pytest.fixture
-def read(folder):
-    """Reads text in which ` / ` separates lines, and gives the frame and the notes."""
-
-    def read(text, name="table.csv", **options):
-        if text is not None:
-            Path(name).write_bytes(text.replace(" / ", "\n").encode())
-        with warnings.catch_warnings(record=True) as notes:
-            warnings.simplefilter("always")
-            frame = veilml.read_table(name, **options)
-        return frame, " ".join(str(note.message) for note in notes)
-
-    return read
-
-
 def survey(rng, n_rows, words=("Poor", "Average", "Good")):
     frame = pd.DataFrame({"health": rng.choice(words, n_rows)})
     for name in ("sleep", "mood", "pain"):
@@ -269,14 +254,14 @@ def test_text_that_was_written_as_no_formula_comes_back_as_it_was(cli, patients)
     frame = patients.assign(
         ward=np.where(patients.ward == "north", "+ve", "-ve"), outcome="@" + patients.outcome
     ).rename(columns={"age": "=age"})
-    frame.to_csv("t.csv", index=False)
-    cli("publish t.csv --quasi ward -o public.csv")
+    frame.to_csv("table.csv", index=False)
+    cli("publish table.csv --quasi ward -o public.csv")
     assert "'+ve" in Path("public.csv").read_text()
     assert set(veilml.read_table("public.csv").ward) == {"+ve", "-ve"}
-    cli("train t.csv --label outcome -o model")
+    cli("train table.csv --label outcome -o model")
     model, accuracy = (
         veilml.load("model"),
-        json.loads(cli("evaluate model t.csv --json").stdout)["accuracy"],
+        json.loads(cli("evaluate model table.csv --json").stdout)["accuracy"],
     )
     assert json.loads(cli("evaluate model public.csv --json").stdout)["accuracy"] == accuracy
     by_pandas = pd.read_csv("public.csv")
@@ -298,27 +283,27 @@ def test_the_na_of_r_is_no_third_class(cli, refused, patients, classes):
 def test_amounts_are_no_classes(refused, rng):
     incomes = rng.lognormal(10.8, 0.3, 1500).round(-2)
     pd.DataFrame({"age": rng.integers(20, 70, 1500), "income": incomes}).to_csv(
-        "t.csv", index=False
+        "table.csv", index=False
     )
-    assert "looks like a measurement" in refused("train t.csv --label income -o model")
+    assert "looks like a measurement" in refused("train table.csv --label income -o model")
 
 
 @pytest.mark.parametrize("code", [9999, -999, 99999.9])
 def test_a_code_far_from_the_values_is_named(cli, patients, code):
     patients.astype({"age": float}).assign(
         age=np.where(patients.index == 5, code, patients.age)
-    ).to_csv("t.csv", index=False)
-    told = cli("train t.csv --label outcome -o model").stderr
+    ).to_csv("table.csv", index=False)
+    told = cli("train table.csv --label outcome -o model").stderr
     assert "line 7, column 'age'" in told and f"--missing {code}" in told
-    assert cli(f"train t.csv --label outcome --missing {code} -o model").stderr == ""
+    assert cli(f"train table.csv --label outcome --missing {code} -o model").stderr == ""
 
 
 @pytest.mark.parametrize("cell", ["<3", "> 100", "≤0.5", "BLQ", "5 mg", "$12"])
 def test_a_known_value_gets_no_advice_to_call_it_missing(refused, patients, cell):
     changed = patients.astype({"marker": object})
     changed.loc[9, "marker"] = cell
-    changed.to_csv("t.csv", index=False)
-    told = refused("train t.csv --label outcome -o model")
+    changed.to_csv("table.csv", index=False)
+    told = refused("train table.csv --label outcome -o model")
     assert "line 11" in told and "--missing" not in told
 
 
@@ -335,8 +320,8 @@ def test_binary_values_stay_distinct(read):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_frame_is_read_alike_under_any_of_its_types(cli, patients):
     patients.loc[::7, "ward"] = None
-    patients.to_csv("t.csv", index=False)
-    cli("train t.csv --label outcome -o model")
+    patients.to_csv("table.csv", index=False)
+    cli("train table.csv --label outcome -o model")
     model = veilml.load("model")
     expected = model.decision_function(patients)
     sparse = patients.astype({"age": pd.SparseDtype(float), "ward": pd.SparseDtype(object)})

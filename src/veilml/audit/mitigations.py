@@ -45,7 +45,7 @@ def price_remedies(
         # Privacy noise costs less on more rows, and differs from fit to fit.
         most, fits = (None, _PRIVATE_FITS) if isinstance(model, PrivateSVC) else (_MOST_ROWS, 1)
         try:
-            with progress.listening(clock.interrupt):
+            with progress.on_progress(clock.interrupt):
                 scores = [
                     model.fit(X[train[:most]], y[train[:most]]).score(X[test], y[test])
                     for train, test in splits * fits

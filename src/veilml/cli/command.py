@@ -11,9 +11,10 @@ from typing import Any, get_args
 import typer
 from typer.models import OptionInfo
 
+from veilml import VeilError
+from veilml.cli import flags
 from veilml.cli.display import showing_progress
 from veilml.cli.output import escape_unprintable, note
-from veilml.core.errors import VeilError
 from veilml.core.outputs import guarding
 
 _VALUES = {Path: "FILE", int: "N", float: "N", str: "TEXT"}
@@ -32,6 +33,7 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
 
     for parameter in flat:
         _name_value(parameter.annotation)
+    flags.register(function.__name__, [flag for parameter in flat for flag in _flags_of(parameter)])
 
     @wraps(function)
     def command(**given: Any) -> None:
@@ -47,6 +49,15 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     command.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return command
+
+
+def _flags_of(parameter: inspect.Parameter) -> list[str]:
+    info = get_args(parameter.annotation)[1]
+    if not isinstance(info, OptionInfo):
+        return []
+    # Inside Annotated, Typer keeps an option's first name in `default`.
+    names = [name for name in (info.default, *(info.param_decls or ())) if isinstance(name, str)]
+    return names or ["--" + parameter.name.replace("_", "-")]
 
 
 def _paths_in(arguments: dict[str, Any]) -> list[Path]:

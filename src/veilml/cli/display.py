@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from veilml import LeakWarning, VeilWarning, on_progress
 from veilml.cli.output import note
-from veilml.core import progress
-from veilml.core.errors import LeakWarning, VeilWarning
 
 
 class _Display:
@@ -69,7 +68,7 @@ def _start_bar(stage: str) -> Any:
 @contextmanager
 def showing_progress() -> Iterator[None]:
     display = _Display()
-    with warnings.catch_warnings(), progress.listening(display.advance):
+    with warnings.catch_warnings(), on_progress(display.advance):
         warnings.simplefilter("always", VeilWarning)
         warnings.showwarning = display.warn  # type: ignore[assignment]
         try:

@@ -8,7 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from veilml.core.guarantee import Guarantee
+from veilml import Guarantee
+from veilml.cli.flags import as_flags
 
 if TYPE_CHECKING:
     from veilml.core.container import Record
@@ -39,7 +40,7 @@ def escape_unprintable() -> None:
 
 
 def note(message: str, title: str = "Note") -> None:
-    print(f"{title}: {plain(message)}", file=sys.stderr)
+    print(f"{title}: {plain(as_flags(message))}", file=sys.stderr)
 
 
 def print_json(content: Any) -> None:
@@ -55,7 +56,7 @@ def report(facts: Mapping[str, Any], guarantee: Guarantee | None, as_json: bool)
             title = _TITLES.get(key, key.replace("_", " ").capitalize())
             print(plain(f"{title + ':':<23}{_spell(value)}"))
     if guarantee:
-        print("", *map(plain, str(guarantee).splitlines()), sep="\n")
+        print("", *map(plain, as_flags(str(guarantee)).splitlines()), sep="\n")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,5 +1,10 @@
-"""The errors and warnings that veilml raises on purpose."""
+"""The errors and warnings that veilml raises on purpose.
 
+A message names an argument as Python does, in backticks: `skip_rows`, or `all_rows=True`. The
+command line shows those as its flags.
+"""
+
+import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +13,12 @@ from numbers import Real
 from typing import Any
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+# A warning points at the first line outside these packages, which is the user's own.
+_NOT_THE_CALLER = ("veilml", "sklearn", "joblib", "contextlib", "functools")
 
 
 class VeilError(ValueError):
-    """Bad input. The message is one line that names the cause and, if there is one, the mend."""
+    """Bad input. The message is one line that names the cause and, if there is one, the fix."""
 
 
 class LeakError(VeilError):
@@ -32,9 +39,18 @@ class LeakWarning(VeilWarning):
 
 def warn(message: str, category: type[VeilWarning] = VeilWarning) -> None:
     if (collected := _collected.get()) is None:
-        warnings.warn(message, category, stacklevel=3)
+        warnings.warn(message, category, stacklevel=_caller_level())
     else:
         collected.append(message)
+
+
+def _caller_level() -> int:
+    level = 0
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_CALLER:
+        frame = frame.f_back
+        level += 1
+    return level
 
 
 @contextmanager
@@ -64,6 +80,6 @@ def check_rules(kind: str, rules: dict[str, bool]) -> None:
             raise VeilError(f"In a {kind}, {rule}.")
 
 
-def check_limit(what: str, count: int, limit: int, mend: str) -> None:
+def check_limit(what: str, count: int, limit: int, fix: str) -> None:
     if count > limit:
-        raise LimitError(f"{count:,} {what} is over the limit of {limit:,}. {mend}")
+        raise LimitError(f"{count:,} {what} is over the limit of {limit:,}. {fix}")

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from veilml.core.errors import VeilError
-from veilml.core.files import check_writable, lock_beside, real_path, sidecar_beside
+from veilml.core.files import PathLike, check_writable, lock_beside, real_path, sidecar_beside
 
 CA_VARIABLE = "VEILML_CA"
 # Readers of a folder pass over names that start with these, as Spark's _SUCCESS does.
@@ -30,15 +30,16 @@ def guarding(paths: Iterable[Path]) -> Iterator[None]:
         _named.reset(token)
 
 
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+def check_outputs(outputs: Sequence[PathLike | None], inputs: Sequence[object]) -> None:
     """Each output can be written, and replaces no input, key or other output, by any name.
 
-    An input includes its guarantee file, its lock and, if it is a folder, its parts.
+    An input includes its guarantee file, its lock and, if it is a folder, its parts. Inputs that
+    are no paths, such as a frame or a model, are passed over.
     """
     from veilml.core.container import check_not_key  # It loads NumPy, which `--help` must not.
 
-    written = [path for path in outputs if path]
-    read = [path for path in inputs if path]
+    written = [Path(path) for path in outputs if path]
+    read = [Path(path) for path in inputs if path and isinstance(path, str | os.PathLike)]
     others = Counter(_named.get()) - Counter(written)
     read += [path for path in others if not path.is_dir()]
     if authorities := os.environ.get(CA_VARIABLE):

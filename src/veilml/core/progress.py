@@ -13,7 +13,15 @@ _listener: ContextVar[Listener] = ContextVar("listener", default=lambda stage, d
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
+def on_progress(listener: Listener) -> Iterator[None]:
+    """Follow the progress of all long work inside a ``with`` block.
+
+    Parameters
+    ----------
+    listener : callable
+        Called as ``listener(stage, done, total)``, from any thread. `total` is 0 if it is unknown.
+        It may raise an exception to stop the work.
+    """
     token = _listener.set(listener)
     try:
         yield

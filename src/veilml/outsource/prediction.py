@@ -84,7 +84,7 @@ def remote_scores(
         size, scores = max(1, min(_BATCH_BYTES, room) // row_bytes), []
         for start in range(0, features.shape[0], size):
             progress.report("Predicting", start, features.shape[0])
-            with progress.listening(lambda *_: None):
+            with progress.on_progress(lambda *_: None):
                 scores.append(score_batch(scorer, features[start : start + size], remote.answer))
         progress.report("Predicting", 1, 1)
     return model.checked(np.vstack(scores)), guarantees.query_guarantee(scorer)

@@ -10,7 +10,6 @@ from veilml.core.errors import VeilError
 from veilml.tables.parsing.domain import DomainReader
 from veilml.tables.parsing.text import fold_name
 from veilml.tables.table import Table, is_text
-from veilml.tables.training import split_names
 
 
 def as_names(given: Any) -> tuple[str, ...]:
@@ -19,6 +18,19 @@ def as_names(given: Any) -> tuple[str, ...]:
         return ()
     several = isinstance(given, Iterable) and not isinstance(given, str)
     return tuple(map(str, given if several else [given]))
+
+
+def split_names(table: Table, given: tuple[str, ...]) -> list[str]:
+    """Names separated by commas, unless a column's own name has the comma.
+
+    A name that the header repeats stands for all its columns.
+    """
+    names = []
+    for text in given:
+        is_one = table.copies_of(text) or table.find(text)
+        for name in filter(None, map(str.strip, [text] if is_one else text.split(","))):
+            names += table.copies_of(name) or [name]
+    return names
 
 
 def columns(table: Table, given: Any) -> tuple[str, ...]:

@@ -1,17 +1,22 @@
 """From a file and the user's choices to the arrays that training needs."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from veilml.core.arrays import Ints, Matrix
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
-from veilml.tables.io.read import Dialect, read_table
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.text import fold_name, quote, quote_some
 from veilml.tables.schema import Schema
 from veilml.tables.schema.encode import encode_features, encode_groups, encode_labels, labelled_rows
+from veilml.tables.schema.file import read_schema
 from veilml.tables.schema.learn import learn_schema
+from veilml.tables.source import as_names, split_names
 from veilml.tables.table import LIBSVM_LABEL, Table
 
 
@@ -24,6 +29,12 @@ class Roles:
     drop: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, label: Any, group: Any, drop: Any, categories: Any, missing: Any) -> Self:
+        """From a public function's arguments, each of which may be None, a name or a list."""
+        label, group = (None if name is None else str(name) for name in (label, group))
+        return cls(label, group, as_names(drop), as_names(categories), as_names(missing))
 
     @property
     def names(self) -> list[str]:
@@ -70,21 +81,26 @@ class Training:
 
 
 def read_training(
-    path: PathLike, dialect: Dialect, roles: Roles, schema: Schema | None
+    source: Any, dialect: Dialect, roles: Roles, schema: Schema | PathLike | None
 ) -> Training:
-    """Learns a schema from the table, unless one is given."""
+    """From a path or a frame. It learns a schema from the table, unless one is given."""
+    schema = as_schema(schema)
     if schema is None:
-        table = read_table(path, dialect, roles.names)
+        table = as_table(source, dialect, roles.names)
         table = labelled_rows(table, roles.label_in(table), roles.missing)
         schema = roles.learn(table)
     else:
         roles.check_against(schema)
-        table = read_table(path, dialect, [schema.label, *schema.names, *roles.names])
+        table = as_table(source, dialect, [schema.label, *schema.names, *roles.names])
         roles.check_group(table, schema)
         table = labelled_rows(table, schema.label, schema.missing)
     labels = encode_labels(table, schema.label, schema.classes)
     groups = encode_groups(table, roles.group, schema.missing) if roles.group else None
     return Training(schema, encode_features(schema, table), labels, groups)
+
+
+def as_schema(given: Schema | PathLike | None) -> Schema | None:
+    return given if given is None or isinstance(given, Schema) else read_schema(Path(given))
 
 
 def check_every_class_has_rows(training: Training) -> None:
@@ -98,16 +114,3 @@ def check_class_counts(schema: Schema, counts: Ints) -> None:
         raise VeilError(
             f"The table has no row of the class {quote(absent)}. Remove it from the schema."
         )
-
-
-def split_names(table: Table, given: tuple[str, ...]) -> list[str]:
-    """Names separated by commas, unless a column's own name has the comma.
-
-    A name that the header repeats stands for all its columns.
-    """
-    names = []
-    for text in given:
-        is_one = table.copies_of(text) or table.find(text)
-        for name in filter(None, map(str.strip, [text] if is_one else text.split(","))):
-            names += table.copies_of(name) or [name]
-    return names

@@ -100,7 +100,9 @@ _GIVEN = {
     Knowledge.ALL_OTHER_ROWS: "the file and all {:,} other rows",
     Knowledge.A_LIST: "the file, and a list that holds all {:,} rows among others",
     Knowledge.THE_PERCENTILES: "the file, and each column's percentiles",
-    Knowledge.WHICH_COLUMN_IS_WHICH: "the file, each column's percentiles, and which column is which",
+    Knowledge.WHICH_COLUMN_IS_WHICH: (
+        "the file, each column's percentiles, and which column is which"
+    ),
     Knowledge.SOME_QUERIES: "the file, and {:,} of its queries in plain form",
 }
 

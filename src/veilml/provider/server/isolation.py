@@ -92,7 +92,7 @@ def _child(work: Callable[[], Any], pipe: Connection) -> None:
             pipe.send(("progress", (stage, done, total)))
 
     try:
-        with progress.listening(tell):
+        with progress.on_progress(tell):
             pipe.send(("result", work()))
     except VeilError as error:
         pipe.send(("error", error))
