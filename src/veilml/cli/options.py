@@ -171,6 +171,15 @@ class Columns:
         Option(metavar="COL", help="Rows that share this column are one person's. Not a feature."),
     ] = None
 
+    def arguments(self) -> dict[str, Any]:
+        return {
+            "label": self.label,
+            "drop": self.drop,
+            "categories": self.category,
+            "missing": self.missing,
+            "group": self.group,
+        }
+
     def roles(self) -> "Roles":
         from veilml.tables.training import Roles
 
@@ -204,6 +213,18 @@ class Searching:
         int | None, Option(min=0, help="Repeat an experiment. Keep the seed as secret as a key.")
     ] = None
 
+    def options(self) -> dict[str, Any]:
+        """The same choices, as the library names them."""
+        return {
+            "C": _numbers("--C", self.c),
+            "gamma": _numbers("--gamma", self.gamma),
+            "cv": self.cv,
+            "scoring": self.scoring,
+            "class_weight": _weights_by_name(self.class_weight),
+            "threshold": self.threshold,
+            "random_state": self.seed,
+        }
+
     def arguments(self, interface: "Interface") -> dict[str, Any]:
         """The same choices, as the estimators name them."""
         return {
@@ -236,6 +257,14 @@ def _numbers(flag: str, text: str | None) -> list[float] | None:
         return None if text is None else [float(part) for part in text.split(",")]
     except ValueError:
         raise VeilError(f"{flag} takes numbers such as 0.5 or 1,10,100, not {text!r}.") from None
+
+
+def _weights_by_name(text: str | None) -> str | dict[str, float] | None:
+    if text is None or "=" not in text:
+        return text
+    pairs = [part.rpartition("=") for part in text.split(",")]
+    weights = _numbers("--class-weight", ",".join(weight for _, _, weight in pairs)) or []
+    return {name.strip(): weight for (name, _, _), weight in zip(pairs, weights, strict=True)}
 
 
 def _class_weights(text: str | None, interface: "Interface") -> Any:

@@ -1,6 +1,6 @@
 """What a model takes and gives: its input columns and its classes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
@@ -14,7 +14,7 @@ from scipy.sparse import csr_array, issparse
 from veilml.core.arrays import Floats, Matrix, dense
 from veilml.core.errors import VeilError, warn
 from veilml.tables.parsing.numbers import NumberReader
-from veilml.tables.parsing.text import as_number
+from veilml.tables.parsing.text import as_number, positions, quote_some
 from veilml.tables.schema import Schema
 from veilml.tables.schema.encode import encode_features
 from veilml.tables.table import Table, spell
@@ -150,6 +150,21 @@ class Interface:
                 "with which to fill it."
             )
         return features
+
+
+def class_weights(given: Any, interface: Interface) -> Any:
+    """`class_weight` with the model's own classes as keys, however the caller spelled them."""
+    if given is None or given == "balanced":
+        return given
+    if isinstance(given, Mapping):
+        found = positions(list(map(spell, given)), interface.class_names)
+        if (found >= 0).all():
+            classes = [interface.classes[index] for index in found]
+            return dict(zip(classes, given.values(), strict=True))
+    raise VeilError(
+        "`class_weight` takes 'balanced', or a weight for some of the classes "
+        f"{quote_some(interface.class_names)}."
+    )
 
 
 def _typed(names: Sequence[str]) -> tuple[Label, ...]:
