@@ -1,15 +1,22 @@
-"""An estimator's input under declared bounds and classes. No cell can cause a message."""
+"""Input under a declared schema, or bounds and classes. No cell can cause a message."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
-from veilml.core.arrays import Floats, Ints
+from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError
-from veilml.tables.parsing.numbers import LARGEST
+from veilml.tables.parsing.numbers import LARGEST, NumberReader
+from veilml.tables.parsing.text import as_number
+from veilml.tables.schema import Number, Schema
+from veilml.tables.schema.encode import encode_features, match_labels
+from veilml.tables.table import Table
 
 
 def lenient_numbers(X: Any) -> Any:
@@ -17,12 +24,29 @@ def lenient_numbers(X: Any) -> Any:
     X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
     if isinstance(X, np.ndarray) and X.dtype.kind in "OUS":
         return np.vectorize(_number, [np.float64])(X)
+    X = _as_pandas(X)
     if not isinstance(X, pd.DataFrame) or all(kind.kind in "biuf" for kind in X.dtypes):
         return X
     for name, kind in X.dtypes.items():
         if kind.kind not in "biuf" and not pd.api.types.is_object_dtype(kind):
-            raise VeilError(f"Column {name!r} holds no numbers. Encode it by declared categories.")
+            raise VeilError(
+                f"Column {name!r} holds no numbers. To use text or categories, pass a declared "
+                "`schema` in place of `bounds` and `classes`."
+            )
     return pd.DataFrame(lenient_numbers(X.to_numpy(object)), columns=X.columns)
+
+
+def _as_pandas(X: Any) -> Any:
+    """A polars frame becomes a pandas one, with its text marked as text."""
+    if isinstance(X, pd.DataFrame) or not is_frame(X):
+        return X
+    texts = dict.fromkeys([pa.string(), pa.large_string(), pa.string_view()], pd.StringDtype())
+    return pa.table(X).to_pandas(types_mapper=texts.get)
+
+
+def is_frame(X: Any) -> bool:
+    """Whether it is a pandas or polars frame."""
+    return hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns")
 
 
 def _number(cell: Any) -> float:
@@ -35,30 +59,98 @@ def _number(cell: Any) -> float:
 def declared_classes(given: Any) -> NDArray[Any]:
     listed = list(given) if np.iterable(given) and not isinstance(given, str) else []
     if len(listed) < 2 or len({(isinstance(c, str), c is None) for c in listed}) > 1:
-        raise VeilError(f"classes must list two or more labels of one type, not {given!r}.")
+        raise VeilError(f"`classes` must list two or more labels of one type, not {given!r}.")
     classes = np.unique(listed)
     if len(classes) < len(listed) or pd.isna(classes).any():
-        raise VeilError(f"classes must list each label once, and no missing value: {given!r}.")
+        raise VeilError(f"`classes` must list each label once, and no missing value: {given!r}.")
     return classes
 
 
 def lenient_labels(y: Any, classes: NDArray[Any]) -> Ints:
-    if y is None:
-        raise VeilError("This estimator requires y to be passed, but the target y is None.")
-    # In a list, one stray text would turn every other label into text too.
-    y = np.array(y, dtype=object) if isinstance(y, list | tuple) else y
-    kind = getattr(y, "dtype", np.dtype(object))
-    kind = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
-    is_text = isinstance(kind, pd.StringDtype) or kind.kind in "US"
+    """Each row's position in `classes`, or −1."""
+    kind = label_type(y)
+    is_text = is_text_type(kind)
     if not pd.api.types.is_object_dtype(kind) and is_text != (classes.dtype.kind in "US"):
         what = "text" if is_text else "numbers"
-        raise VeilError(f"y holds {what}, which no label in classes can match.")
-    y = column_or_1d(
-        y.to_numpy(object) if isinstance(y, pd.Series | pd.DataFrame) else y, warn=True
-    )
-    codes, values = pd.factorize(y)
-    places = {name: at for at, name in enumerate(classes)}
-    return np.asarray(np.array([*(places.get(value, -1) for value in values), -1])[codes])
+        raise VeilError(f"y holds {what}, which no label in `classes` can match.")
+    codes, values = pd.factorize(_label_column(y))
+    positions = {name: index for index, name in enumerate(classes)}
+    return np.asarray(np.array([*(positions.get(value, -1) for value in values), -1])[codes])
+
+
+def schema_labels(y: Any, schema: Schema) -> Ints:
+    """Each row's position in the schema's classes, however it is spelled, or −1."""
+    kind = label_type(y)
+    has_numbers = any(as_number(name) is not None for name in schema.classes)
+    if kind.kind in "iuf" and not has_numbers:
+        raise VeilError("y holds numbers, which no class in `schema` can match.")
+    cells = _label_column(y).astype(object)
+    if has_numbers:  # True is the class 1.
+        cells = np.frompyfunc(_bool_as_integer, 1, 1)(cells)
+    table = Table.from_frame(encodable(pd.DataFrame({"y": pd.Series(cells, dtype=object)})))
+    return match_labels(table, "y", schema.classes, schema.missing)
+
+
+def schema_features(table: Table, schema: Schema) -> Matrix:
+    """Numbers are clipped to their bounds, and a cell that is no number counts as missing."""
+    reader = NumberReader(replace(table, decimal=table.decimal or "."), [], schema.missing)
+
+    def read(column: Number) -> Floats:
+        values = reader.read_each(table.require(column.name), thousands=True)
+        return values.clip(column.low, column.high)
+
+    with warnings.catch_warnings(action="ignore"):
+        return encode_features(schema, table, read)
+
+
+def encodable(X: Any) -> Any:
+    """The frame without lone surrogates in its text, for each of which Arrow would raise."""
+    if not isinstance(X, pd.DataFrame):
+        return X
+    X = X.copy(deep=False)
+    for index, kind in enumerate(X.dtypes):
+        if kind.kind == "O" and getattr(kind, "storage", None) != "pyarrow":
+            cells = np.frompyfunc(_encodable_cell, 1, 1)(X.iloc[:, index].to_numpy(object))
+            X.isetitem(index, pd.Series(cells, index=X.index, dtype=object))
+    return X
+
+
+def _encodable_cell(cell: Any) -> Any:
+    return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell
+
+
+def _bool_as_integer(cell: Any) -> Any:
+    return int(cell) if isinstance(cell, bool | np.bool_) else cell
+
+
+def label_type(y: Any) -> Any:
+    """The labels' dtype, which is public. A list has none, and counts as objects."""
+    if y is None:
+        raise VeilError("This estimator requires y to be passed, but the target y is None.")
+    kind = getattr(_pandas_labels(y), "dtype", np.dtype(object))
+    return kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
+
+
+def is_text_type(kind: Any) -> bool:
+    return isinstance(kind, pd.StringDtype) or kind.kind in "US"
+
+
+def _pandas_labels(y: Any) -> Any:
+    if hasattr(y, "to_frame") and not isinstance(y, pd.Series | pd.Index):  # A polars Series.
+        # Left to pandas, one missing value would turn Booleans into objects.
+        is_boolean = y.to_arrow().type == pa.bool_()
+        y = _as_pandas(y.to_frame()).iloc[:, 0]
+        return y.astype("boolean") if is_boolean else y
+    return y
+
+
+def _label_column(y: Any) -> NDArray[Any]:
+    y = _pandas_labels(y)
+    if isinstance(y, list | tuple):  # One stray text would turn every other label into text too.
+        y = np.array(y, dtype=object)
+    elif isinstance(y, pd.Series | pd.DataFrame):
+        y = y.to_numpy(object)
+    return np.asarray(column_or_1d(y, warn=True))
 
 
 def declared_bounds(given: Any, width: int, names: Any) -> tuple[Floats, Floats]:
@@ -69,10 +161,10 @@ def declared_bounds(given: Any, width: int, names: Any) -> tuple[Floats, Floats]
         low, high = (np.broadcast_to(np.array(end, dtype=np.float64), width) for end in by_name)
     except (TypeError, ValueError, KeyError, OverflowError):
         raise VeilError(
-            f"bounds must be (low, high), each a number or one for each of the {width:,} columns."
+            f"`bounds` must be (low, high), each a number or one for each of the {width:,} columns."
         ) from None
     with np.errstate(over="ignore", invalid="ignore"):
         span = high - low
     if not ((low >= -LARGEST) & (high <= LARGEST) & ((span == 0) | (span > 1 / LARGEST))).all():
-        raise VeilError("bounds must be finite, and each low at most its high.")
+        raise VeilError("`bounds` must be finite, and each low at most its high.")
     return low, high
