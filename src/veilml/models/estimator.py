@@ -4,19 +4,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
-from veilml.models.interface import Interface, as_veil_error
+from veilml.models.interface import Interface, as_veil_error, is_frame
 from veilml.models.model import Model
+from veilml.models.raw import encode_raw, is_raw
 from veilml.tables.parsing.numbers import LARGEST
+from veilml.tables.training import as_schema
 
 
 def _wants_probabilities(estimator: Any) -> bool:
@@ -30,6 +33,8 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     model_: Model
     classes_: NDArray[Any]
+    # A Schema or its path. Estimators that were pickled before they took one read this default.
+    schema: Any = None
 
     @property
     def guarantee_(self) -> Guarantee:
@@ -59,23 +64,59 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)
-        with as_veil_error():
-            X = validate_data(self, X, reset=False, **self.model_.interface.array_rules)
-        return self.model_.scores(self.model_.interface.filled(X))
+        interface = self.model_.interface
+        if interface.schema:
+            return self.model_.scores(interface.features(X))
+        try:
+            with as_veil_error():
+                rows = validate_data(self, X, reset=False, **interface.array_rules)
+        except VeilError as error:
+            if is_frame(X) and str(error).startswith("Input X contains NaN"):
+                raise VeilError(
+                    "Input X contains NaN, but the training rows were all numbers with none "
+                    "missing, so the model has no value to fill in. Fit it with a `schema`."
+                ) from None
+            raise
+        return self.model_.scores(interface.filled(rows))
 
     def _training_data(self, X: Any, y: Any) -> tuple[Matrix, Ints, Interface]:
+        """Features, class numbers and the interface. A raw frame gets a schema, which scales it."""
         if hasattr(self, "model_"):
             del self.model_  # If this fit fails, the last model must not answer for it.
+        if self.schema is not None or is_raw(X):
+            return self._raw_training_data(X, y)
         with as_veil_error():
             X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
             check_classification_targets(y)
         if max(X.max(), -X.min()) > LARGEST:
             raise VeilError(f"X has values beyond {LARGEST:g}. Scale the features.")
+        labels = self._learn_classes(y)
+        names = getattr(self, "feature_names_in_", None)
+        return X, labels, Interface.of_arrays(self.classes_, X.shape[1], names)
+
+    def _raw_training_data(self, X: Any, y: Any) -> tuple[Matrix, Ints, Interface]:
+        if not is_frame(X):
+            raise VeilError(
+                "A `schema` matches columns by name, so X must be a pandas or polars DataFrame."
+            )
+        # scikit-learn would turn pandas' nullable integers and booleans into floats.
+        values = y.to_numpy() if isinstance(y, pd.Series) else y
+        if y is not None and np.any(pd.isna(np.asarray(values))):
+            raise VeilError("y has missing values. Leave out the rows that have no class.")
+        with as_veil_error():
+            values = validate_data(self, y=values)
+            check_classification_targets(values)
+            check_consistent_length(X, values)
+            validate_data(self, X, skip_check_array=True)  # It notes the columns' names and count.
+        labels = self._learn_classes(values)
+        features, interface = encode_raw(X, y, self.classes_, as_schema(self.schema))
+        return features, labels, interface
+
+    def _learn_classes(self, y: NDArray[Any]) -> Ints:
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise VeilError("The labels have one class only. Two are needed.")
-        names = getattr(self, "feature_names_in_", None)
-        return X, labels, Interface.of_arrays(self.classes_, X.shape[1], names)
+        return labels
 
 
 def search_results(params: Sequence[Mapping[str, Any]], scores: Floats) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from scipy.sparse import csr_array, issparse
 
 from veilml.core.arrays import Floats, Matrix, dense
 from veilml.core.errors import VeilError, warn
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.parsing.text import as_number, positions, quote_some
 from veilml.tables.schema import Schema
@@ -29,6 +31,13 @@ def as_veil_error() -> Iterator[None]:
         yield
     except ValueError as error:
         raise VeilError(" ".join(str(error).split())) from None
+
+
+def is_frame(X: Any) -> bool:
+    """Whether `X` is a pandas or polars DataFrame."""
+    if isinstance(X, pd.DataFrame):
+        return True
+    return all(hasattr(X, name) for name in ("__arrow_c_stream__", "columns", "shape"))
 
 
 @dataclass(frozen=True)
@@ -87,17 +96,19 @@ class Interface:
 
     def also_missing(self, words: Sequence[str]) -> Self:
         if words and not self.schema:
-            warn("This model has no schema, so --missing has no effect. Empty or fill those cells.")
+            warn("This model has no schema, so `missing` has no effect. Empty or fill those cells.")
         return replace(self, schema=self.schema.also_missing(words)) if self.schema else self
 
     def features(self, X: Any) -> Matrix:
         """Features from a table, a DataFrame or an array."""
-        if isinstance(X, pd.DataFrame) and self.columns and len(X):
-            X = Table.from_frame(X)
+        if is_frame(X) and self.columns and len(X):
+            X = as_table(X, Dialect())
         if isinstance(X, Table):
             return encode_features(self.schema, X) if self.schema else self._plain_columns(X)
-        if self.schema and not self.schema.is_indexed and not isinstance(X, pd.DataFrame):
-            raise VeilError("This model matches columns by name. Pass a pandas DataFrame.")
+        if self.schema and not self.schema.is_indexed and not is_frame(X):
+            raise VeilError(
+                "This model matches columns by name. Pass a pandas DataFrame, or a polars one."
+            )
         from sklearn.utils import check_array  # Slow to import, and commands never get here.
 
         with as_veil_error():

@@ -1,0 +1,96 @@
+"""Fitting on a raw frame: one with text, categories or missing values, which needs a schema."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from veilml.core.arrays import Matrix
+from veilml.core.errors import VeilError
+from veilml.models.interface import Interface, is_frame
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
+from veilml.tables.parsing.text import fold_name, positions, quote, quote_some
+from veilml.tables.schema import Schema
+from veilml.tables.schema.encode import encode_features
+from veilml.tables.schema.learn import learn_schema
+from veilml.tables.table import Table
+
+# What pandas infers of a column whose cells are all numbers, even if its type is `object`.
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "complex")
+
+
+def is_raw(X: Any) -> bool:
+    """Whether `X` is a frame with anything but numbers and booleans, or with a missing value."""
+    if not is_frame(X) or 0 in X.shape:
+        return False
+    if isinstance(X, pd.DataFrame):
+        return not all(_is_complete_series(column) for _, column in X.items())
+    return not all(map(_is_complete_arrow, pa.table(X).columns))
+
+
+def encode_raw(
+    X: Any, y: Any, classes: NDArray[Any], schema: Schema | None
+) -> tuple[Matrix, Interface]:
+    """The features of a frame, and their interface. Without a schema, one is learned from `X`."""
+    table = replace(as_table(X, Dialect()), name="X")
+    plain = Interface.of_arrays(classes, X.shape[1], None)
+    if schema is None:
+        schema = _learn(table, _label_name(y, table), _categorical_columns(X))
+        schema = replace(schema, classes=plain.class_names)
+    else:
+        schema = replace(schema, classes=_spelled_as_in(schema, plain.class_names))
+    return encode_features(schema, table), Interface(plain.classes, len(schema.features), schema)
+
+
+def _learn(table: Table, label: str, categories: Sequence[str]) -> Schema:
+    # A file's label column is checked for typing errors, and its spellings are merged. The classes
+    # of `y` are exact, so a placeholder takes its place and only the columns are learned.
+    placeholder = pa.array(np.arange(len(table)) % 2)
+    labeled = replace(table, columns=table.columns | {label: placeholder})
+    return learn_schema(labeled, label, categories=categories)
+
+
+def _label_name(y: Any, table: Table) -> str:
+    """The column in which `evaluate` looks for the classes."""
+    name = str(getattr(y, "name", None) or "").strip() or "label"
+    taken = set(map(fold_name, table.columns))
+    while fold_name(name) in taken:
+        name += " class"
+    return name
+
+
+def _spelled_as_in(schema: Schema, names: Sequence[str]) -> tuple[str, ...]:
+    """The schema's spelling of each class. A small fold may lack some of the schema's classes."""
+    found = positions(names, schema.classes)
+    if (found < 0).any():
+        raise VeilError(
+            f"y holds {quote(names[found.argmin()])}, which is not one of the schema's classes "
+            f"{quote_some(schema.classes)}."
+        )
+    return tuple(schema.classes[index] for index in found)
+
+
+def _categorical_columns(X: Any) -> list[str]:
+    """The columns whose type says that they hold categories, even if those are numbers."""
+    if isinstance(X, pd.DataFrame):
+        return [str(name).strip() for name in X.select_dtypes("category").columns]
+    fields = pa.table(X).schema
+    return [field.name.strip() for field in fields if pa.types.is_dictionary(field.type)]
+
+
+def _is_complete_series(column: pd.Series) -> bool:
+    is_numeric = column.dtype.kind in "biufc" or pd.api.types.infer_dtype(column) in _NUMBERS
+    return is_numeric and not column.hasnans
+
+
+def _is_complete_arrow(column: Any) -> bool:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+    if not any(test(column.type) for test in tests):
+        return False
+    return not pc.any(pc.is_null(column, nan_is_null=True)).as_py()
