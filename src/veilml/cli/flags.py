@@ -15,6 +15,12 @@ _RENAMED = {
     "random_state": "--seed",
 }
 _COMMANDS = {"train_outsourced": "outsource", "export_onnx": "export", "run_audit": "audit"}
+# Methods that the command line has as a whole line.
+_LINES = {
+    "`veilml.Schema.declare`": "`veilml schema TABLE --label COL --blank -o schema.toml`",
+    "`veilml.Schema.blank`": "`veilml schema --blank`",
+    "`veilml.Schema.check`": "`veilml schema TABLE --check SCHEMA`",
+}
 # Text of the user's own stands in quotes, and stays as it is.
 _MENTION = re.compile(r"""(?<!['"])`(veilml\.)?(\w+)(?:=([^`]+))?`""")
 _flags: set[str] = set()
@@ -29,6 +35,8 @@ def register(command: str, flags: list[str]) -> None:
 
 def as_flags(message: str) -> str:
     """`all_rows=True` becomes --all-rows, `drop=['a', 'b']` becomes --drop a,b, and so on."""
+    for method, line in _LINES.items():
+        message = message.replace(method, line)
     return _MENTION.sub(_rewrite, message)
 
 
