@@ -32,11 +32,15 @@ from .publish.anonymize import anonymize as anonymize
 from .publish.perturbation.perturber import Perturber as Perturber
 from .publish.recoding import Recoding as Recoding
 from .publish.utility.encoder import GeneralizationEncoder as GeneralizationEncoder
+from .release.conversion.estimator import ConvertedSVC as ConvertedSVC
 from .release.conversion.estimator import convert_svc as convert_svc
 from .release.private.estimators import PrivateSVC as PrivateSVC
 from .release.taylor.estimator import TaylorSVC as TaylorSVC
 from .release.taylor.features import TaylorFeatures as TaylorFeatures
+from .release.train import train as train
 from .tables.frames import read_table as read_table
 from .tables.schema import Schema as Schema
+from .tables.schema.results import BlankSchema as BlankSchema
+from .tables.schema.results import SchemaCheck as SchemaCheck
 
 __version__: str

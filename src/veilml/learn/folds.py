@@ -18,7 +18,7 @@ MAX_CLASS_WEIGHT = 1e15
 def assign_folds(cv: Any, labels: Ints, groups: Any, rng: np.random.Generator) -> Ints:
     """Each row's fold. `cv` is a count, a scikit-learn splitter, or (train, test) pairs."""
     if groups is not None and np.shape(groups) != labels.shape:
-        raise VeilError(f"groups needs one value for each of the {len(labels)} rows.")
+        raise VeilError(f"`groups` needs one value for each of the {len(labels)} rows.")
     if hasattr(cv, "split") and not isinstance(cv, str):
         return _from_splits(list(cv.split(np.zeros((len(labels), 1)), labels, groups)), len(labels))
     if isinstance(cv, list | tuple):
@@ -42,7 +42,7 @@ def assign_folds(cv: Any, labels: Ints, groups: Any, rng: np.random.Generator) -
 
 def check_fold_count(cv: object) -> None:
     if not isinstance(cv, Integral) or not 2 <= int(cv) <= MAX_FOLDS:
-        raise VeilError(f"cv must be a number of folds from 2 to {MAX_FOLDS}, not {cv!r}.")
+        raise VeilError(f"`cv` must be a number of folds from 2 to {MAX_FOLDS}, not {cv!r}.")
 
 
 def _deal(units: Ints, labels: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -64,7 +64,7 @@ def _from_splits(splits: Sequence[Any], n_rows: int) -> Ints:
         and np.array_equal(np.sort(np.concatenate(tests)), np.arange(n_rows))
     ):
         raise VeilError(
-            f"cv must hold out every row exactly once, in 2 to {MAX_FOLDS} folds, as KFold does."
+            f"`cv` must hold out every row exactly once, in 2 to {MAX_FOLDS} folds, as KFold does."
         )
     folds = np.empty(n_rows, dtype=np.int64)
     for fold, test in enumerate(tests):
@@ -83,11 +83,13 @@ def costs_of_counts(class_weight: Any, classes: Sequence[Any], counts: Ints | Fl
     if isinstance(class_weight, str) and class_weight == "balanced":
         return np.asarray(counts.sum() / (len(classes) * counts))
     if not isinstance(class_weight, Mapping):
-        raise VeilError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+        raise VeilError(f"`class_weight` must be None, 'balanced' or a dict, not {class_weight!r}.")
     unknown = [name for name in class_weight if name not in classes]
     # A fold may lack a weighted class, which is no mistake if all its own classes are named.
     if unknown and any(name not in class_weight for name in classes):
-        raise VeilError(f"class_weight names {unknown[0]!r}, which is not one of {list(classes)}.")
+        raise VeilError(
+            f"`class_weight` names {unknown[0]!r}, which is not one of {list(classes)}."
+        )
     costs = [class_weight.get(name, 1.0) for name in classes]
     if not all(is_within(cost, 0, MAX_CLASS_WEIGHT) and cost > 0 for cost in costs):
         raise VeilError(

@@ -12,7 +12,9 @@ Scoring = Literal["accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", 
 
 def check_scoring(scoring: object) -> None:
     if scoring not in get_args(Scoring):
-        raise VeilError(f"scoring must be one of {', '.join(get_args(Scoring))}, not {scoring!r}.")
+        raise VeilError(
+            f"`scoring` must be one of {', '.join(get_args(Scoring))}, not {scoring!r}."
+        )
 
 
 def positive_classes(n_classes: int) -> range:
@@ -35,7 +37,9 @@ def fold_scores(scoring: Scoring, scores: Floats, labels: Ints, folds: Ints) -> 
     shape = (len(scores), int(folds.max()) + 1, max(2, scores.shape[-1]))
     if scoring in ("roc_auc", "average_precision"):
         held = [folds == fold for fold in range(shape[1])]
-        return np.array([[mean_area(scoring, at[i], labels[i]) for i in held] for at in scores])
+        return np.array(
+            [[mean_area(scoring, model[i], labels[i]) for i in held] for model in scores]
+        )
     slots = (np.arange(shape[0])[:, None] * shape[1] + folds) * shape[2]
 
     def count(codes: Ints) -> Ints:

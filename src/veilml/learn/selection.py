@@ -88,10 +88,10 @@ def grid_values(name: str, given: Any, default: tuple[float, ...]) -> tuple[floa
     except OverflowError:
         values = np.array([np.inf])
     except (TypeError, ValueError):
-        raise VeilError(f"{name} must be a number or a list of numbers, not {given!r}.") from None
+        raise VeilError(f"`{name}` must be a number or a list of numbers, not {given!r}.") from None
     if not 1 <= len(values) <= MAX_GRID_VALUES or not ((values >= 1e-15) & (values <= 1e15)).all():
         raise VeilError(
-            f"{name} needs 1 to {MAX_GRID_VALUES} positive values, each from 1e-15 to 1e15."
+            f"`{name}` needs 1 to {MAX_GRID_VALUES} positive values, each from 1e-15 to 1e15."
         )
     return tuple(values.tolist())
 

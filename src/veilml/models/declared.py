@@ -1,7 +1,6 @@
 """Input under a declared schema, or bounds and classes. No cell can cause a message."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -93,10 +92,11 @@ def schema_labels(y: Any, schema: Schema) -> Ints:
 
 def schema_features(table: Table, schema: Schema) -> Matrix:
     """Numbers are clipped to their bounds, and a cell that is no number counts as missing."""
-    reader = NumberReader(replace(table, decimal=table.decimal or "."), [], schema.missing)
+    reader = NumberReader(table, [], schema.missing)
 
     def read(column: Number) -> Floats:
-        values = reader.read_each(table.require(column.name), thousands=True)
+        thousands = max(-column.low, column.high) >= 1000
+        values = reader.read_each(table.require(column.name), thousands)
         return values.clip(column.low, column.high)
 
     with warnings.catch_warnings(action="ignore"):

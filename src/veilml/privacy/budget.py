@@ -18,14 +18,14 @@ OPENDP_ASSUMPTION = (
 def check_epsilon(epsilon: Any, name: str = "epsilon") -> float:
     if not (_is_number(epsilon) and LEAST_EPSILON <= epsilon <= MOST_EPSILON):
         raise VeilError(
-            f"{name} must be a number from {LEAST_EPSILON:g} to {MOST_EPSILON:g}, not {epsilon!r}."
+            f"`{name}` must be a number from {LEAST_EPSILON:g} to {MOST_EPSILON:g}, not {epsilon!r}."
         )
     return float(epsilon)
 
 
 def check_delta(delta: Any, name: str = "delta") -> float:
     if not (_is_number(delta) and (delta == 0 or LEAST_DELTA <= delta < 1)):
-        raise VeilError(f"{name} must be 0, or from {LEAST_DELTA:g} to under 1, not {delta!r}.")
+        raise VeilError(f"`{name}` must be 0, or from {LEAST_DELTA:g} to under 1, not {delta!r}.")
     return float(delta)
 
 

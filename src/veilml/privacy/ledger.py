@@ -38,7 +38,7 @@ class Ledger:
         check_epsilon(self.budget, "budget")
         check_delta(self.delta_budget, "delta_budget")
         shares = self.guarantee.shares
-        sound = all(0 <= own.epsilon <= MOST_EPSILON and 0 <= own.delta < 1 for own in shares)
+        sound = all(0 <= cost.epsilon <= MOST_EPSILON and 0 <= cost.delta < 1 for cost in shares)
         check_rules(self.KIND, {"each charge must be an epsilon and a delta": sound})
 
     def describe(self) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class Account:
 
     def __post_init__(self) -> None:
         if self.path is None and (self.budget is not None or self.delta_budget is not None):
-            raise VeilError("A budget needs a file to keep count in: pass ledger (--ledger).")
+            raise VeilError("A budget needs a file to keep count in: pass `ledger`.")
         if self.budget is not None:
             check_epsilon(self.budget, "budget")
         if self.delta_budget is not None:
@@ -102,23 +102,21 @@ class Account:
     def _open(self, path: Path) -> Ledger:
         if not path.exists():
             if self.budget is None:
-                raise VeilError(
-                    f"The ledger {path} does not exist. To start it, pass budget (--budget)."
-                )
+                raise VeilError(f"The ledger {path} does not exist. To start it, pass `budget`.")
             return Ledger(_together(()), float(self.budget), float(self.delta_budget or 0))
         ledger = container.read(Ledger, path, str(self.path))
         check_one_name(path)
         for name in ("budget", "delta_budget"):
             if asdict(self)[name] not in (None, kept := getattr(ledger, name)):
                 raise VeilError(
-                    f"The {name} of {self.path} is {kept:g}, and cannot change. Leave it out."
+                    f"The `{name}` of {self.path} is {kept:g}, and cannot change. Leave it out."
                 )
         return ledger
 
     def _check(self, what: str, costs: list[float], budget: float) -> None:
         if _total(costs) > _total([budget]):
             left = float(_total([budget]) - _total(costs[:-1]))
-            mend = "" if budget else " A ledger needs delta_budget (--delta-budget) from its start."
+            mend = "" if budget else " A ledger needs `delta_budget` from its start."
             raise LeakError(
                 f"This needs {what} {costs[-1]:g}, but {self.path} has {left:g} left of its "
                 f"budget of {budget:g}. Nothing was spent.{mend}"

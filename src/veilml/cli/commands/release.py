@@ -1,14 +1,15 @@
 """train and release."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
-from veilml.cli.commands.private import Privacy
+import veilml
 from veilml.cli.options import (
     AsJson,
+    Budgeting,
     Columns,
     Missing,
     Output,
@@ -17,17 +18,13 @@ from veilml.cli.options import (
     SchemaPath,
     Searching,
     TablePath,
-    check_outputs,
     degree_option,
 )
-from veilml.cli.output import finish, note
+from veilml.cli.output import report
 from veilml.core import defaults
-from veilml.core.errors import VeilError
 
 if TYPE_CHECKING:
-    from veilml.models.interface import Interface
-    from veilml.models.model import Model
-    from veilml.release.taylor.training import TaylorSettings
+    from veilml import Model
 
 
 @dataclass(frozen=True)
@@ -52,24 +49,15 @@ class Expanding:
         Option("--proba", help="Calibrate probabilities by cross-validation."),
     ] = False
 
-    def settings(self, searching: Searching, interface: "Interface") -> "TaylorSettings":
-        from veilml.release.taylor.training import TaylorSettings
 
-        given = searching.arguments(interface)
-        for name in ("C", "gamma"):
-            values = given[name]
-            if values is None and not self.search:
-                del given[name]
-            elif values is not None and len(values) == 1 and not self.search:
-                given[name] = values[0]
-        return TaylorSettings(
-            degree=2 if self.degree == "auto" else int(self.degree),
-            max_columns=self.max_columns,
-            cells=self.cells,
-            min_cell_rows=self.min_cell_rows,
-            probability=self.proba,
-            **given,
-        )
+@dataclass(frozen=True)
+class Privacy(Budgeting):
+    epsilon: Annotated[
+        float | None, Option(metavar="E", help="Train with differential privacy, at this loss.")
+    ] = None
+    delta: Annotated[
+        float | None, Option(metavar="D", help="Above 0, use Gaussian noise: for wide tables.")
+    ] = None
 
 
 def train(
@@ -92,61 +80,27 @@ def train(
     With --scheduler, TABLE is a Parquet file or folder of any size, which the workers read
     in the clear.
     """
-    from veilml.models.interface import Interface
-    from veilml.release.taylor import training
-    from veilml.tables.training import check_every_class_has_rows
-
-    check_outputs([output], [table, schema, privacy.ledger])
-    if searching.gamma == "auto":
-        searching = replace(searching, gamma=None)
-    if scheduler is not None:
-        local = {
-            "--epsilon": privacy != Privacy(),
-            "--cells": expanding.cells is not None,
-            "--max-columns": expanding.max_columns is not None,
-            "--skip-rows": bool(reading.skip_rows),
-            "--header-row": reading.header_row is not None,
-        }
-        for flag in filter(local.get, local):
-            raise VeilError(f"{flag} does not work on a cluster. Leave it out, or --scheduler.")
-        model, n_rows = _train_on(scheduler, table, schema, columns, expanding, searching, reading)
-        finish(model, output, as_json, rows_read=n_rows)
-        return
-    if privacy != Privacy():
-        model = privacy.train(table, schema, columns, expanding, searching, reading)
-        finish(model, output, as_json)
-        return
-    data = columns.read(table, reading, schema)
-    check_every_class_has_rows(data)
-    interface = Interface.of_schema(data.schema)
-    settings = expanding.settings(searching, interface)
-    model, _ = training.train(data.features, data.labels, interface, settings, data.groups)
-    finish(model, output, as_json)
-
-
-def _train_on(
-    scheduler: str,
-    table: Path,
-    schema: Path | None,
-    columns: Columns,
-    expanding: Expanding,
-    searching: Searching,
-    reading: Reading,
-) -> tuple["Model", int]:
-    from veilml.cluster.connection import Cluster
-    from veilml.models.interface import Interface
-    from veilml.release.taylor.cluster_table import open_table
-    from veilml.release.taylor.cluster_training import train_on_cluster
-    from veilml.tables.io.formats.parquet import find_files
-    from veilml.tables.schema.file import read_schema
-
-    files, given = find_files(table), read_schema(schema) if schema else None
-    with Cluster(scheduler) as cluster:
-        data = open_table(cluster, table, files, columns.roles(), given, reading.dialect().decimal)
-        interface = Interface.of_schema(data.sample.schema)
-        model = train_on_cluster(data, interface, expanding.settings(searching, interface))
-    note("The cluster's workers have read the rows in the clear. No guarantee covers them.")
-    return model, data.n_rows
+    if privacy.epsilon is None and privacy != Privacy():
+        raise BadParameter("--delta, --ledger and the budgets need --epsilon.")
+    facts: dict[str, int] = {}
+    model = veilml.train(
+        table,
+        output=output,
+        schema=schema,
+        degree=_degree(expanding.degree),
+        search=expanding.search,
+        max_columns=expanding.max_columns,
+        cells=expanding.cells,
+        min_cell_rows=expanding.min_cell_rows,
+        probability=expanding.proba,
+        scheduler=scheduler,
+        on_rows_read=lambda count: facts.update(rows_read=count),
+        **asdict(privacy),
+        **columns.arguments(),
+        **searching.options(),
+        **reading.options(),
+    )
+    _report(model, output, as_json, **facts)
 
 
 def release(
@@ -172,14 +126,23 @@ def release(
     as_json: AsJson = False,
 ) -> None:
     """Rewrite a Gaussian SVM without its support vectors."""
-    from veilml.release.conversion.expansion import convert, file_source
-    from veilml.tables.io.read import read_table
+    converted = veilml.convert_svc(
+        source,
+        degree=_degree(degree),
+        accept_leak=accept_leak,
+        X=data,
+        label=label,
+        missing=missing,
+        output=output,
+        **reading.options(),
+    )
+    facts = {"agreement": converted.agreement_, "measured_on": converted.measured_on_}
+    _report(converted.model_, output, as_json, **facts)
 
-    check_outputs([output], [source, data])
-    plain, rows = file_source(source), None
-    plain = replace(plain, interface=plain.interface.also_missing(missing or ()))
-    if data:
-        rows = read_table(data, reading.dialect(), plain.interface.columns or [label or ""])
-        rows = rows.without(rows.require(label)) if label else rows
-    done = convert(plain, degree if degree == "auto" else int(degree), accept_leak, rows)
-    finish(done.model, output, as_json, agreement=done.agreement, measured_on=done.compared)
+
+def _degree(text: str) -> int | str:
+    return text if text == "auto" else int(text)
+
+
+def _report(model: "Model", output: Path, as_json: bool, **facts: Any) -> None:
+    report({"output": str(output)} | model.describe() | facts, model.guarantee, as_json)

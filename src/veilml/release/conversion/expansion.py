@@ -1,6 +1,6 @@
 """Turning a Gaussian SVM into weights on Taylor features: w = Σᵢ coefficientᵢ · φ(vectorᵢ)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ _MOST_VECTORS_COMPARED = 2000
 class Conversion:
     model: Model
     degree: int
-    # The share of `compared` that get the source's label.
+    # The fraction of `compared` that get the source's label.
     agreement: float
     compared: str
 
@@ -49,35 +49,41 @@ def file_source(path: PathLike) -> Source:
 
 def convert(source: Source, degree: Any, accept_leak: bool, X: Any = None) -> Conversion:
     if not isinstance(accept_leak, bool | np.bool_):
-        raise VeilError("accept_leak must be True or False. To measure agreement, pass X=rows.")
+        raise VeilError("`accept_leak` must be True or False. To measure agreement, pass `X`.")
     automatic = isinstance(degree, str) and degree == "auto"
     degree = 2 if automatic else check_degree(degree)
     rows = None if X is None else source.interface.features(X)
     most = highest_degree(source.vectors.shape[1], len(source.biases)) if source.gamma else 1
     supports = leakage.measure(source.vectors, source.coefficients != 0, most)
     scorer: LinearScorer | TaylorScorer
+    more = []
     if source.gamma is None:
-        degree, scorer, more = 1, _collapse(source), []
+        degree = 1
+        scorer = _collapse(source)
     else:
         degree = _automatic_degree(source, supports) if automatic else degree
         check_size(source.vectors.shape[1], degree, len(source.biases), "Or fit on fewer columns.")
         _apply_rule(source, supports, degree, accept_leak)
-        scorer, more = _expand(source, Expansion(degree, source.gamma)), [guarantees.CENTRE]
+        scorer = _expand(source, Expansion(degree, source.gamma))
+        more.append(guarantees.CENTRE)
     if (source.scaling.scale != 1).any() or source.scaling.shift.any():
         more.append(guarantees.SCALERS)
     guarantee = guarantees.release_guarantee(supports, degree, source.interface.schema, more)
+    if source.outsourced:
+        guarantee = guarantees.after_outsourcing(guarantee, source.outsourced.guarantee)
     model = Model(
-        guarantee, source.interface, scorer, calibration=source.calibration, voting=source.voting
+        guarantee,
+        source.interface,
+        scorer,
+        calibration=source.calibration,
+        threshold=source.threshold,
+        voting=source.voting,
     )
     if source.loses_probabilities:
         warn(
             "The source's probabilities are not kept: the converted model gives labels and scores "
-            "only. For probabilities, train with --proba, or probability=True in TaylorSVC."
+            "only. For probabilities, use `veilml.train` with `probability=True`."
         )
-    if trained := source.outsourced:
-        guarantee = guarantees.after_outsourcing(guarantee, trained.guarantee)
-        kept = {"calibration": trained.calibration, "threshold": trained.threshold}
-        model = replace(model, guarantee=guarantee, **kept)  # type: ignore[arg-type]
     leakage.warn_of_rare(supports, degree, source.interface.feature_titles)
     return _compare(source, model, degree, rows)
 
@@ -91,15 +97,16 @@ def _apply_rule(source: Source, supports: list[leakage.Support], degree: int, ac
     broken = leakage.broken_rule(supports, degree, bool(source.outsourced))
     if broken and degree > 2 and not accept:
         raise LeakError(
-            f"{broken} Use degree {_automatic_degree(source, supports)}, or pass accept_leak=True "
-            "(--accept-leak) if the receiver may have them."
+            f"{broken} Use degree {_automatic_degree(source, supports)}, or pass "
+            "`accept_leak=True` if the receiver may have them."
         )
     if broken:
         warn(broken if degree > 2 else f"{broken} Fewer columns would lower that.", LeakWarning)
 
 
 def _collapse(source: Source) -> LinearScorer:
-    weights, scaling = dense(source.coefficients @ source.vectors), source.scaling
+    weights = dense(source.coefficients @ source.vectors)
+    scaling = source.scaling
     limits = None if scaling.limits is None else (scaling.limits - scaling.shift) / scaling.scale
     return LinearScorer(weights * scaling.scale, source.biases + weights @ scaling.shift, limits)
 
@@ -118,23 +125,26 @@ def _expand(source: Source, expansion: Expansion) -> TaylorScorer:
 
 
 def _compare(source: Source, model: Model, degree: int, rows: Matrix | None) -> Conversion:
-    scaling, poor, compared = source.scaling, _POOR_ON_ROWS, "rows"
+    scaling = source.scaling
+    poor = _POOR_ON_ROWS
+    compared = "rows"
     if rows is None:
         compared = "landmarks" if source.outsourced else "support vectors"
         scaled = source.vectors[:: 1 + (source.vectors.shape[0] - 1) // _MOST_VECTORS_COMPARED]
         unscale = Scaling(1 / scaling.scale, -scaling.shift / scaling.scale)
-        rows, poor = unscale.apply(scaled), _POOR_ON_VECTORS
+        rows = unscale.apply(scaled)
+        poor = _POOR_ON_VECTORS
     # Only a LIBSVM model takes wider rows than its vectors, and it has no scalers.
     exact = source.scores(rows if rows.shape[1] > len(scaling.scale) else scaling.apply(rows))
     agreement = float(np.mean(model.decide(exact) == model.decide(model.scores(rows))))
     compared = f"{rows.shape[0]:,} {compared}"
     if agreement < poor and source.gamma:
         width = source.vectors.shape[1]
-        flag = ", as `veilml outsource --releasable` does" if source.outsourced else ""
+        advice = ", as `releasable=True` does when outsourcing" if source.outsourced else ""
         warn(
             f"Poor agreement: at degree {degree} the converted model gives the source's label on "
             f"only {agreement:.1%} of {compared}. Scale the features to [-1, 1], and keep gamma "
-            f"at most 1/n = {1 / width:.3g}{flag}; it is {source.gamma:.3g}. Or train on Taylor "
-            "features directly, with TaylorSVC (`veilml train`)."
+            f"at most 1/n = {1 / width:.3g}{advice}; it is {source.gamma:.3g}. Or train on Taylor "
+            "features directly, with `veilml.train`."
         )
     return Conversion(model, degree, agreement, compared)

@@ -1,4 +1,4 @@
-"""Reading a fitted scikit-learn SVC, alone or after scalers, through its public attributes."""
+"""Reading a fitted scikit-learn SVC, alone, after scalers or calibrated."""
 
 from copy import copy
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from scipy.optimize import least_squares
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
@@ -18,6 +19,7 @@ from veilml.models.estimator import ModelClassifier
 from veilml.models.interface import Interface
 from veilml.models.kinds.voting import Voting
 from veilml.models.scaling import Scaling
+from veilml.release.conversion.calibrated import calibrated_estimator, with_calibration
 from veilml.release.conversion.source import (
     Source,
     check_kernel,
@@ -31,7 +33,12 @@ _PROBES = 8
 
 
 def estimator_source(estimator: Any) -> Source:
-    *scalers, last = steps = _steps(estimator) or [estimator]
+    steps = _steps(estimator) or [estimator]
+    calibrators = [step for step in steps if isinstance(step, CalibratedClassifierCV)]
+    steps = [step for step in steps if not isinstance(step, CalibratedClassifierCV)]
+    if len(calibrators) > 1:
+        raise VeilError("A CalibratedClassifierCV inside another cannot be converted. Use one.")
+    *scalers, last = steps
     if hasattr(last, "refit"):
         raise VeilError("The search is not fitted, or has no best estimator. Fit it with refit.")
     if not isinstance(last, SVC | NuSVC | ModelClassifier):
@@ -48,6 +55,18 @@ def estimator_source(estimator: Any) -> Source:
             )
     if not hasattr(last, "classes_") or not all(hasattr(s, "n_features_in_") for s in steps):
         raise VeilError("The source is not fitted. Call fit first.")
+    source = _source(scalers, last)
+    return with_calibration(source, calibrators[0]) if calibrators else source
+
+
+def _source(scalers: list[Any], last: Any) -> Source:
+    if isinstance(last, ModelClassifier) and last.model_.interface.schema:
+        if scalers:
+            raise VeilError(
+                f"The pipeline's {type(scalers[0]).__name__} cannot be folded into a model that "
+                "has a schema. That model scales its own columns, so train it without the scaler."
+            )
+        return replace(outsourced_source(last.model_), classes=last.classes_)
     scaling = Scaling.none(last.n_features_in_)
     for scaler in scalers:
         scaling = _fold(scaling, scaler)
@@ -55,14 +74,17 @@ def estimator_source(estimator: Any) -> Source:
         source = outsourced_source(last.model_, scaling)
     else:
         source = _svc_source(last, scaling)
-    names = getattr(steps[0], "feature_names_in_", None)
+    names = getattr(scalers[0] if scalers else last, "feature_names_in_", None)
     interface = Interface.of_arrays(last.classes_, last.n_features_in_, names)
     return replace(source, interface=interface, classes=last.classes_)
 
 
 def _steps(estimator: Any) -> list[Any]:
+    """The fitted steps in order, out of their wrappers. A calibrator precedes what it wraps."""
     if isinstance(estimator, FrozenEstimator):
         return _steps(estimator.estimator)
+    if isinstance(estimator, CalibratedClassifierCV):
+        return [estimator, *_steps(calibrated_estimator(estimator))]
     if isinstance(estimator, Pipeline):
         return [step for _, inner in estimator.steps for step in _steps(inner)]
     if hasattr(estimator, "best_estimator_"):
@@ -75,10 +97,10 @@ def _fold(scaling: Scaling, scaler: Any) -> Scaling:
     if isinstance(scaler, MinMaxScaler):
         scaling = scaling.then(scaler.scale_, scaler.min_)
         return scaling.clipped(*scaler.feature_range) if scaler.clip else scaling
-    centre = (
+    center = (
         scaler.mean_ if getattr(scaler, "with_mean", False) else getattr(scaler, "center_", None)
     )
-    scaling = scaling if centre is None else scaling.then(1.0, -centre.astype(np.float64))
+    scaling = scaling if center is None else scaling.then(1.0, -center.astype(np.float64))
     if scaler.scale_ is not None:
         scaling = scaling.then(1 / scaler.scale_.astype(np.float64), 0.0)
     return scaling.clipped(-1, 1) if getattr(scaler, "clip", False) else scaling
@@ -86,7 +108,8 @@ def _fold(scaling: Scaling, scaler: Any) -> Scaling:
 
 def _svc_source(svc: Any, scaling: Scaling) -> Source:
     check_kernel(svc.kernel)
-    n_classes, table = len(svc.classes_), dense(svc.dual_coef_)
+    n_classes = len(svc.classes_)
+    table = dense(svc.dual_coef_)
     if len(table) != n_classes - 1 or len(svc.n_support_) != n_classes:
         raise VeilError(
             "A class had no weight when this SVC was fitted, so its labels no longer match its "
@@ -130,7 +153,8 @@ def _guess_gamma(given: Any, vectors: Matrix) -> float:
 
 def _probe(svc: Any, vectors: Matrix, gamma: float) -> tuple[Floats, Floats]:
     """Points about one kernel width from support vectors, and the SVC's scores there by pair."""
-    rng, width = np.random.default_rng(0), vectors.shape[1]
+    rng = np.random.default_rng(0)
+    width = vectors.shape[1]
     probes = dense(vectors[rng.integers(vectors.shape[0], size=_PROBES)])
     probes += rng.normal(size=probes.shape) / np.sqrt(2 * (gamma or 1) * width)
     plain = copy(svc).set_params(decision_function_shape="ovo")
@@ -139,7 +163,7 @@ def _probe(svc: Any, vectors: Matrix, gamma: float) -> tuple[Floats, Floats]:
 
 
 def _solve_gamma(source: Source, guess: float, probes: Floats, truth: Floats) -> float:
-    """No public attribute holds the number behind "scale", but the scores give it away."""
+    """No public attribute holds the number behind "scale", but the scores determine it."""
     distances = guess * squared_distances(probes, source.vectors)
 
     def misses(log_factor: Any) -> Floats:
@@ -148,6 +172,6 @@ def _solve_gamma(source: Source, guess: float, probes: Floats, truth: Floats) ->
 
     if np.abs(misses(0.0)).max() <= 1e-13 * (1 + np.abs(truth).max()):
         return guess
-    start = min(np.linspace(-14, 14, 113), key=lambda at: np.abs(misses(at)).sum())
+    start = min(np.linspace(-14, 14, 113), key=lambda value: np.abs(misses(value)).sum())
     found = least_squares(misses, [start], xtol=1e-15, ftol=None, gtol=None, max_nfev=100)
     return float(guess * np.exp(found.x[0]))

@@ -32,12 +32,14 @@ class Source:
     # As the source has them, which a file's plain labels may not match.
     classes: Any = None
     calibration: Calibration | None = None
+    threshold: float | None = None
     # Whether the source gives probabilities in a way that a model cannot hold.
     loses_probabilities: bool = False
 
     def scores(self, X: Matrix) -> Floats:
         """By the exact kernel, for rows that are already scaled."""
-        width, vectors = self.vectors.shape[1], self.vectors
+        vectors = self.vectors
+        width = vectors.shape[1]
 
         def score(block: slice) -> Floats:
             if self.gamma is None:
@@ -88,4 +90,6 @@ def outsourced_source(model: Model, scaling: Scaling | None = None) -> Source:
         biases=scorer.biases,
         gamma=scorer.gamma if scorer.kernel.name == "rbf" else None,
         outsourced=model,
+        calibration=model.calibration,
+        threshold=model.threshold,
     )

@@ -41,7 +41,8 @@ RULE_VALUES, _PAIR_VALUES = 50_000, 1_000_000
 
 
 def train_on_cluster(table: ClusterTable, interface: Interface, settings: TaylorSettings) -> Model:
-    n_classes, rng = len(interface.classes), generator(settings.random_state)
+    n_classes = len(interface.classes)
+    rng = generator(settings.random_state)
     n_scores = len(positive_classes(n_classes))
     check_threshold(settings.threshold, n_classes)
     check_size(interface.n_features, int(settings.degree), n_scores)
@@ -54,7 +55,7 @@ def train_on_cluster(table: ClusterTable, interface: Interface, settings: Taylor
     if settings.cross_validates:
         labels, folds = shards.reduce(partial(_scored_rows, stride), np.hstack)
         if len(np.unique(folds)) < settings.cv:
-            raise VeilError(f"Too few rows or groups for {settings.cv} folds. Lower --cv.")
+            raise VeilError(f"Too few rows or groups for {settings.cv} folds. Lower `cv`.")
     task = Task(labels, folds, costs, settings.scoring)
     with serial_blas():
         trainer = _ClusterTrainer(table.sample.features, task, settings, rng, table, shards, stride)
@@ -76,18 +77,20 @@ class _ClusterTrainer(Trainer):
         self, shared: Layout | None, Cs: Sequence[float], gammas: Sequence[float]
     ) -> list[Trial]:
         steps = len(gammas) * len(Cs) * len(self.task.positives)
-        advance, trials = progress.stage("Cross-validating", steps), []
+        advance = progress.stage("Cross-validating", steps)
+        trials = []
         for gamma in gammas:
             problem, _ = self._problem(Expansion(self.settings.degree, gamma), self.task.n_folds)
-            walk = sharded.walk(self.shards, problem, Cs, advance, self.stride)
-            trials.append(Trial(gamma, Cs, rank(walk.held_out, self.task)))
+            path = sharded.walk(self.shards, problem, Cs, advance, self.stride)
+            trials.append(Trial(gamma, Cs, rank(path.held_out, self.task)))
         return trials
 
     def fit(
         self, layout: Layout, expansion: Expansion, C: float, kept: Ints | None
     ) -> tuple[list[Solution], list[leakage.Support]]:
         advance = progress.stage("Fitting", len(self.task.positives))
-        (problem, used), X = self._problem(expansion, 0), layout.piece(0, expansion.gamma).X
+        problem, used = self._problem(expansion, 0)
+        X = layout.piece(0, expansion.gamma).X
         labels = self.table.sample.labels
         # From the sample's solution, a few passes over all rows are enough.
         task = replace(self.task, labels=labels, folds=np.zeros_like(labels))
@@ -99,8 +102,8 @@ class _ClusterTrainer(Trainer):
         warn_if_faded(int(np.sum(lengths < FADED)), len(X), expansion.gamma)
         floors = FADED * (rough.supports * lengths).max(axis=1)
         supports = [
-            self._support(one, expansion, own, floor)
-            for one, own, floor in zip(problem.each_class(), weights, floors, strict=True)
+            self._support(one_class, expansion, row, floor)
+            for one_class, row, floor in zip(problem.each_class(), weights, floors, strict=True)
         ]
         every = np.zeros_like(rough.weights)
         every[:, used] = weights[:, :-1]
@@ -118,7 +121,7 @@ class _ClusterTrainer(Trainer):
         return Problem(featurise, len(used) + 1, self.task.class_costs, n_folds=n_folds), used
 
     def _check_width(self, count: int, n_folds: int) -> None:
-        mend = "Lower --degree, or --drop columns."
+        mend = "Lower `degree`, or `drop` columns."
         check_limit("Taylor features on a cluster", count, MAX_FEATURES, mend)
         needed, room = 2 * matrix_bytes(count, max(1, n_folds)), self.table.cluster.task_bytes
         if needed > room:

@@ -6,51 +6,75 @@ from typing import Any, Self
 import numpy as np
 
 from veilml.core import defaults
+from veilml.core.files import PathLike
 from veilml.core.randomness import Seed
 from veilml.models.estimator import ModelClassifier, search_results
 from veilml.release.taylor.training import TaylorSettings, train
+from veilml.tables.schema import Schema
 
 
 class TaylorSVC(ModelClassifier):
     """A linear SVM on Taylor features: close to a Gaussian SVM, fast, and without stored rows.
 
     The loss is the squared hinge, as in LinearSVC. Storing no rows proves nothing: read
-    `guarantee_`, and heed a LeakWarning. Like SVC, this expects scaled features.
+    `guarantee_`, and heed a LeakWarning. Like SVC, this expects numeric input to be scaled. A
+    frame with text, categories or missing values is encoded and scaled by a schema.
 
     Parameters
     ----------
-    degree : the highest degree of a feature
-    gamma : a number, or "auto" for 1 / n_features (with `cells`, a value that suits their size)
-    C : a number
-        A list, or None for LIBSVM's grid, in `C` or `gamma` asks for a cross-validated search.
-    class_weight : None, "balanced", or a dict from class to weight
-    cv : a number of folds, or a splitter that holds out each row once
-    scoring : "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc" or "average_precision"
-    max_columns : keep this many columns, those with the highest F-score
-    cells : fit an expansion in each of up to this many k-means cells, for a large gamma
-    min_cell_rows : the fewest rows in a cell. Small cells leak more.
-    probability : whether to offer `predict_proba`, calibrated by cross-validation
-    threshold : with two classes, the probability from which `classes_[1]` is predicted
-    random_state : steers folds and cells
+    degree : int, default=2
+        The highest degree of a feature.
+    gamma : float, "auto", list or None, default="auto"
+        "auto" is 1 / n_features, or with `cells` a value that suits their size. A list, or None
+        for LIBSVM's grid, is searched by cross-validation.
+    C : float, list or None, default=1.0
+        The weight of the loss. A list or None is searched, as for `gamma`.
+    schema : Schema or path, optional
+        How to encode a frame's columns. If not given, one is learned where it is needed.
+    class_weight : "balanced" or dict, optional
+        Make some classes count more.
+    cv : int or splitter, default=5
+        The folds. A splitter must hold out each row once.
+    scoring : str, default="accuracy"
+        What the search maximizes: "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc"
+        or "average_precision".
+    max_columns : int, optional
+        Keep this many features, those with the highest F-score.
+    cells : int, optional
+        Fit a local expansion in each of up to this many k-means clusters, for a large gamma.
+    min_cell_rows : int, default=50
+        The fewest rows in such a cluster. Small ones leak more.
+    probability : bool, default=False
+        Offer `predict_proba`, calibrated by cross-validation.
+    threshold : float, optional
+        With two classes, the probability from which ``classes_[1]`` is predicted.
+    random_state : int, optional
+        Steers folds and clusters.
 
     Attributes
     ----------
-    gamma_ : the number in use
-    columns_ : the indices of the columns in use
-    best_params_, best_score_, best_index_, cv_results_ : after cross-validation, as in GridSearchCV
-    guarantee_ : what the model tells whoever gets it
-    model_ : the result as plain data, which `veilml.save` writes
+    gamma_ : float
+        The value in use.
+    columns_ : ndarray of int
+        The indices of the features in use.
+    best_params_, best_score_, best_index_, cv_results_
+        After cross-validation, as in GridSearchCV.
+    guarantee_ : Guarantee
+        What the model discloses to whoever gets it.
+    model_ : Model
+        The result as plain data, which `veilml.save` writes.
     """
 
     def __init__(
         self,
-        degree: int = 2,
+        degree: int = TaylorSettings.degree,
         gamma: Any = "auto",
-        C: Any = 1.0,
+        C: Any = TaylorSettings.C,
         *,
+        schema: Schema | PathLike | None = None,
         class_weight: Any = None,
-        cv: Any = 5,
-        scoring: str = "accuracy",
+        cv: Any = TaylorSettings.cv,
+        scoring: str = TaylorSettings.scoring,
         max_columns: int | None = None,
         cells: int | None = None,
         min_cell_rows: int = defaults.MIN_CELL_ROWS,
@@ -61,6 +85,7 @@ class TaylorSVC(ModelClassifier):
         self.degree = degree
         self.gamma = gamma
         self.C = C
+        self.schema = schema
         self.class_weight = class_weight
         self.cv = cv
         self.scoring = scoring
@@ -72,7 +97,22 @@ class TaylorSVC(ModelClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
-        """Rows with the same value in `groups`, such as one person's, share a fold."""
+        """Train, after a search if `C` or `gamma` asks for one.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+            The rows.
+        y : array of shape (n_rows,)
+            The labels.
+        groups : array of shape (n_rows,), optional
+            Rows with the same value, such as one person's, stay in one fold.
+
+        Returns
+        -------
+        TaylorSVC
+            This estimator.
+        """
         settings = TaylorSettings(
             **{field.name: getattr(self, field.name) for field in fields(TaylorSettings)}
         )
@@ -87,5 +127,6 @@ class TaylorSVC(ModelClassifier):
             params = [{"C": C, "gamma": trial.gamma} for trial in trials for C in trial.Cs]
             self.cv_results_ = search_results(params, np.vstack([t.ranking.scores for t in trials]))
             self.best_params_ = {"C": chosen.C, "gamma": self.gamma_}
-            self.best_index_, self.best_score_ = params.index(self.best_params_), chosen.score
+            self.best_index_ = params.index(self.best_params_)
+            self.best_score_ = chosen.score
         return self

@@ -27,13 +27,17 @@ class TaylorFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    degree : the highest degree of a monomial
-    gamma : the kernel's width, or "auto" for 1 / n_features
+    degree : int, default=2
+        The highest degree of a monomial.
+    gamma : float or "auto", default="auto"
+        The kernel's width. "auto" is 1 / n_features.
 
     Attributes
     ----------
-    gamma_ : the number in use
-    n_output_features_ : C(n_features + degree, degree)
+    gamma_ : float
+        The value in use.
+    n_output_features_ : int
+        The binomial coefficient C(n_features + degree, degree).
     """
 
     def __init__(self, degree: int = 2, gamma: float | str = "auto") -> None:
@@ -44,7 +48,7 @@ class TaylorFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         degree = check_degree(self.degree)
         gamma: object = self.gamma
         if not (isinstance(gamma, Real) or (isinstance(gamma, str) and gamma == "auto")):
-            raise VeilError(f"gamma must be 'auto' or a number, not {gamma!r}.")
+            raise VeilError(f"`gamma` must be 'auto' or a number, not {gamma!r}.")
         n_features = self._rows(X, reset=True).shape[1]
         check_size(n_features, degree, mend="Or select columns first.")
         (self.gamma_,) = grid_values("gamma", 1 / n_features if gamma == "auto" else gamma, ())
@@ -70,7 +74,7 @@ class TaylorFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         seen = getattr(self, "feature_names_in_", None)
         names = seen if input_features is None else input_features
         if names is None:
-            names = [f"x{at}" for at in range(self.n_features_in_)]
+            names = [f"x{index}" for index in range(self.n_features_in_)]
         # The wording is scikit-learn's own, which its checks look for.
         if seen is not None and not np.array_equal(seen, names):
             raise VeilError("input_features is not equal to feature_names_in_.")

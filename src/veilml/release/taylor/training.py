@@ -35,7 +35,7 @@ from veilml.release.taylor.layout import Cells, Layout, Whole, best_columns
 
 # The length of a row's features, which is 1 at the centre, under which the row hardly counts.
 FADED = 0.003
-_SELECT = "Or keep fewer columns, with max_columns (--max-columns)."
+_SELECT = "Or keep fewer columns, with `max_columns`."
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class TaylorSettings:
             value = getattr(self, name)
             optional = value is None and least == 1
             if not optional and not (isinstance(value, Integral) and int(value) >= least):
-                raise VeilError(f"{name} must be a whole number from {least} up, not {value!r}.")
+                raise VeilError(f"`{name}` must be an integer from {least} up, not {value!r}.")
         self.grid(1.0)
 
     def grid(self, automatic: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -86,10 +86,12 @@ class Trial:
 def train(
     X: Matrix, labels: Ints, interface: Interface, settings: TaylorSettings, groups: Any = None
 ) -> tuple[Model, list[Trial]]:
-    n_classes, width = len(interface.classes), min(X.shape[1], settings.max_columns or X.shape[1])
+    n_classes = len(interface.classes)
+    width = min(X.shape[1], settings.max_columns or X.shape[1])
     check_threshold(settings.threshold, n_classes)
     check_size(width, int(settings.degree), len(positive_classes(n_classes)), _SELECT)
-    rng, folds = generator(settings.random_state), np.zeros_like(labels)
+    rng = generator(settings.random_state)
+    folds = np.zeros_like(labels)
     if settings.cross_validates:
         folds = assign_folds(settings.cv, labels, groups, rng)
     costs = class_costs(settings.class_weight, interface.classes, labels)
@@ -110,7 +112,9 @@ class Trainer:
         kept = self._select(slice(None))
         layout = self._layout(kept)
         Cs, gammas = self.settings.grid(layout.automatic_gamma)
-        C, gamma, trials, selection, calibration = Cs[0], gammas[0], [], None, None
+        C, gamma = Cs[0], gammas[0]
+        trials = []
+        selection = calibration = None
         if self.settings.cross_validates:
             trials = self.search(layout if kept is None else None, Cs, gammas)
             best = max(trials, key=lambda trial: trial.ranking.merit)
@@ -121,7 +125,9 @@ class Trainer:
         expansion = Expansion(int(self.settings.degree), gamma)
         solutions, supports = self.fit(layout, expansion, C, kept)
         _warn(solutions, supports, expansion.degree, interface)
-        more = layout.reveals(gamma) + [guarantees.SELECTION] * (kept is not None)
+        more = layout.reveals(gamma)
+        if kept is not None:
+            more.append(guarantees.SELECTION)
         model = Model(
             guarantee=guarantees.release_guarantee(
                 supports, expansion.degree, interface.schema, more
@@ -165,17 +171,18 @@ class Trainer:
             expansion = Expansion(int(self.settings.degree), gamma)
             held_out = np.empty((len(Cs), len(self.task.positives), self.X.shape[0]))
 
-            def walk(step: tuple[Layout, Bools, int]) -> int:
+            def solve_path(step: tuple[Layout, Bools, int]) -> int:
                 layout, held, at = step
                 piece = layout.piece(at, gamma)
-                held, task = held[:, piece.rows], self.task.on(piece.rows)
+                held = held[:, piece.rows]
+                task = self.task.on(piece.rows)
                 scores = held_out_scores(piece.X, task, expansion, Cs, held, advance)
-                own = held.any(axis=0)
-                held_out[: len(scores), :, piece.rows[own]] = scores[:, :, own]
+                scored = held.any(axis=0)
+                held_out[: len(scores), :, piece.rows[scored]] = scores[:, :, scored]
                 return len(scores)
 
-            walks = [(layout, held, at) for layout, held in plans for at in range(layout.n_pieces)]
-            reached = min(map_threads(walk, walks))
+            paths = [(layout, held, at) for layout, held in plans for at in range(layout.n_pieces)]
+            reached = min(map_threads(solve_path, paths))
             return Trial(gamma, Cs[:reached], rank(held_out[:reached], self.task))
 
         # Each gamma under way holds a copy of the rows, so a large table takes them in turn.
@@ -209,7 +216,7 @@ def warn_if_faded(faded: int, n_rows: int, gamma: float) -> None:
         warn(
             f"At gamma {gamma:.3g}, the features of most rows have faded to almost nothing, so "
             "the model may predict one class. Scale the features to [-1, 1], lower gamma, or use "
-            "cells (--cells)."
+            "`cells`."
         )
 
 

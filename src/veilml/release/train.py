@@ -1,0 +1,250 @@
+"""`veilml.train`: from a raw table to a model that stores no rows."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from veilml.core import container, defaults
+from veilml.core.errors import LeakError, VeilError, warn
+from veilml.core.files import PathLike
+from veilml.core.outputs import check_outputs
+from veilml.core.randomness import Seed
+from veilml.models.interface import Interface, class_weights
+from veilml.models.model import Model
+from veilml.release.taylor import training
+from veilml.release.taylor.training import TaylorSettings
+from veilml.tables.io.dialect import Dialect, ReadOptions
+from veilml.tables.schema import Schema
+from veilml.tables.training import Roles, as_schema, check_every_class_has_rows, read_training
+
+
+def train(
+    table: Any,
+    label: str | None = None,
+    *,
+    output: PathLike | None = None,
+    schema: Schema | PathLike | None = None,
+    drop: str | Iterable[str] | None = None,
+    categories: str | Iterable[str] | None = None,
+    missing: str | Iterable[str] | None = None,
+    group: str | None = None,
+    degree: int | str = "auto",
+    C: Any = None,
+    gamma: Any = None,
+    search: bool = False,
+    max_columns: int | None = None,
+    cells: int | None = None,
+    min_cell_rows: int = defaults.MIN_CELL_ROWS,
+    probability: bool = False,
+    cv: Any = TaylorSettings.cv,
+    scoring: str = TaylorSettings.scoring,
+    class_weight: str | Mapping[Any, float] | None = None,
+    threshold: float | None = None,
+    random_state: Seed = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    ledger: PathLike | None = None,
+    budget: float | None = None,
+    delta_budget: float | None = None,
+    scheduler: str | None = None,
+    on_rows_read: Callable[[int], object] | None = None,
+    **options: Unpack[ReadOptions],
+) -> Model:
+    """Train an SVM that stores no rows, on Taylor features, as `veilml train` does.
+
+    Parameters
+    ----------
+    table : path, or pandas or polars DataFrame
+        The rows. They may have text, categories and missing values, and need no scaling.
+    label : str, optional
+        The class column. A schema names its own, and a LIBSVM file needs none.
+    output : path, optional
+        Also save the model here. The path is checked before the work starts.
+    schema : Schema or path, optional
+        Use this schema instead of learning one. `epsilon` needs a declared one.
+    drop : str or list of str, optional
+        Columns to leave out, such as IDs.
+    categories : str or list of str, optional
+        Columns whose numbers are codes.
+    missing : str or list of str, optional
+        Words that mean no value.
+    group : str, optional
+        Rows with the same value in this column are one person's, and stay in one fold.
+    degree : int or "auto", default="auto"
+        The highest degree of a feature. "auto" is 2, or with `epsilon` what suits it.
+    C, gamma : float or list of float, optional
+        Several values are searched by cross-validation. If not given, they are 1 and
+        1 / n_features, or with `epsilon` what suits it.
+    search : bool, default=False
+        Search LIBSVM's grid for whichever of `C` and `gamma` is not given.
+    max_columns : int, optional
+        Keep this many features, those with the highest F-score.
+    cells : int, optional
+        Fit a local expansion in each of up to this many k-means clusters, for a large gamma.
+    min_cell_rows : int, default=50
+        The fewest rows in such a cluster. Small ones leak more.
+    probability : bool, default=False
+        Calibrate probabilities by cross-validation.
+    cv : int or splitter, default=5
+        The folds.
+    scoring : str, default="accuracy"
+        What the search maximizes, as in `TaylorSVC`.
+    class_weight : "balanced" or dict, optional
+        Make some classes count more.
+    threshold : float, optional
+        Predict the second of two classes from this probability up.
+    random_state : int, optional
+        Steers folds and clusters, and never privacy noise.
+    epsilon : float, optional
+        Train with differential privacy, and spend this privacy budget.
+    delta : float, optional
+        Above 0 the noise is Gaussian, which suits wide tables.
+    ledger : path, optional
+        A file that adds up the epsilon spent on this table.
+    budget, delta_budget : float, optional
+        The totals that a new ledger allows.
+    scheduler : str, optional
+        The address of a Dask cluster. `table` is then a Parquet file or folder of any size,
+        which the workers read in the clear.
+    on_rows_read : callable, optional
+        With `scheduler`, it is called once with the number of rows that the workers read.
+    **options
+        How to read a file, as for `read_table`.
+
+    Returns
+    -------
+    Model
+        It takes the same raw columns.
+
+    Raises
+    ------
+    LeakError
+        With `epsilon`: if the schema is not declared, an option would use the rows without
+        noise, or the ledger has too little left.
+    """
+    check_outputs([output], [table, schema, ledger])
+    dialect = Dialect.from_options(options)
+    roles = Roles.of(label, group, drop, categories, missing)
+    if epsilon is None and any(x is not None for x in (delta, ledger, budget, delta_budget)):
+        raise VeilError("`delta`, `ledger` and the budgets need `epsilon`.")
+    if scheduler is not None and (
+        name := _first_in_use(
+            epsilon=epsilon is not None,
+            cells=cells is not None,
+            max_columns=max_columns is not None,
+            skip_rows=bool(dialect.skip_rows),
+            header_row=dialect.header_rows is not None,
+        )
+    ):
+        raise VeilError(f"`{name}` does not work on a cluster. Leave it out, or `scheduler`.")
+    if epsilon is not None:
+        # OpenDP is slow to import.
+        from veilml.privacy.ledger import Account
+        from veilml.release.private.svm import PrivateSettings
+        from veilml.release.private.table import train_on_table
+
+        if name := _first_in_use(
+            search=search,
+            max_columns=max_columns is not None,
+            cells=cells is not None,
+            probability=probability,
+            threshold=threshold is not None,
+        ):
+            raise LeakError(f"`{name}` would use the rows without noise, so `epsilon` excludes it.")
+        private = PrivateSettings(
+            epsilon=epsilon,
+            delta=PrivateSettings.delta if delta is None else delta,
+            degree=degree,
+            gamma=_candidates(gamma, PrivateSettings.gamma),
+            C=_candidates(C, PrivateSettings.C),
+            class_weight=class_weight,
+        )
+        account = Account(ledger, budget, delta_budget)
+        if random_state is not None:
+            warn("`random_state` has no effect: privacy noise is fresh on every fit.")
+        model = train_on_table(table, dialect, roles, as_schema(schema), private, account, output)
+    else:
+        settings = TaylorSettings(
+            degree=TaylorSettings.degree if _is_auto(degree) else degree,  # type: ignore[arg-type]
+            gamma=_candidates(gamma, TaylorSettings.gamma, search),
+            C=_candidates(C, TaylorSettings.C, search),
+            class_weight=class_weight,
+            cv=cv,
+            scoring=scoring,
+            max_columns=max_columns,
+            cells=cells,
+            min_cell_rows=min_cell_rows,
+            probability=probability,
+            threshold=threshold,
+            random_state=random_state,
+        )
+        if scheduler is None:
+            model = _train_here(table, dialect, roles, as_schema(schema), settings)
+        else:
+            model, n_rows = _train_on(scheduler, table, dialect, roles, as_schema(schema), settings)
+            if on_rows_read:
+                on_rows_read(n_rows)
+    if output is not None:
+        container.write(model, output)
+    return model
+
+
+def _first_in_use(**options: bool) -> str | None:
+    return next((name for name, in_use in options.items() if in_use), None)
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _candidates(given: Any, default: Any, search: bool = False) -> Any:
+    """C or gamma as the settings take it: a number to use, a list to search, or None for a grid."""
+    if given is None or _is_auto(given):
+        return None if search else default
+    values = np.ravel(np.array(given, dtype=object)).tolist()
+    return values[0] if len(values) == 1 and not search else values
+
+
+def _for_classes(settings: TaylorSettings, interface: Interface) -> TaylorSettings:
+    return replace(settings, class_weight=class_weights(settings.class_weight, interface))
+
+
+def _train_here(
+    table: Any, dialect: Dialect, roles: Roles, schema: Schema | None, settings: TaylorSettings
+) -> Model:
+    data = read_training(table, dialect, roles, schema)
+    check_every_class_has_rows(data)
+    interface = Interface.of_schema(data.schema)
+    settings = _for_classes(settings, interface)
+    return training.train(data.features, data.labels, interface, settings, data.groups)[0]
+
+
+def _train_on(
+    scheduler: str,
+    table: Any,
+    dialect: Dialect,
+    roles: Roles,
+    schema: Schema | None,
+    settings: TaylorSettings,
+) -> tuple[Model, int]:
+    from veilml.cluster.connection import Cluster
+    from veilml.release.taylor.cluster_table import open_table
+    from veilml.release.taylor.cluster_training import train_on_cluster
+    from veilml.tables.io.formats.parquet import find_files
+
+    if not isinstance(table, str | os.PathLike):
+        raise VeilError(
+            "A cluster reads a Parquet file or a folder of them. Save the frame as one and pass "
+            "its path, or train without `scheduler`."
+        )
+    files = find_files(Path(table))
+    with Cluster(scheduler) as cluster:
+        data = open_table(cluster, Path(table), files, roles, schema, dialect.decimal)
+        interface = Interface.of_schema(data.sample.schema)
+        model = train_on_cluster(data, interface, _for_classes(settings, interface))
+    warn("The cluster's workers have read the rows in the clear. No guarantee covers them.")
+    return model, data.n_rows
