@@ -192,6 +192,18 @@ def test_commands_guard_every_file_that_they_are_given(cli, refused):
     assert "would be overwritten" in line
 
 
+def test_a_providers_database_is_no_output_under_any_name(cli, refused):
+    cli("tokens add ada --data data")
+    Path("link").symlink_to("data/provider.db")
+    Path("backup").write_bytes(Path("data/provider.db").read_bytes())
+    for name in ("data/provider.db", "data/provider.db-wal", "link", "backup"):
+        assert "provider's database" in refused("schema patients.csv --label outcome -o", name)
+        with pytest.raises(VeilError, match="provider's database"):
+            write(name)
+    assert "ada" in cli("tokens list --data data").stdout
+    write("provider.db")  # No provider keeps its data in this folder.
+
+
 def test_a_file_that_cannot_be_read_is_not_replaced(empty, monkeypatch):
     def deny(path, *_):  # Modes do not stop root, who may run the tests.
         raise PermissionError(errno.EACCES, "Permission denied", str(path))
@@ -217,6 +229,7 @@ def test_a_key_says_where_its_mode_is_ignored(cli):
     assert "Windows" in container.inspect("key").guarantee.assumes[0]
 
 
+@pytest.mark.slow
 def test_a_label_that_the_terminal_lacks_is_printed_as_its_code(folder, patients):
     patients.replace("cured", "zdrowął").to_csv("patients.csv", index=False)
     command = [sys.executable, "-m", "veilml", "train", "patients.csv", "--label", "outcome"]

@@ -95,7 +95,7 @@ def test_stray_quotes_between_tabs_swallow_no_row_in_any_reading(read, options):
 @pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 def test_the_check_names_stray_quotes_between_commas(read):
     assert len(read(with_stray_quotes(","), all_rows=True)[0]) == 60
-    with pytest.raises(VeilError, match="--no-quotes"):
+    with pytest.raises(VeilError, match="`no_quotes=True`"):
         check_against("table.csv", Dialect(), SCHEMA)
     assert check_against("table.csv", Dialect(quotes=False), SCHEMA)["rows"] == 60
 
@@ -145,7 +145,7 @@ SCORES = "id,a,b,health" + "".join(f" / P{n},{n},{1 + n % 3 // 2},Good" for n in
 )
 def test_a_real_last_row_stays_with_a_note(read, text, last):
     found, notes = read(f"{text} / {last}")
-    assert len(found) == text.count(" / ") + 1 and "--skip-rows" in notes
+    assert len(found) == text.count(" / ") + 1 and "`skip_rows=" in notes
 
 
 @pytest.mark.parametrize(

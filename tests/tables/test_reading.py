@@ -191,18 +191,18 @@ def test_numbers_in_other_spellings(table, text, expected):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("x,y / 1,a / 2,b / n/a,a", "line 4, column 'x': 'n/a' is not a number.*--missing"),
+        ("x,y / 1,a / 2,b / n/a,a", "line 4, column 'x': 'n/a' is not a number.*`missing`"),
         ("x,y / 1,a / 2,b / NaN,a", "line 4.*'NaN' is not a number"),
         ("x,y / 1,a / -inf,b / 3,a", "line 3.*infinite"),
         ("x,y / 1,a / 1e999,b", "line 3.*infinite"),
         ("x,y / $1,a / $2,b", "line 2.*not a number"),
-        ('x,y / "1,234",a / 2,b', "line 2.*--decimal"),
-        ("x;y / 1.234;a / 2;b", "line 2.*--decimal"),
+        ('x,y / "1,234",a / 2,b', "line 2.*`decimal"),
+        ("x;y / 1.234;a / 2;b", "line 2.*`decimal"),
         ("x;y / 1,5;a / 2,5;b / 3.5;a", "line 4.*decimal mark"),
         ("x,z,y / 1,2,a / 3,4,b / 5,6", "line 4 has 2 cell"),
         ("x,y / 1,a / 2,b / 1,5,b", "line 4 has 3 cell"),
         ('x,y / 1,a / 2,"b / 3,a', "line 3.*quote"),
-        ("1,2,a / 3,4,b", "--no-header"),
+        ("1,2,a / 3,4,b", "`no_header=True`"),
         ("x,y / 1,a\0", "NUL"),
         ("x,y", "no rows"),
         ("", "is empty"),
@@ -219,7 +219,7 @@ def test_flags_mend_ambiguous_files(table, folder):
     assert NumberReader(table("x;y / 1.234;a", decimal=","), ["x"]).read("x").tolist() == [1234]
     assert list(table("1,2,a / 3,4,b", header=False).columns) == ["c1", "c2", "c3"]
     (folder / "old.csv").write_bytes("café,y\n1,a\n".encode("cp1252"))
-    with pytest.raises(VeilError, match="--encoding"):
+    with pytest.raises(VeilError, match="`encoding`"):
         read_table("old.csv")
     assert list(read_table("old.csv", Dialect("cp1252")).columns) == ["café", "y"]
 
@@ -241,7 +241,7 @@ def test_damaged_files_are_named(folder, name):
     ],
 )
 def test_id_columns_get_a_word(rng, column):
-    with pytest.warns(VeilWarning, match=r"looks like an ID.*--drop"):
+    with pytest.warns(VeilWarning, match=r"looks like an ID.*`drop`"):
         learn(x=rng.random(100), **column)
 
 
@@ -269,9 +269,9 @@ def test_spaces_between_thousands_make_a_number_column(table):
 
 def test_an_unused_column_does_not_decide_the_decimal_mark(table):
     rows = table('income,symptoms,y / "80,000","1,2",a / "20,000","3,4",b')
-    with pytest.raises(VeilError, match="--decimal"):
+    with pytest.raises(VeilError, match="`decimal"):
         learn_schema(rows, "y", drop=["symptoms"])
-    with pytest.raises(VeilError, match="--decimal"):
+    with pytest.raises(VeilError, match="`decimal"):
         encode_features(learn(income=[20_000, 90_000]), rows)
 
 

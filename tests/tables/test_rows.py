@@ -58,7 +58,7 @@ def test_short_batches_of_real_rows_lose_none_and_seldom_get_a_note(read, rng):
 def test_what_is_surely_no_row_goes_with_a_note_and_a_flag_keeps_it(read, text, told):
     found, notes = read(text)
     pd.testing.assert_frame_equal(found, read(WARDS)[0])
-    assert told in notes and "--all-rows" in notes
+    assert told in notes and "`all_rows=True`" in notes
     assert len(read(text, all_rows=True)[0]) == 5
 
 
@@ -67,7 +67,7 @@ def test_what_is_surely_no_row_goes_with_a_note_and_a_flag_keeps_it(read, text, 
 )
 def test_a_doubtful_row_stays_and_the_note_says_how_to_skip_it(read, last):
     found, notes = read(f"{WARDS} / {last}")
-    assert len(found) == 5 and "--skip-rows 6" in notes
+    assert len(found) == 5 and "`skip_rows=[6]`" in notes
     pd.testing.assert_frame_equal(read(None, skip_rows=6)[0], read(WARDS)[0])
 
 
@@ -79,7 +79,7 @@ def test_subtotals_stay_with_a_note_that_lists_them(read, patients, name):
         parts += [rows, pd.DataFrame([{**sums, "ward": name.format(ward)}])]
     found, notes = read(pd.concat(parts).to_csv(index=False))
     assert len(found) == 243
-    found, notes = read(None, skip_rows=notes.split("--skip-rows ")[1].rstrip("."))
+    found, notes = read(None, skip_rows=json.loads(notes.split("`skip_rows=")[1].rstrip("`.")))
     assert (len(found), notes) == (240, "")
 
 
@@ -107,7 +107,7 @@ def test_qualtrics_rows_are_part_of_the_header(read):
 
 def test_a_row_of_questions_above_categories_gets_a_note(read):
     found, notes = read("Q1,Q2 / Do you agree?,Your sex" + " / yes,m / no,f" * 30)
-    assert len(found) == 61 and "--skip-rows 2" in notes
+    assert len(found) == 61 and "`skip_rows=[2]`" in notes
 
 
 def test_a_row_of_units_is_named_as_the_cause(cli, refused, patients):
@@ -273,7 +273,7 @@ def test_the_na_of_r_is_no_third_class(cli, refused, patients, classes):
     labels = np.where(patients.outcome == "cured", *classes).astype(object)
     labels[::10] = "NA"
     patients.assign(outcome=labels).to_csv("r.csv", index=False)
-    assert "--missing 'NA'" in refused("train r.csv --label outcome -o model")
+    assert "--missing NA" in refused("train r.csv --label outcome -o model")
     cli("train r.csv --label outcome --missing NA -o model")
     assert veilml.inspect("model").about["classes"] == list(classes)
     cli("train r.csv --label outcome --category outcome -o model")

@@ -22,7 +22,7 @@ class VeilError(ValueError):
 
 
 class LeakError(VeilError):
-    """The request was refused because it would give away rows."""
+    """The request was refused because it would disclose rows."""
 
 
 class LimitError(VeilError):
@@ -34,7 +34,7 @@ class VeilWarning(UserWarning):
 
 
 class LeakWarning(VeilWarning):
-    """The result may give away rows to whoever gets it."""
+    """The result may disclose rows to whoever gets it."""
 
 
 def warn(message: str, category: type[VeilWarning] = VeilWarning) -> None:

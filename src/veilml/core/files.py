@@ -1,6 +1,7 @@
 """Writing files so that a failure leaves nothing behind."""
 
 import os
+import re
 import secrets
 import stat
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from veilml.core.errors import VeilError, warn
 
 PathLike: TypeAlias = str | os.PathLike[str]
 _WINDOWS = os.name == "nt"
+PROVIDER_DATABASE = "provider.db"
 
 
 def check_readable(path: Path) -> None:
@@ -61,10 +63,29 @@ def check_writable(path: Path, *, secret: bool = False) -> None:
     target = real_path(path) if path.is_symlink() else path
     if target.is_symlink():
         raise VeilError(f"Cannot write {path}: it is a link that leads back to itself.")
+    if _is_provider_database(target):
+        raise VeilError(
+            f"{path} holds a provider's database, which is never overwritten. Choose another name."
+        )
     if not target.parent.is_dir():
         raise VeilError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if not os.access(target.parent, os.W_OK):
         raise VeilError(f"Cannot write {path}: the folder {target.parent} is read-only.")
+
+
+def _is_provider_database(path: Path) -> bool:
+    """Its tokens and jobs cannot be made again. SQLite keeps the latest changes beside it."""
+    name = re.sub(r"-(wal|shm|journal)$", "", path.name)
+    # By name first: closing the file would drop the locks of a provider in this process.
+    if name.lower() == PROVIDER_DATABASE and path.with_name(name).is_file():
+        return True
+    try:
+        with path.open("rb") as stream:
+            first_page = stream.read(4096)
+    except OSError:
+        return False
+    # A backup under another name. SQLite lists its tables and indexes on the first page.
+    return first_page.startswith(b"SQLite format 3\0") and b"jobs_by_owner" in first_page
 
 
 @dataclass

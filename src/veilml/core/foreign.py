@@ -16,8 +16,8 @@ _SIGNATURES = (
     (
         rb"\x80[\x02-\x05].{8}",
         "a pickle, and opening one runs code",
-        "If you trust it, load it in Python. veilml.save stores a veilml estimator, and "
-        "veilml.convert_svc takes an SVC.",
+        "If you trust it, load it in Python. `veilml.save` stores a veilml estimator, and "
+        "`veilml.convert_svc` takes an SVC.",
     ),
     (rb"(\xef\xbb\xbf)?svm_type", "a LIBSVM model", "Convert it with `veilml release`."),
     (rb"PAR1|ARROW1|\$FL[23]|<stata_dta>", "a table", _TABLE),
@@ -36,7 +36,7 @@ def describe_foreign(path: Path) -> str | None:
         head = stream.read(256)
     if head[5:9] == b"\0\0\0{":  # Ours start with a length, which can resemble any signature.
         return None
-    for signature, what, mend in _SIGNATURES:
+    for signature, what, fix in _SIGNATURES:
         if re.match(signature, head, re.DOTALL):
-            return f"{path} is not a veilml file: it is {what}. {mend}"
+            return f"{path} is not a veilml file: it is {what}. {fix}"
     return None

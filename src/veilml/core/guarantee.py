@@ -1,9 +1,10 @@
-"""What a model, message or table protects, from whom, and what it gives away."""
+"""What a model, message or table protects, from whom, and what it discloses."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from veilml.core.errors import VeilError
+from veilml.core.notebook import table_html
 
 Kind = Literal["none", "obfuscation", "syntactic", "differential-privacy", "cryptographic"]
 # Opens what a stored model reveals, when the guarantee's adversary is someone else.
@@ -12,30 +13,45 @@ TO_HOLDER = "To whoever holds the model: "
 
 @dataclass(frozen=True)
 class Share:
-    """What one use of the rows cost."""
+    """The privacy cost of one use of the rows."""
 
     name: str
     epsilon: float
     delta: float = 0.0
 
     def __str__(self) -> str:
-        return f"{self.name}: epsilon {self.epsilon:.4g}" + f", delta {self.delta:.4g}" * bool(
-            self.delta
-        )
+        text = f"{self.name}: epsilon {self.epsilon:.4g}"
+        return f"{text}, delta {self.delta:.4g}" if self.delta else text
 
 
 @dataclass(frozen=True)
 class Guarantee:
-    """A claim about rows, not about people who have several rows."""
+    """What a model, message or table protects, from whom, and what it discloses.
+
+    It is a claim about rows, not about people who have several rows.
+
+    Attributes
+    ----------
+    kind : {"none", "obfuscation", "syntactic", "differential-privacy", "cryptographic"}
+        The kind of protection. For a result of several methods, the weakest of them.
+    adversary : str
+        Whom it holds against.
+    assumes, reveals, hides : tuple of str
+        What must be true for it to hold, what the adversary learns, and what it does not.
+    parts : tuple of Guarantee
+        For a result of several methods, each one's own claim.
+    epsilon, delta : float or None
+        The bound, under differential privacy.
+    shares : tuple
+        The budget allocation: each step's `name`, `epsilon` and `delta`.
+    """
 
     kind: Kind
     adversary: str
     assumes: tuple[str, ...] = ()
     reveals: tuple[str, ...] = ()
     hides: tuple[str, ...] = ()
-    # For a result of several methods, each one's own claim; `kind` is then the weakest of them.
     parts: tuple["Guarantee", ...] = ()
-    # Under differential privacy: the bound, and the shares that add up to it.
     epsilon: float | None = None
     delta: float | None = None
     shares: tuple[Share, ...] = ()
@@ -48,17 +64,33 @@ class Guarantee:
         return replace(self, reveals=self.reveals + more)
 
     def __str__(self) -> str:
-        bound = "" if self.epsilon is None else f", epsilon {self.epsilon:g}, delta {self.delta:g}"
-        lines = [f"Guarantee: {self.kind}{bound}", f"Against: {self.adversary}"]
-        sections: dict[str, tuple[object, ...]] = {
-            "Hides": self.hides,
-            "Reveals": self.reveals,
-            "Assumes": self.assumes,
-            "Shares": self.shares,
-        }
-        for title, items in sections.items():
+        lines = [f"Guarantee: {self._headline()}", f"Against: {self.adversary}"]
+        for title, items in self._sections().items():
             if items:
                 lines += [f"{title}:", *(f"  - {item}" for item in items)]
         for part in self.parts:
             lines += ["Part:", *(f"  {line}" for line in str(part).splitlines())]
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return self._html("Guarantee")
+
+    def _html(self, title: str) -> str:
+        rows = [("Against", self.adversary)]
+        for section, items in self._sections().items():
+            rows += [("" if index else section, str(item)) for index, item in enumerate(items)]
+        table = table_html(f"{title}: {self._headline()}", (), rows)
+        return table + "".join(part._html("Part") for part in self.parts)
+
+    def _headline(self) -> str:
+        if self.epsilon is None:
+            return self.kind
+        return f"{self.kind}, epsilon {self.epsilon:g}, delta {self.delta:g}"
+
+    def _sections(self) -> dict[str, tuple[object, ...]]:
+        return {
+            "Hides": self.hides,
+            "Reveals": self.reveals,
+            "Assumes": self.assumes,
+            "Shares": self.shares,
+        }

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from veilml.core.guarantee import Guarantee
+if TYPE_CHECKING:
+    from veilml.core.guarantee import Guarantee
 
 _MOST_ITEMS = 12
 
 
-def summary_html(title: str, facts: Mapping[str, Any], guarantee: Guarantee | None = None) -> str:
+def summary_html(title: str, facts: Mapping[str, Any], guarantee: "Guarantee | None" = None) -> str:
     """A result's facts, one to a row, and below them its guarantee."""
     rows = [(_title(name), value) for name, value in facts.items() if value is not None]
     html = table_html(title, (), rows)

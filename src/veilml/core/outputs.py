@@ -31,7 +31,9 @@ def guarding(paths: Iterable[Path]) -> Iterator[None]:
 
 
 def check_outputs(outputs: Sequence[PathLike | None], inputs: Sequence[object]) -> None:
-    """Each output can be written, and replaces no input, key or other output, by any name.
+    """Each output can be written, and replaces no input or other output, by any name.
+
+    Nor does it replace a key, a ledger or a provider's database.
 
     An input includes its guarantee file, its lock and, if it is a folder, its parts. Inputs that
     are no paths, such as a frame or a model, are passed over.

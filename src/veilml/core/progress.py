@@ -35,7 +35,9 @@ def report(name: str, done: int, total: int) -> None:
 
 def stage(name: str, total: int) -> Callable[[], None]:
     """Start a stage. Call the result once for each step, from any thread."""
-    listener, lock, done = _listener.get(), threading.Lock(), 0
+    listener = _listener.get()
+    lock = threading.Lock()
+    done = 0
     listener(name, 0, total)
 
     def advance() -> None:

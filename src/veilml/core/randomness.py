@@ -52,7 +52,7 @@ def generator(random_state: Seed) -> np.random.Generator:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError) as error:
         raise VeilError(
-            f"The seed must be a whole number from 0 up, not {random_state!r}."
+            f"`random_state` must be an integer from 0 up, not {random_state!r}."
         ) from error
 
 

@@ -59,7 +59,8 @@ def serial_blas() -> Iterator[None]:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """For a caller that is itself one of several threads at work."""
-    before, _worker.share = getattr(_worker, "share", 0), 1
+    before = getattr(_worker, "share", 0)
+    _worker.share = 1
     try:
         with serial_blas():
             yield
@@ -68,7 +69,7 @@ def one_thread() -> Iterator[None]:
 
 
 def map_threads(work: Callable[[T], U], items: Iterable[T], at_most: int | None = None) -> list[U]:
-    """Apply `work` to each item, in order. Nested calls divide their worker's share of threads."""
+    """Apply `work` to each item, in order. Nested calls divide their worker's threads."""
     items = list(items)
     workers = min(len(items), at_most or len(items))
     threads = thread_count() if workers > 1 else 1

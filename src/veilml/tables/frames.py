@@ -1,8 +1,10 @@
 """Between the tables that users hold, as files or frames, and the `Table` that veilml works on."""
 
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,6 +17,7 @@ from veilml.tables.io import read
 from veilml.tables.io.dialect import Dialect, ReadOptions
 from veilml.tables.io.formats import columnar
 from veilml.tables.parsing.numbers import NumberReader
+from veilml.tables.parsing.text import quote
 from veilml.tables.source import as_names
 from veilml.tables.table import Table, is_text
 
@@ -67,7 +70,9 @@ def read_table(
     return pd.DataFrame({name: _parsed(numbers, name) for name in table.columns})
 
 
-def as_table(source: Any, dialect: Dialect, expect: Sequence[str] = ()) -> Table:
+def as_table(
+    source: Any, dialect: Dialect, expect: Sequence[str] = (), *, needs_rows: bool = True
+) -> Table:
     """From a path, or a pandas or polars frame. `expect` lists names that the caller will use."""
     if isinstance(source, str | os.PathLike):
         return read.read_table(source, dialect, expect)
@@ -75,13 +80,28 @@ def as_table(source: Any, dialect: Dialect, expect: Sequence[str] = ()) -> Table
         return source
     if isinstance(source, pd.DataFrame):
         table = Table.from_frame(source)
-    elif hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
-        table = columnar.from_arrow(pa.table(source), "The table", expect)
     else:
-        raise VeilError(f"The table must be a path or a DataFrame, not a {type(source).__name__}.")
-    if not len(table):
+        table = columnar.from_arrow(_as_arrow(source), "The table", expect)
+    if needs_rows and not len(table):
         raise VeilError("The table has no rows.")
-    return table
+    return replace(table, decimal=dialect.decimal)
+
+
+def _as_arrow(source: Any) -> Any:
+    polars = sys.modules.get("polars")  # Whoever holds a polars frame has imported it.
+    if polars and isinstance(source, polars.LazyFrame):
+        raise VeilError("The table is a polars LazyFrame. Call its collect(), and pass the result.")
+    if polars and isinstance(source, polars.DataFrame):
+        for name, dtype in source.schema.items():
+            if dtype == polars.Object:  # Arrow would get the objects' addresses.
+                raise VeilError(
+                    f"The column {quote(name)} holds Python objects. Make it text, or drop it."
+                )
+            if str(dtype) in ("Int128", "UInt128"):  # Arrow has no such integers.
+                source = source.cast({name: polars.String})
+    if not (hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")):
+        raise VeilError(f"The table must be a path or a DataFrame, not a {type(source).__name__}.")
+    return pa.table(source)
 
 
 def unchanged_column(source: Any, table: Table, name: str) -> Any:

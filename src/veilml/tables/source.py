@@ -78,8 +78,8 @@ def cells_of(source: pd.DataFrame | Table, reader: DomainReader, names: Sequence
             with suppress(VeilError):  # Cells that stay as they are cannot be misread.
                 cells[name] = reader.numbers.plain_text(name)
     return {
-        name: pd.Series(own, dtype="str" if is_text(own) else pd.ArrowDtype(own.type))
-        for name, own in cells.items()
+        name: pd.Series(column, dtype="str" if is_text(column) else pd.ArrowDtype(column.type))
+        for name, column in cells.items()
     }
 
 

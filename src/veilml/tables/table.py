@@ -54,7 +54,7 @@ class Table:
     def from_frame(cls, frame: pd.DataFrame, name: str = "The table") -> Self:
         names = [str(column).strip() for column in frame.columns]
         check_names(name, names)
-        columns = {column: _cells(frame.iloc[:, at]) for at, column in enumerate(names)}
+        columns = {column: _cells(frame.iloc[:, index]) for index, column in enumerate(names)}
         return cls(name, columns, np.arange(1, len(frame) + 1))
 
     @classmethod
@@ -92,9 +92,11 @@ class Table:
         found = self.find(name)
         if found is None:
             listed = quote_some(list(self.columns), 12)
-            hint = " If those are values, pass --no-header." * any(map(as_number, self.columns))
-            hint += " If that is several, pass --separator." * (len(self.columns) == 1)
-            hint *= self.indexed is None
+            hint = ""
+            if self.indexed is None and any(map(as_number, self.columns)):
+                hint += " If those are values, pass `no_header=True`."
+            if self.indexed is None and len(self.columns) == 1:
+                hint += " If that is several, pass `separator`."
             raise VeilError(f"{self.name} has no column {quote(name)}. It has {listed}.{hint}")
         return found
 
@@ -155,7 +157,8 @@ class Table:
     def with_empty_rows(self, places: Sequence[int]) -> Self:
         """For a table of text."""
         joined = np.append(self.places, places)
-        order, empty = np.argsort(joined), text_cells([""] * len(places))
+        order = np.argsort(joined)
+        empty = text_cells([""] * len(places))
         columns = {
             name: pa.concat_arrays([cells, empty]).take(order)
             for name, cells in self.columns.items()
@@ -193,22 +196,37 @@ def spell(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def without_views(cells: Cells) -> Cells:
+    """polars keeps text and bytes in Arrow's view types, on which pandas can do little."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    kind = cells.type
+    if pa.types.is_dictionary(kind) and kind.value_type in plain:
+        return cells.cast(pa.dictionary(pa.int32(), plain[kind.value_type], kind.ordered))
+    return cells.cast(plain[kind]) if kind in plain else cells
+
+
 def _cells(series: pd.Series) -> Cells:
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
-    if series.dtype == np.float16:  # Arrow computes nothing on half floats.
-        series = series.astype(np.float32)
-    if series.dtype.kind in "iuf":
+    if isinstance(series.dtype, pd.ArrowDtype):
+        series = pd.Series(pd.arrays.ArrowExtensionArray(without_views(pa.array(series))))
+    if series.dtype.kind == "f":
+        # Through NumPy, so that NaN is missing also in a type that tells it from null. Arrow
+        # computes nothing on half floats.
+        width = np.float32 if series.dtype.itemsize <= 4 else np.float64
+        cells = pa.array(series.to_numpy(width, na_value=np.nan), from_pandas=True)
+    elif series.dtype.kind in "iu":
         cells = pa.array(series, from_pandas=True)
     elif isinstance(series.dtype, pd.StringDtype):
         cells = text_cells(series)
     else:  # pandas would pick one format of date for the whole column.
         pairs = zip(series.astype(object).tolist(), series.isna().tolist(), strict=True)
-        cells = text_cells(["" if is_missing else _text(value) for value, is_missing in pairs])
+        cells = text_cells(["" if is_missing else cell_text(value) for value, is_missing in pairs])
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
-def _text(value: object) -> str:
+def cell_text(value: object) -> str:
+    """A frame's cell that is neither missing nor in a column of numbers."""
     if isinstance(value, bytes):
         # Bytes that are not plain text are spelled in hex, so that distinct values stay distinct.
         text = value.decode(errors="surrogateescape")

@@ -1,7 +1,7 @@
 """From a file and the user's choices to the arrays that training needs."""
 
+import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from veilml.tables.schema import Schema
 from veilml.tables.schema.encode import encode_features, encode_groups, encode_labels, labelled_rows
 from veilml.tables.schema.file import read_schema
 from veilml.tables.schema.learn import learn_schema
-from veilml.tables.source import as_names, split_names
+from veilml.tables.source import as_names, split_names, with_index_columns
 from veilml.tables.table import LIBSVM_LABEL, Table
 
 
@@ -44,7 +44,7 @@ class Roles:
     def label_in(self, table: Table) -> str:
         if self.label is None and table.indexed is None:
             listed = quote_some(list(table.columns), 12)
-            raise VeilError(f"Pass --label with the class column. {table.name} has {listed}.")
+            raise VeilError(f"Pass `label` with the class column. {table.name} has {listed}.")
         return table.require(self.label or LIBSVM_LABEL)
 
     def unused_in(self, table: Table) -> list[str]:
@@ -53,11 +53,11 @@ class Roles:
     def check_against(self, schema: Schema) -> None:
         if self.drop or self.categories or self.missing:
             raise VeilError(
-                "With --schema, make --drop, --category and --missing edits in that file."
+                "With `schema`, make `drop`, `categories` and `missing` edits in that file."
             )
         if self.label and fold_name(self.label) != fold_name(schema.label):
             raise VeilError(
-                f"--label is {quote(self.label)}, but the schema's is {quote(schema.label)}."
+                f"`label` is {quote(self.label)}, but the schema's is {quote(schema.label)}."
             )
 
     def check_group(self, table: Table, schema: Schema) -> None:
@@ -85,6 +85,7 @@ def read_training(
 ) -> Training:
     """From a path or a frame. It learns a schema from the table, unless one is given."""
     schema = as_schema(schema)
+    source = with_index_columns(source, roles.names)
     if schema is None:
         table = as_table(source, dialect, roles.names)
         table = labelled_rows(table, roles.label_in(table), roles.missing)
@@ -100,7 +101,13 @@ def read_training(
 
 
 def as_schema(given: Schema | PathLike | None) -> Schema | None:
-    return given if given is None or isinstance(given, Schema) else read_schema(Path(given))
+    if given is None or isinstance(given, Schema):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise VeilError(
+            f"`schema` must be a Schema or its file's path, not a {type(given).__name__}."
+        )
+    return read_schema(given)
 
 
 def check_every_class_has_rows(training: Training) -> None:

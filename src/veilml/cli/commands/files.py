@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+import veilml
 from veilml.cli.options import AsJson, Columns, ModelPath, Output, Reading, TablePath, check_outputs
 from veilml.cli.output import note, report
 
@@ -25,38 +26,20 @@ def schema(
     as_json: AsJson = False,
 ) -> None:
     """Write a table's schema, to check and edit."""
-    from veilml.core.files import atomic_write
-    from veilml.tables.io.read import read_table
-    from veilml.tables.schema.declared import check_against
-    from veilml.tables.schema.encode import labelled_rows
-    from veilml.tables.schema.file import blank_schema_text, read_schema, schema_text
-    from veilml.tables.schema.learn import feature_columns
-
     if check and not (output or blank):
-        report(check_against(table, reading.dialect(), read_schema(check)), None, as_json)
-        note("These counts have no noise. Do not pass them on, or set bounds by them.")
+        fit = veilml.Schema.load(check).check(table, **reading.options())
+        report(fit.to_dict(), None, as_json)
+        note(fit.CAUTION)
         return
     if check or output is None:
         raise BadParameter("Pass either -o FILE to write a schema, or --check SCHEMA.")
-    check_outputs([output], [table])
-    roles = columns.roles()
-    rows = read_table(table, reading.dialect(), [roles.label] if roles.label else [])
-    label = roles.label_in(rows)
+    arguments = columns.arguments() | reading.options()
     if blank:
-        names = feature_columns(rows, label, roles.unused_in(rows))
-        if rows.indexed is not None:  # Which indices it uses depends on its rows.
-            names = ["1"]
-            note("A LIBSVM file names no columns. Add a block for each index that it may have.")
-        text, facts = blank_schema_text(label, names, roles.missing), {"columns": names}
+        del arguments["categories"]  # A blank schema gives no column a type.
+        facts = veilml.Schema.blank(table, output=output, **arguments).describe()
     else:
-        learned = roles.learn(labelled_rows(rows, label, roles.missing))
-        text, facts = schema_text(learned), {"classes": list(learned.classes)}
-        for kind in ("number", "category"):
-            if names := [column.name for column in learned.columns if column.type == kind]:
-                facts[f"{kind}_columns"] = names
-    with atomic_write(output) as stream:
-        stream.write(text.encode())
-    report({"output": str(output), "label": label} | facts, None, as_json)
+        facts = veilml.Schema.learn(table, output=output, **arguments).describe()
+    report({"output": str(output)} | facts, None, as_json)
 
 
 def export(model: ModelPath, output: Output, as_json: AsJson = False) -> None:

@@ -51,11 +51,11 @@ class Dialect:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise VeilError(f"--decimal must be . or , and not {quote(self.decimal or '')}.")
+            raise VeilError(f"`decimal` must be . or , and not {quote(self.decimal or '')}.")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise VeilError("--separator must be one character, or the word tab.")
+            raise VeilError("`separator` must be one character, or the word tab.")
         if self.header_rows and not self.header:
-            raise VeilError("Pass either --header-row or --no-header.")
+            raise VeilError("Pass either `header_row` or `no_header=True`.")
 
     @classmethod
     def from_options(cls, options: ReadOptions) -> Self:
@@ -70,7 +70,7 @@ class Dialect:
             sheet=options.get("sheet"),
             titles=not options.get("all_rows"),
             keep_empty_rows=bool(options.get("all_rows")),
-            skip_rows=_ranges("--skip-rows", options.get("skip_rows")),
+            skip_rows=_ranges("skip_rows", options.get("skip_rows")),
             header_rows=_header_rows(options.get("header_row")),
             quotes=not options.get("no_quotes"),
             visible_only=bool(options.get("visible_only")),
@@ -78,14 +78,14 @@ class Dialect:
 
     @property
     def compares_rows(self) -> bool:
-        """Whether some rows may show how all are laid out. --all-rows alone allows that."""
+        """Whether some rows may show how all are laid out. `all_rows=True` alone allows that."""
         return not self.private and (self.titles or self.keep_empty_rows)
 
     def skips(self, place: int) -> bool:
         return any(place in rows for rows in self.skip_rows)
 
 
-def _ranges(flag: str, given: RowNumbers) -> tuple[range, ...]:
+def _ranges(argument: str, given: RowNumbers) -> tuple[range, ...]:
     if given is None:
         return ()
     is_list = isinstance(given, Iterable) and not isinstance(given, str)
@@ -98,16 +98,17 @@ def _ranges(flag: str, given: RowNumbers) -> tuple[range, ...]:
             last = int(match[3] or sys.maxsize - 1) if match[2] else first
         if not match or last < first:
             raise VeilError(
-                f"{flag} takes row numbers from 1, such as 2 or 2,3 or 1-4, not {quote(part)}."
+                f"`{argument}` takes row numbers from 1, such as 2 or 2,3 or 1-4, "
+                f"not {quote(part)}."
             )
         ranges.append(range(first, last + 1))
     return tuple(ranges)
 
 
 def _header_rows(given: RowNumbers) -> range | None:
-    if not (ranges := _ranges("--header-row", given)):
+    if not (ranges := _ranges("header_row", given)):
         return None
     rows = range(min(part.start for part in ranges), max(part.stop for part in ranges))
     if len(rows) > MAX_HEADER_ROWS or len(rows) != sum(map(len, ranges)):
-        raise VeilError(f"--header-row takes one row, or up to {MAX_HEADER_ROWS} adjacent ones.")
+        raise VeilError(f"`header_row` takes one row, or up to {MAX_HEADER_ROWS} adjacent ones.")
     return rows

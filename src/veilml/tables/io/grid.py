@@ -39,7 +39,7 @@ class GridReader:
         head = list(islice(rest, HEAD_ROWS))
         if not head and (named := self.dialect.header_rows):
             raise VeilError(
-                f"{self.name} ends before {self.place_word} {named.start}. Check --header-row."
+                f"{self.name} ends before {self.place_word} {named.start}. Check `header_row`."
             )
         if not head:
             raise VeilError(f"{self.name} is empty.")
@@ -66,10 +66,12 @@ class GridReader:
             self.name, columns, np.array(places), self.place_word, copies=copies, advice=advice
         )
         # A blank line is a row only in a table of one column.
-        gaps = [
-            at for at, length in empty.items() if at > empty_from and (length or len(names) == 1)
+        empty_places = [
+            place
+            for place, length in empty.items()
+            if place > empty_from and (length or len(names) == 1)
         ]
-        return self._with_empty_rows(table, gaps)
+        return self._with_empty_rows(table, empty_places)
 
     def _filled(self, rows: Iterable[Row], empty: dict[int, int]) -> Iterator[Row]:
         """`empty` gets the place and the number of cells of each row that holds nothing."""
@@ -90,7 +92,7 @@ class GridReader:
             span = range(sum(place in dialect.header_rows for place, _ in head))
             if not span:
                 raise VeilError(
-                    f"{self.where} {dialect.header_rows.start} is empty. Check --header-row."
+                    f"{self.where} {dialect.header_rows.start} is empty. Check `header_row`."
                 )
             return span
         if dialect.header:
@@ -102,13 +104,13 @@ class GridReader:
             span = range(len(titles), len(titles))
         first = head[span.start][0]
         if span.start:
-            flag = "--header-row" if span else "--all-rows"
+            argument = "`header_row`" if span else "`all_rows=True`"
             warn(
                 f"{self.name}: the table starts at {self.place_word} {first}, and the text above "
-                f"is left out. {flag} changes that."
+                f"is left out. {argument} changes that."
             )
         if len(span) > 1:
-            warn(f"{self.where} {first} and the next make one header. --header-row changes that.")
+            warn(f"{self.where} {first} and the next make one header. `header_row` changes that.")
         if span and dialect.titles:
             self._drop_survey_rows(head, span.stop)
         return span
@@ -133,8 +135,8 @@ class GridReader:
         if not places:
             return {}
         advice = (
-            "could be part of the header, such as units or questions. If so, pass --skip-rows "
-            + ",".join(map(str, places))
+            "could be part of the header, such as units or questions. "
+            f"If so, pass `skip_rows={places}`"
         )
         warn(f"{self.where} {places[0]} is read as a row, but {advice}.")
         return dict.fromkeys(places, f"This {self.place_word} {advice}")
@@ -180,15 +182,18 @@ class GridReader:
 
     def _wrong_length(self, place: int, length: int, width: int) -> VeilError:
         if self.place_word != "line":
-            fix = "Name that column, or pass --header-row."
+            fix = "Name that column, or pass `header_row`."
         elif length > width:
-            fix = "Name each column, quote a cell that holds the separator, or pass --separator."
+            fix = "Name each column, quote a cell that holds the separator, or pass `separator`."
             if length == width + 1:
                 fix += " If the first cells are R's row names, save it with row.names = FALSE."
         elif self.dialect.header:
-            fix = "Check that the file is whole. If only empty cells are omitted, pass --all-rows."
+            fix = (
+                "Check that the file is whole. If only empty cells are omitted, "
+                "pass `all_rows=True`."
+            )
         else:
-            fix = "Correct or remove it, or pass --separator."
+            fix = "Correct or remove it, or pass `separator`."
         return VeilError(
             f"{self.where} {place} has {length} cell(s), but the table has {width} columns. {fix}"
         )
@@ -217,7 +222,7 @@ class GridReader:
         for name, taken in copies.items():
             warn(
                 f"{self.name} has {len(taken)} columns named {quote(name)}. They are called "
-                f"{quote(taken[0])} and so on; a list of columns such as --drop takes either name."
+                f"{quote(taken[0])} and so on; a list of columns such as `drop` takes either name."
             )
         return columns, copies
 

@@ -43,12 +43,14 @@ def find_header(head: list[Row], expect: Sequence[str], where: str) -> int:
     if hits[index] and not above_is_data:
         return index
     usual = sorted(reach(cells) for _, cells in head)[len(head) // 2]
-    index = next((at for at in range(len(head)) if not _is_title(head, at, usual)), 0)
+    index = next(
+        (position for position in range(len(head)) if not _is_title(head, position, usual)), 0
+    )
     place, cells = head[index]
     if 2 * sum(map(is_number, cells)) > count_filled(cells):
         raise VeilError(
-            f"{where} {place} holds numbers where the column names should be. Pass --header-row "
-            "with the row of the names, or --no-header to call the columns c1, c2 and so on."
+            f"{where} {place} holds numbers where the column names should be. Pass `header_row` "
+            "with the row of the names, or `no_header=True` to call the columns c1, c2 and so on."
         )
     return index
 
@@ -63,9 +65,9 @@ def header_span(head: list[Row], index: int) -> range:
         below, data = head[index + 1][1], head[index + 2 :]
         # A first cell that is merged down stands in both rows. Otherwise the row must hold
         # words where the unnamed columns hold numbers.
-        gaps = [cell if column in unnamed else "" for column, cell in enumerate(below)]
+        fillers = [cell if column in unnamed else "" for column, cell in enumerate(below)]
         is_header = bool(_cell(names, 0)) and names[0] == below[0]
-        is_header |= is_unlike_data(below, data) and (not below[0] or is_unlike_data(gaps, data))
+        is_header |= is_unlike_data(below, data) and (not below[0] or is_unlike_data(fillers, data))
         is_header &= bool(unnamed) and all(_cell(below, column) for column in unnamed)
         if is_header or _is_survey_monkey(names, below):
             return range(index, index + 2)

@@ -16,7 +16,7 @@ from veilml.tables.io.header import Row, count_filled
 from veilml.tables.parsing.numbers import LARGEST, NumberReader
 from veilml.tables.table import Table
 
-KEEP_THEM = "--all-rows keeps such rows."
+KEEP_THEM = "`all_rows=True` keeps such rows."
 _FOOTNOTE = re.compile(
     r"(?i)((data )?sources?|(foot)?notes?|quelle|fuente|fonte) ?:|[*#†]\W*[^\W\d]+ |\(\d+ rows?\)$"
 )
@@ -71,7 +71,8 @@ def without_totals(table: Table) -> Table:
     if (~named).sum() < 2 or not (named.any() or _is_large(preview[[0, -1]], preview[1:-1]).any()):
         return table  # So an ordinary table is not parsed twice.
 
-    values, where = _numbers(table), f"{table.name}, {table.place_word}"
+    values = _numbers(table)
+    where = f"{table.name}, {table.place_word}"
     # Most rows of a category such as "Average" are as full as the others, and no larger.
     n_filled = np.sum([pc.not_equal(cells, "") for cells in table.columns.values()], axis=0)
     is_odd = _is_large(values, values[~named]).any(axis=1) | (n_filled < np.median(n_filled))
@@ -108,8 +109,8 @@ def _numbers(table: Table) -> Floats:
 
 def _tell_kept(where: str, places: list[int], what: str) -> None:
     if places:
-        listed = ",".join(map(str, places[:12])) + (",…" if len(places) > 12 else "")
+        more = ",…" if len(places) > 12 else ""
         warn(
             f"{where} {places[0]} could be {what}. {len(places):,} such row(s) are read as data. "
-            f"If that is wrong, pass --skip-rows {listed}."
+            f"If that is wrong, pass `skip_rows={places[:12]}`{more}."
         )

@@ -71,8 +71,8 @@ class Encoder:
         schema = self.schema
         for rows in span.batches(_batch_rows(max(self.n_columns, len(schema.features)))):
             table = replace(rows.table(str(span.path)), decimal=self.decimal)
-            labelled = has_label(table, schema.label, schema.missing)
-            table = table if labelled.all() else table.keep(labelled)
+            labeled = has_label(table, schema.label, schema.missing)
+            table = table if labeled.all() else table.keep(labeled)
             with collecting_warnings() as notes:
                 features = encode_features(schema, table)
             where = f"Among rows {rows.places[0]:,} to {rows.places[-1]:,}: "
@@ -80,7 +80,7 @@ class Encoder:
                 features,
                 encode_labels(table, schema.label, schema.classes) if len(table) else table.places,
                 self._folds(table, span.in_others + int(rows.places[0])),
-                len(labelled) - len(table),
+                len(labeled) - len(table),
                 [where + note for note in notes if len(table)],
             )
 

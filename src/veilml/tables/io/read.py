@@ -44,11 +44,12 @@ _UNSUPPORTED = {
 
 def read_table(path: PathLike, dialect: Dialect | None = None, expect: Sequence[str] = ()) -> Table:
     """Read a table. `expect` lists column names, which help to find a header below a title."""
-    path, dialect = Path(path), dialect or Dialect()
+    path = Path(path)
+    dialect = dialect or Dialect()
     suffix = path.suffix.lower()
     if [len(rows) for rows in dialect.skip_rows] == [1] and dialect.skip_rows[0].start > 2:
         number = dialect.skip_rows[0].start
-        warn(f"--skip-rows {number} leaves out that row alone; 1-{number} also those above it.")
+        warn(f"`skip_rows={number}` leaves out that row alone; 1-{number} also those above it.")
     if path.is_dir():
         return _stored(columnar.read_parts(path, expect), dialect)
     check_readable(path)
@@ -82,7 +83,7 @@ def _typed_in(table: Table, dialect: Dialect) -> Table:
 def _stored(table: Table, dialect: Dialect) -> Table:
     """A table from a format that says which rows are data."""
     if dialect.header_rows:
-        warn(f"{table.name} has no header among its rows, so --header-row does not apply.")
+        warn(f"{table.name} has no header among its rows, so `header_row` does not apply.")
     if dialect.skip_rows:
         table = table.keep(np.array([not dialect.skips(place) for place in table.places.tolist()]))
     if not len(table) or not table.columns:
@@ -104,10 +105,10 @@ def _text_lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
             yield lines
     except UnicodeError:
         raise VeilError(
-            f"{path} is not {encoding} text. Pass --encoding with its encoding, such as cp1252 or "
+            f"{path} is not {encoding} text. Pass `encoding` with its encoding, such as cp1252 or "
             "utf-16. If it is not text, give it its format's suffix, such as .xlsx or .parquet."
         ) from None
     except LookupError:
-        raise VeilError(f"--encoding {quote(encoding)} is not a text encoding.") from None
+        raise VeilError(f"`encoding` {quote(encoding)} is not a text encoding.") from None
     except (OSError, EOFError, zlib.error) as error:
         raise VeilError(f"Cannot read {path}: {error}.") from None

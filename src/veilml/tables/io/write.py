@@ -35,7 +35,7 @@ def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
     if name.endswith(parquet.SUFFIXES):
         # Parquet has no type for the intervals that pandas.cut makes.
         binned = frame.select_dtypes("category").items()
-        texts = {name: "string" for name, own in binned if own.cat.categories.dtype.kind == "O"}
+        texts = {name: "string" for name, cells in binned if cells.cat.categories.dtype.kind == "O"}
         return bytes(frame.astype(texts).to_parquet(index=False))
     content = csv_text(frame, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",").encode()
     return gzip.compress(content) if name.endswith(".gz") else content

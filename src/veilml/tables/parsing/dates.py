@@ -40,24 +40,27 @@ def follow_pattern(values: Sequence[str], pattern: str) -> bool:
 
 def read_dates(values: Sequence[str], pattern: str | None, where: Callable[[int], str]) -> Floats:
     """Whole seconds since 1970, with NaN for "". `where` names the cell of a value."""
-    texts, empty = pd.Series(values, dtype="str"), np.array([not value for value in values])
+    texts = pd.Series(values, dtype="str")
+    empty = np.array([not value for value in values])
     # A sample picks the formats, since a failing one is slow.
-    misses = {each: np.isnan(_parse(texts[:1000], each)).sum() for each in _FORMATS}
-    fitting = [each for each, count in misses.items() if count == min(misses.values())][:2]
-    readings = [_parse(texts, each) for each in ([pattern, "ISO8601"] if pattern else fitting)]
+    misses = {form: np.isnan(_parse(texts[:1000], form)).sum() for form in _FORMATS}
+    fitting = [form for form, count in misses.items() if count == min(misses.values())][:2]
+    readings = [_parse(texts, form) for form in ([pattern, "ISO8601"] if pattern else fitting)]
     readings.sort(key=lambda seconds: int(np.isnan(seconds).sum()))
     best, other = readings[0], readings[-1]
-    for at in np.flatnonzero(np.isnan(best) & ~empty)[:1]:
+    if (unread := np.isnan(best) & ~empty).any():
+        index = int(unread.argmax())
         raise VeilError(
-            f"{where(at)}: {quote(values[at])} is not a date like the others. Correct it; or pass "
-            "--missing with that word, or --date-format with a pattern such as %d/%m/%Y."
+            f"{where(index)}: {quote(values[index])} is not a date like the others. Correct it; "
+            "or pass `missing` with that word, or `date_format` with a pattern such as %d/%m/%Y."
         )
-    if not pattern and not np.isnan(other[~empty]).any():
-        for at in np.flatnonzero((best != other) & ~empty)[:1]:
-            raise VeilError(
-                f"{where(at)}: {quote(values[at])} could have the day or the month first. Pass "
-                "--date-format with a pattern such as %d/%m/%Y."
-            )
+    ambiguous = (best != other) & ~empty
+    if not pattern and not np.isnan(other[~empty]).any() and ambiguous.any():
+        index = int(ambiguous.argmax())
+        raise VeilError(
+            f"{where(index)}: {quote(values[index])} could have the day or the month first. Pass "
+            "`date_format` with a pattern such as %d/%m/%Y."
+        )
     if pattern and "%y" in pattern:
         warn("A year of two digits is read as the latest such year that is not in the future.")
     return best
@@ -82,4 +85,4 @@ def _times(texts: pd.Series, pattern: str) -> pd.Series:
     try:
         return pd.to_datetime(local, format=pattern, errors="coerce", utc=True).dt.tz_localize(None)
     except (ValueError, re.error) as error:
-        raise VeilError(f"--date-format {quote(pattern)} is not a pattern: {error}.") from None
+        raise VeilError(f"`date_format` {quote(pattern)} is not a pattern: {error}.") from None

@@ -19,7 +19,7 @@ from veilml.tables.table import Table, is_text, spell
 Kind: TypeAlias = Literal["number", "date", "code", "category"]
 ORDERED = ("number", "date")
 _CODE = re.compile(r"(?=.*\d)(?!.*[^\W\d_]{4})\w[\w .\-]{1,11}")
-# The share of words such as "unknown" that a column of codes may have.
+# The fraction of words such as "unknown" that a column of codes may have.
 _STRAYS = 0.2
 
 
@@ -56,7 +56,9 @@ class Domain:
     def spelled_as(self, words: Sequence[str]) -> "Domain":
         """With these spellings for the categories that they name."""
         pairs = zip(self.words, positions(self.words, words).tolist(), strict=True)
-        return replace(self, words=tuple(word if at < 0 else words[at] for word, at in pairs))
+        return replace(
+            self, words=tuple(word if index < 0 else words[index] for word, index in pairs)
+        )
 
     def spell(self, codes: Ints) -> list[str]:
         if not self.is_ordered:
@@ -64,7 +66,7 @@ class Domain:
         numbers = np.nan_to_num(self.numbers[codes])
         texts = spell_dates(numbers) if self.kind == "date" else map(spell, numbers.tolist())
         kept = (~np.isnan(self.numbers[codes])).tolist()
-        return [text * is_value for text, is_value in zip(texts, kept, strict=True)]
+        return [text if is_value else "" for text, is_value in zip(texts, kept, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,7 @@ class DomainReader:
             seconds = read_dates(
                 values,
                 self.date_format,
-                lambda at: self.table.where(int(np.argmax(codes == at)), name),
+                lambda index: self.table.where(int(np.argmax(codes == index)), name),
             )
             return _ordered(name, "date", seconds[codes])
         return _categories(name, kind, values, codes)
@@ -108,19 +110,22 @@ class DomainReader:
 
 def _ordered(name: str, kind: Kind, cells: Floats) -> Domain:
     codes, numbers = pd.factorize(cells + 0.0, sort=True)
-    gap = int((codes < 0).any())
-    return Domain(name, kind, codes + gap, np.append([np.nan] * gap, numbers))
+    if (codes < 0).any():
+        return Domain(name, kind, codes + 1, np.append(np.nan, numbers))
+    return Domain(name, kind, codes, numbers)
 
 
 def _categories(name: str, kind: Kind | None, values: list[str], codes: Ints) -> Domain:
     # As codes, 250.1 and 250.10 are two diagnoses.
-    folded, usual, counts = list(map(fold_word, values)), dict[str, str](), np.bincount(codes)
-    for at in np.argsort(-counts, kind="stable").tolist():
-        usual.setdefault(folded[at], values[at])
+    folded = list(map(fold_word, values))
+    counts = np.bincount(codes)
+    usual: dict[str, str] = {}
+    for index in np.argsort(-counts, kind="stable").tolist():
+        usual.setdefault(folded[index], values[index])
     words = sorted(natural_order(list(usual.values())), key=bool)
-    places = {word: at for at, word in enumerate(words)}
-    strays = [at for at, value in enumerate(values) if value and not _CODE.fullmatch(value)]
-    share = max(len(strays) / len(words), counts[strays].sum() / len(codes)) if strays else 0
-    are_codes = len(words) > 2 and share <= _STRAYS
+    places = {word: index for index, word in enumerate(words)}
+    strays = [index for index, value in enumerate(values) if value and not _CODE.fullmatch(value)]
+    fraction = max(len(strays) / len(words), counts[strays].sum() / len(codes)) if strays else 0
+    are_codes = len(words) > 2 and fraction <= _STRAYS
     codes = np.array([places[usual[key]] for key in folded], np.int64)[codes]
     return Domain(name, kind or ("code" if are_codes else "category"), codes, words=tuple(words))

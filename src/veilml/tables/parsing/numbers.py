@@ -28,7 +28,8 @@ LARGEST = 1e50
 
 
 def _pattern(decimal: str) -> str:
-    mark, grouping = re.escape(decimal), "[, ']" if decimal == "." else "[. ']"
+    mark = re.escape(decimal)
+    grouping = "[, ']" if decimal == "." else "[. ']"
     whole = rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)"
     return rf"^[+-]?({whole}({mark}\d*)?|{mark}\d+){_EXPONENT}$"
 
@@ -46,7 +47,9 @@ class NumberReader:
     """Reads the columns `names` under one decimal mark, which they decide together."""
 
     def __init__(self, table: Table, names: Sequence[str], missing: Sequence[str] = ()) -> None:
-        self.table, self.names, self.missing = table, names, missing
+        self.table = table
+        self.names = names
+        self.missing = missing
         self._holds: dict[str, bool] = {}
 
     def holds_numbers(self, name: str) -> bool:
@@ -88,7 +91,8 @@ class NumberReader:
         Without a settled mark, 1.234 has a decimal point, and 1,234 a decimal comma unless the
         column may hold `thousands`.
         """
-        cells, decimal = self.table.stored(name), self.table.decimal
+        cells = self.table.stored(name)
+        decimal = self.table.decimal
         if is_text(cells):
             cells = self._text(name).fill_null("")
             point = _matches(cells, _pattern(".")) & (decimal != ",")
@@ -129,7 +133,7 @@ class NumberReader:
                 name,
                 _matches(filled, doubtful),
                 "could have a decimal mark or a thousands separator. "
-                "Pass --decimal . or --decimal , to say which mark is the decimal one",
+                "Pass `decimal='.'` or `decimal=','` to say which mark is the decimal one",
             )
         bad = ~_matches(filled, _pattern(decimal))
         self._refuse(
@@ -140,7 +144,7 @@ class NumberReader:
         self._refuse(
             name,
             bad & _matches(filled, _pattern("," if decimal == "." else ".")),
-            f"does not use the decimal mark {decimal!r}. Correct it, or pass --decimal",
+            f"does not use the decimal mark {decimal!r}. Correct it, or pass `decimal`",
         )
         if bad.any():
             self._refuse(
@@ -172,8 +176,8 @@ class NumberReader:
 
 
 def _advice(cell: str) -> str:
-    """A missing value counts as a typical one, so --missing is no advice for a known extreme."""
-    categories = "or, when training or publishing, pass --category if the column holds categories"
+    """A missing value counts as a typical one, so `missing` is no advice for a known extreme."""
+    categories = "or, when training or publishing, pass `categories` if the column holds categories"
     if _CENSORED.match(cell):
         return (
             "It marks a value beyond a limit of detection, which is not a missing value. Replace "
@@ -181,7 +185,7 @@ def _advice(cell: str) -> str:
         )
     if re.search(r"\d", cell) and not cell.startswith("#"):
         return f"Write it as a plain number, without a unit or a sign such as $; {categories}"
-    return f"Correct it; pass --missing with that word if it means no value; {categories}"
+    return f"Correct it; pass `missing` with that word if it means no value; {categories}"
 
 
 def _holding(columns: list[Cells], pattern: str) -> list[Cells]:

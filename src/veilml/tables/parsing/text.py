@@ -13,7 +13,7 @@ from veilml.core.arrays import Ints
 _PLAIN_NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*|,\d{1,2})?|\.\d+)([eE][+-]?\d{1,3})?", re.A)
 # A lone + or - is shown as it is; with a word or a number after it, it is a formula.
 _FORMULA = re.compile(r"\s*[=+\-@].*\w", re.DOTALL)
-# What R, databases and spreadsheets write for no value. Each is a value until --missing names it.
+# What R, databases and spreadsheets write for no value. Each is a value until `missing` names it.
 MISSING_WORDS = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "."])
 
 
@@ -48,8 +48,8 @@ def fold_name(text: str) -> str:
 
 def positions(values: Sequence[str], known: Sequence[str]) -> Ints:
     """Where each value is in `known`, or −1. An exact spelling wins over a folded one."""
-    exact = {text: at for at, text in enumerate(known)}
-    folded = {fold(text): at for at, text in reversed(list(enumerate(known)))}
+    exact = {text: index for index, text in enumerate(known)}
+    folded = {fold(text): index for index, text in reversed(list(enumerate(known)))}
     found = [exact[text] if text in exact else folded.get(fold(text), -1) for text in values]
     return np.array(found, dtype=np.int64)
 

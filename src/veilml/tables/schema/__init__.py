@@ -1,16 +1,30 @@
-"""The schema: fixed at training, stored with the model, and never guessed again."""
+"""The schema: fixed at training, stored with the model, and never guessed again.
 
-from collections.abc import Sequence
+Pickles name these classes in this module, and joint parties compare a hash of their `repr`, so
+neither may change. The modules that do the work import these classes, and so the methods import
+those modules only when they are called.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, Unpack
 
 import numpy as np
 from pydantic import ConfigDict, Field, with_config
 
 from veilml.core.errors import VeilError
-from veilml.tables.parsing.text import quote
+from veilml.core.files import PathLike
+from veilml.core.notebook import summary_html, table_html
+from veilml.tables.io.dialect import Dialect, ReadOptions
+from veilml.tables.parsing.text import quote, quote_some
 
-# A misspelt key in a schema file must not pass for an absent one.
+if TYPE_CHECKING:
+    from veilml.tables.schema.results import BlankSchema, SchemaCheck
+
+Names: TypeAlias = str | Iterable[str] | None
+_MOST_SHOWN_COLUMNS = 100
+
+# A misspelled key in a schema file must not pass for an absent one.
 _STRICT_KEYS = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
@@ -41,6 +55,10 @@ class Number:
     def features(self) -> list[str]:
         return [self.name]
 
+    @property
+    def summary(self) -> str:
+        return f"{self.low:.10g} to {self.high:.10g}; {self.fill:.10g} if missing"
+
 
 @with_config(_STRICT_KEYS)
 @dataclass(frozen=True)
@@ -57,7 +75,13 @@ class Category:
 
     @property
     def features(self) -> list[str]:
-        return [f"{self.name}={value}" for value in self.categories + ("(other)",) * self.other]
+        values = (*self.categories, "(other)") if self.other else self.categories
+        return [f"{self.name}={value}" for value in values]
+
+    @property
+    def summary(self) -> str:
+        listed = quote_some(self.categories, 12)
+        return f"{listed}; all others pooled" if self.other else listed
 
 
 Column: TypeAlias = Annotated[Number | Category, Field(discriminator="type")]
@@ -66,13 +90,31 @@ Column: TypeAlias = Annotated[Number | Category, Field(discriminator="type")]
 @with_config(_STRICT_KEYS)
 @dataclass(frozen=True)
 class Schema:
+    """A table's classes, and how each of its columns becomes features.
+
+    Make one with `Schema.learn`, `Schema.declare` or `Schema.load`.
+
+    Attributes
+    ----------
+    label : str
+        The class column.
+    classes : tuple of str
+        The classes, spelled as the table has them.
+    columns : tuple
+        Each has a `name` and a `type`. A "number" has `low`, `high` and `fill`, and a "category"
+        has `categories` and `other`.
+    missing : tuple of str
+        Words that mean no value, besides the empty cell.
+    source : {"learned", "declared"}
+        A learned schema tells something of the rows. A declared one is public knowledge.
+    names, features : list of str
+        The names of the columns, and of the features that they become.
+    """
+
     label: str
-    # Spelled as the training file had them.
     classes: tuple[str, ...]
     columns: tuple[Column, ...]
-    # Words that mean no value, besides the empty cell.
     missing: tuple[str, ...] = ()
-    # A learned schema tells something of the data; a declared one is public knowledge.
     source: Literal["learned", "declared"] = "learned"
 
     def __post_init__(self) -> None:
@@ -80,6 +122,204 @@ class Schema:
         _check_distinct("columns", self.names, 1)
         if self.label in self.names:
             raise VeilError(f"the label {quote(self.label)} cannot also be one of the columns")
+
+    @staticmethod
+    def learn(
+        table: Any,
+        *,
+        label: str | None = None,
+        drop: Names = None,
+        categories: Names = None,
+        missing: Names = None,
+        group: str | None = None,
+        output: PathLike | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> "Schema":
+        """Learn a schema from a table's rows, as `veilml schema` does.
+
+        Parameters
+        ----------
+        table : path, or pandas or polars DataFrame
+            The training rows.
+        label : str
+            The class column. A LIBSVM file needs none.
+        drop : str or list of str, optional
+            Columns to leave out, such as IDs.
+        categories : str or list of str, optional
+            Columns whose numbers are codes.
+        missing : str or list of str, optional
+            Words or numbers that mean no value, besides the empty cell.
+        group : str, optional
+            The column that tells whose row it is. It is not a feature.
+        output : str or path, optional
+            Also write the schema to this TOML file.
+        **options
+            How to read a file, as for `read_table`.
+
+        Returns
+        -------
+        Schema
+            Private training refuses it, since it tells something of the rows.
+        """
+        from veilml.tables.schema import build
+        from veilml.tables.training import Roles
+
+        roles = Roles.of(label, group, drop, categories, missing)
+        return build.learned(table, Dialect.from_options(options), roles, output)
+
+    @staticmethod
+    def declare(
+        label: str,
+        *,
+        classes: Iterable[Any],
+        bounds: Mapping[str, tuple[float, float]] | None = None,
+        categories: Mapping[str, Iterable[Any]] | None = None,
+        fill: Mapping[str, float] | None = None,
+        other: Names = None,
+        missing: Names = None,
+    ) -> "Schema":
+        """Declare a schema for private training, without reading a row.
+
+        Take every value from public knowledge, such as a code book. A bound such as
+        ``frame["age"].max()`` voids the guarantee, and veilml cannot detect that.
+
+        Parameters
+        ----------
+        label : str
+            The class column.
+        classes : list
+            Its two or more values.
+        bounds : dict of str to (float, float), optional
+            The low and high of each number column. A private fit clips values to them.
+        categories : dict of str to list, optional
+            The values of each category column. List None to give missing values a feature.
+        fill : dict of str to float, optional
+            What a missing number counts as. By default, the middle of its bounds.
+        other : str or list of str, optional
+            Category columns that get one more feature, for all values that are not listed.
+        missing : str or list of str, optional
+            Words or numbers that mean no value, besides the empty cell.
+
+        Returns
+        -------
+        Schema
+            Its columns are those of `bounds` and then those of `categories`, in the order given.
+
+        Examples
+        --------
+        >>> Schema.declare(
+        ...     "diagnosis",
+        ...     classes=["benign", "malignant"],
+        ...     bounds={"age": (18, 100)},
+        ...     categories={"smoker": ["no", "yes"]},
+        ... ).features
+        ['age', 'smoker=no', 'smoker=yes']
+        """
+        from veilml.tables.schema import build
+
+        return build.declared(label, classes, bounds, categories, fill, other, missing)
+
+    @staticmethod
+    def blank(
+        table: Any,
+        *,
+        label: str | None = None,
+        drop: Names = None,
+        missing: Names = None,
+        group: str | None = None,
+        output: PathLike | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> "BlankSchema":
+        """Start a schema file that holds a table's column names and nothing of its rows.
+
+        Parameters
+        ----------
+        table : path, or pandas or polars DataFrame
+            A frame needs no rows.
+        label, drop, missing, group, output, **options
+            As for `Schema.learn`.
+
+        Returns
+        -------
+        BlankSchema
+        """
+        from veilml.tables.schema import build
+        from veilml.tables.training import Roles
+
+        roles = Roles.of(label, group, drop, None, missing)
+        return build.blank(table, Dialect.from_options(options), roles, output)
+
+    @staticmethod
+    def load(path: PathLike) -> "Schema":
+        """Open a schema file.
+
+        Parameters
+        ----------
+        path : str or path
+            A TOML file from `save`, or one written by hand.
+
+        Returns
+        -------
+        Schema
+        """
+        from veilml.tables.schema.file import read_schema
+
+        return read_schema(path)
+
+    def save(self, path: PathLike) -> None:
+        """Write the schema as a file that people can read and edit.
+
+        Parameters
+        ----------
+        path : str or path
+            The TOML file to write.
+        """
+        from veilml.tables.schema.file import schema_text, write_text
+
+        write_text(schema_text(self), path)
+
+    def check(self, table: Any, **options: Unpack[ReadOptions]) -> "SchemaCheck":
+        """Find all that a private fit would pass over in silence. For the owner's eyes only.
+
+        Parameters
+        ----------
+        table : path, or pandas or polars DataFrame
+            The training rows.
+        **options
+            How to read a file, as for `read_table`.
+
+        Returns
+        -------
+        SchemaCheck
+            Exact counts of rows, classes and clipped values.
+
+        Raises
+        ------
+        VeilError
+            At the first cell that does not fit, or if a private fit would misread the file.
+        """
+        from veilml.tables.schema.declared import check_against
+        from veilml.tables.schema.results import SchemaCheck
+
+        return SchemaCheck(**check_against(table, Dialect.from_options(options), self))
+
+    def describe(self) -> dict[str, Any]:
+        """The label, the classes and the columns of each type, as the command prints them."""
+        facts: dict[str, Any] = {"label": self.label, "classes": list(self.classes)}
+        for kind in ("number", "category"):
+            if names := [column.name for column in self.columns if column.type == kind]:
+                facts[f"{kind}_columns"] = names
+        return facts
+
+    def _repr_html_(self) -> str:
+        facts = {"label": self.label, "classes": self.classes, "missing": self.missing or None}
+        shown = self.columns[:_MOST_SHOWN_COLUMNS]
+        rows = [(column.name, column.type, column.summary) for column in shown]
+        title = "Columns"
+        if len(shown) < len(self.columns):
+            title = f"The first {len(shown)} of {len(self.columns):,} columns"
+        columns = table_html(title, ("Name", "Type", "Values"), rows)
+        return summary_html(f"Schema, {self.source}", facts) + columns
 
     @property
     def names(self) -> list[str]:

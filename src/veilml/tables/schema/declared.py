@@ -5,6 +5,7 @@ The usual reader would let one row decide the decimal mark of all, and would
 name a row that it cannot read.
 """
 
+import os
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,8 +15,8 @@ import numpy as np
 
 from veilml.core.arrays import Floats, dense
 from veilml.core.errors import LeakError, VeilError
-from veilml.core.files import PathLike
-from veilml.tables.io.read import Dialect, read_table
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.parsing.text import quote
 from veilml.tables.schema import Number, Schema
@@ -23,21 +24,19 @@ from veilml.tables.schema.encode import encode_features, match_labels
 from veilml.tables.table import Table
 from veilml.tables.training import Roles, Training, read_training
 
-_BLANK = (
-    "Run `veilml schema TABLE --label COL --blank -o schema.toml`, fill it in from public knowledge"
-)
+_DECLARE = "Run `veilml.Schema.declare`, fill it in from public knowledge"
 
 
 def require_declared(schema: Schema | None) -> Schema:
     if schema is None:
         raise LeakError(
-            "Bounds, categories and classes taken from the rows would give rows away. "
-            f"{_BLANK}, and pass it with --schema."
+            "Bounds, categories and classes taken from the rows would disclose rows. "
+            f"{_DECLARE}, and pass it with `schema`."
         )
     if schema.source != "declared":
         raise LeakError(
-            "This schema counts as learned from the rows, which would give rows away. "
-            f"{_BLANK}, and pass that."
+            "This schema counts as learned from the rows, which would disclose rows. "
+            f"{_DECLARE}, and pass that."
         )
     for column, _ in _number_places(schema):
         if not column.low <= column.fill <= column.high:
@@ -45,10 +44,10 @@ def require_declared(schema: Schema | None) -> Schema:
     return schema
 
 
-def read_declared(path: PathLike, dialect: Dialect, schema: Schema) -> Training:
-    """A cell that is no number counts as missing, and a label that is no class is −1."""
+def read_declared(source: Any, dialect: Dialect, schema: Schema) -> Training:
+    """From a path or a frame. A cell that is no number is missing, and a stray label is −1."""
     with warnings.catch_warnings(action="ignore"):
-        table = _read_privately(path, dialect, schema)
+        table = _read_privately(source, dialect, schema)
         # A workbook's mark is found from its cells.
         table = replace(table, decimal=dialect.decimal)
         numbers = [column for column in schema.columns if isinstance(column, Number)]
@@ -56,7 +55,7 @@ def read_declared(path: PathLike, dialect: Dialect, schema: Schema) -> Training:
         if wide and table.semicolons and not table.decimal:
             raise VeilError(
                 f"In a file with semicolons, 1.234 in {quote(wide[0])} could be two different "
-                "numbers, and a private fit may not look. Pass --decimal . or --decimal ,"
+                "numbers, and a private fit may not look. Pass `decimal='.'` or `decimal=','`"
             )
         reader = NumberReader(table, [], schema.missing)
 
@@ -68,16 +67,17 @@ def read_declared(path: PathLike, dialect: Dialect, schema: Schema) -> Training:
         return Training(schema, encode_features(schema, table, read), labels, None)
 
 
-def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str, Any]:
+def check_against(source: Any, dialect: Dialect, schema: Schema) -> dict[str, Any]:
     """For the owner's eyes: all that `read_declared` passes over in silence."""
-    strict = read_training(path, dialect, Roles(), schema)
-    silent = read_declared(path, dialect, schema)
-    usual = read_table(path, dialect, [schema.label, *schema.names])
-    private = _read_privately(path, dialect, schema)
+    strict = read_training(source, dialect, Roles(), schema)
+    silent = read_declared(source, dialect, schema)
+    usual = as_table(source, dialect, [schema.label, *schema.names])
+    private = _read_privately(source, dialect, schema)
+    path = source if isinstance(source, str | os.PathLike) else "the table"
     if len(lost := np.setdiff1d(usual.places, private.places)):
         raise VeilError(
             f"A private fit would take line {lost[0]} of {path} for part of a quoted cell. "
-            "Remove the stray quote above it, or pass --no-quotes."
+            "Remove the stray quote above it, or pass `no_quotes=True`."
         )
     if len(usual) == len(private) and not all(
         usual.stored(name).equals(private.stored(name))
@@ -90,14 +90,15 @@ def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str,
     if (len(usual), len(strict.labels)) != (len(silent.labels), int(np.sum(silent.labels >= 0))):
         raise VeilError(
             f"A private fit would take a title, a total or a footnote in {path} for a row. "
-            "Remove it, or if it is one, pass --all-rows."
+            "Remove it, or if it is one, pass `all_rows=True`."
         )
-    labelled, clipped = silent.features[silent.labels >= 0], {}
-    for column, at in _number_places(schema):
-        values = dense(strict.features[:, [at]])
-        if not np.allclose(dense(labelled[:, [at]]).clip(-1, 1), values.clip(-1, 1)):
+    labeled = silent.features[silent.labels >= 0]
+    clipped = {}
+    for column, start in _number_places(schema):
+        values = dense(strict.features[:, [start]])
+        if not np.allclose(dense(labeled[:, [start]]).clip(-1, 1), values.clip(-1, 1)):
             raise VeilError(
-                f"A private fit would misread some of column {quote(column.name)}. Pass --decimal."
+                f"A private fit would misread some of column {quote(column.name)}. Pass `decimal`."
             )
         if count := int(np.sum(np.abs(values) > 1 + 1e-9)):
             clipped[column.name] = count
@@ -109,10 +110,10 @@ def check_against(path: PathLike, dialect: Dialect, schema: Schema) -> dict[str,
     }
 
 
-def _read_privately(path: PathLike, dialect: Dialect, schema: Schema) -> Table:
+def _read_privately(source: Any, dialect: Dialect, schema: Schema) -> Table:
     with warnings.catch_warnings(action="ignore"):
         dialect = replace(dialect, titles=False, private=True)
-        return read_table(path, dialect, [schema.label, *schema.names])
+        return as_table(source, dialect, [schema.label, *schema.names])
 
 
 def _reaches_thousands(column: Number) -> bool:
@@ -120,8 +121,8 @@ def _reaches_thousands(column: Number) -> bool:
 
 
 def _number_places(schema: Schema) -> Iterator[tuple[Number, int]]:
-    at = 0
+    start = 0
     for column in schema.columns:
         if isinstance(column, Number):
-            yield column, at
-        at += len(column.features)
+            yield column, start
+        start += len(column.features)

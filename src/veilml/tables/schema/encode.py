@@ -33,16 +33,18 @@ def encode_features(
     check_limit("feature values", len(table) * width, MAX_CELLS, "Use fewer rows or columns.")
     numeric = [table.require(c.name) for c in schema.columns if isinstance(c, Number)]
     numbers = NumberReader(table, numeric, schema.missing)
-    features, at = np.zeros((len(table), width)), 0
+    features = np.zeros((len(table), width))
+    index = 0
     for column in schema.columns:
         name = table.require(column.name)
         if isinstance(column, Number):
-            features[:, at] = _scaled(column, read(column) if read else numbers.read(name), table)
+            values = read(column) if read else numbers.read(name)
+            features[:, index] = _scaled(column, values, table)
         else:
             codes = _category_codes(column, table, name, schema.missing)
             known = np.flatnonzero(codes >= 0)
-            features[known, at + codes[known]] = 1
-        at += len(column.features)
+            features[known, index + codes[known]] = 1
+        index += len(column.features)
     return features
 
 
@@ -59,7 +61,8 @@ def match_labels(
 
 
 def encode_labels(table: Table, label: str, classes: Sequence[str]) -> Ints:
-    name, labels = table.require(label), match_labels(table, label, classes)
+    name = table.require(label)
+    labels = match_labels(table, label, classes)
     if (labels < 0).any():
         row = int(labels.argmin())
         text = spell(table.columns[name][row].as_py())
@@ -88,23 +91,24 @@ def has_label(table: Table, label: str, missing: Sequence[str]) -> Bools:
 
 def labelled_rows(table: Table, label: str, missing: Sequence[str]) -> Table:
     """The table without the rows that have no label."""
-    name, labelled = table.require(label), has_label(table, label, missing)
-    if not labelled.any():
+    name = table.require(label)
+    labeled = has_label(table, label, missing)
+    if not labeled.any():
         raise VeilError(f"{table.name}: the label column {quote(name)} is empty.")
-    if labelled.all():
+    if labeled.all():
         return table
     warn(
-        f"{table.where(int(labelled.argmin()), name)}: no label. "
-        f"{(~labelled).sum():,} such row(s) are left out."
+        f"{table.where(int(labeled.argmin()), name)}: no label. "
+        f"{(~labeled).sum():,} such row(s) are left out."
     )
-    return table.keep(labelled)
+    return table.keep(labeled)
 
 
 def _scaled(column: Number, values: Floats, table: Table) -> Floats:
-    gaps = np.isnan(values)
-    if gaps.all():
+    is_missing = np.isnan(values)
+    if is_missing.all():
         warn(f"{table.name}: column {quote(column.name)} is empty, so {column.fill:g} is used.")
-    scaled = (np.where(gaps, column.fill, values) - column.middle) * column.scale
+    scaled = (np.where(is_missing, column.fill, values) - column.middle) * column.scale
     # So far out, it is more often another unit or a lost decimal mark than a true value.
     far = np.abs(scaled) > 20
     if far.any():
@@ -121,8 +125,8 @@ def _category_codes(column: Category, table: Table, name: str, missing: Sequence
     found = table.match(name, column.categories, missing)
     if column.other:
         # The codes of a file without its value labels would all count as "other" in silence.
-        filled = [at for at, value in enumerate(values) if value]
-        is_coded = all(found[at] < 0 and values[at].isdigit() for at in filled)
+        filled = [index for index, value in enumerate(values) if value]
+        is_coded = all(found[index] < 0 and values[index].isdigit() for index in filled)
         if filled and is_coded and not any(map(str.isdigit, column.categories)):
             warn(
                 f"{table.name}: column {quote(name)} holds codes, but the schema has categories "
@@ -130,7 +134,7 @@ def _category_codes(column: Category, table: Table, name: str, missing: Sequence
             )
         found[found < 0] = len(column.categories)
     elif (found < 0).any():
-        unseen = [values[at] for at in np.flatnonzero(found < 0)]
+        unseen = [values[index] for index in np.flatnonzero(found < 0)]
         warn(
             f"{table.name}: column {quote(name)} has categories that the schema lacks, "
             f"{quote_some(unseen, 3)}. They count as none of the known ones."

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
 from veilml.core.errors import VeilError
-from veilml.core.files import PathLike
+from veilml.core.files import PathLike, atomic_write
+from veilml.core.outputs import check_outputs
 from veilml.tables.io.toml import read_toml
 from veilml.tables.parsing.text import quote
 from veilml.tables.schema import Schema
@@ -53,6 +55,12 @@ def _text(content: dict[str, Any]) -> str:
         for column in content.pop("columns")
     ]
     return _GUIDE + tomli_w.dumps({"version": VERSION} | content) + "".join(blocks)
+
+
+def write_text(text: str, path: PathLike) -> None:
+    check_outputs([path], [])
+    with atomic_write(Path(path)) as stream:
+        stream.write(text.encode())
 
 
 def read_schema(path: PathLike) -> Schema:

@@ -43,7 +43,7 @@ def learn_schema(
     classes = _learn_classes(table, label, missing, label in coded)
     if table.indexed is not None:
         if len(categories) > len(coded):
-            raise VeilError("A LIBSVM file holds numbers only, so --category does not apply.")
+            raise VeilError("A LIBSVM file holds numbers only, so `categories` does not apply.")
         columns = _learn_indexed(table, drop)
     else:
         names = feature_columns(table, label, drop)
@@ -86,12 +86,12 @@ def _learn_classes(
     if len(counts) > max(20, len(table) / 2):
         raise VeilError(
             f"{where} has {len(counts):,} different values in {len(table):,} rows. It looks like "
-            "a measurement or an ID, not a class. Check --label."
+            "a measurement or an ID, not a class. Check `label`."
         )
     if not is_coded:
         _check_not_amounts(table, label, counts, where)
         _check_not_missing(list(counts), where)
-    check_limit("classes", len(counts), MAX_CLASSES, "Check --label, or merge classes.")
+    check_limit("classes", len(counts), MAX_CLASSES, "Check `label`, or merge classes.")
     lone = [name for name, count in counts.items() if count == 1]
     if lone:
         warn(f"{where} has only one row of {quote_some(lone)}. Is that a typing error or a total?")
@@ -99,22 +99,23 @@ def _learn_classes(
 
 
 def _check_not_amounts(table: Table, label: str, counts: dict[str, int], where: str) -> None:
-    """Codes of classes are few, or consecutive integers, and each has its share of the rows."""
+    """Codes of classes are few, or consecutive integers, and each has a fair number of rows."""
     reader = NumberReader(table, [label])
     if len(counts) <= 20 or not reader.holds_numbers(label):
         return
     values = reader.read_each(label, thousands=True)
-    is_spread = not ((values % 1 == 0).all() and np.ptp(values) < 2 * len(counts))
+    is_scattered = not ((values % 1 == 0).all() and np.ptp(values) < 2 * len(counts))
     has_rare = 10 * sum(count < 5 for count in counts.values()) >= len(counts)
     cause = (
         f"{where} has {len(counts):,} different numbers, and looks like a measurement, not a class."
     )
     fix = (
-        f"Group its values into classes first, or pass --category {quote(label)} if they are codes."
+        "Group its values into classes first, "
+        f"or pass `categories={quote(label)}` if they are codes."
     )
-    if is_spread and has_rare:
+    if is_scattered and has_rare:
         raise VeilError(f"{cause} {fix}")
-    if is_spread or has_rare or len(counts) > 30:
+    if is_scattered or has_rare or len(counts) > 30:
         warn(f"{cause} Each is taken for a class. {fix}")
 
 
@@ -124,9 +125,9 @@ def _check_not_missing(classes: list[str], where: str) -> None:
         return
     others = [fold(name) for name in classes if name not in words]
     cause = f"{where} has {quote(words[0])}, which usually means no value."
-    fix = f"Pass --missing {quote(words[0])} to leave those rows out"
+    fix = f"Pass `missing={quote(words[0])}` to leave those rows out"
     if len(others) > 1 and all(name in _YES_NO or not isinstance(name, str) for name in others):
-        raise VeilError(f"{cause} {fix}, or --category with the label column if it is a class.")
+        raise VeilError(f"{cause} {fix}, or `categories` with the label column if it is a class.")
     warn(f"{cause} It is taken for a class. {fix}.")
 
 
@@ -156,7 +157,7 @@ def _learn_category(table: Table, name: str, missing: Sequence[str]) -> Category
         warn(
             f"{where} looks like an ID, a date, free text or numbers with units: no value, such "
             f"as {quote(next(filter(None, counts)))}, is in {MIN_CATEGORY_ROWS} rows or more. "
-            "It is left out; --drop does that without this note."
+            "It is left out; `drop` does that without this note."
         )
         return None
     pooled = len(table) - sum(counts[value] for value in common)
@@ -179,13 +180,13 @@ def _learn_number(table: Table, name: str, values: Floats) -> Number | None:
         warn(f"{where} is empty, so it is left out.")
         return None
     if len(values) < min(MIN_CATEGORY_ROWS, len(table) / 2):
-        warn(f"{where} is left out: its range would give away its only {len(values)} value(s).")
+        warn(f"{where} is left out: its range would disclose its only {len(values)} value(s).")
         return None
     if not (values % 1).any():
         distinct = len(np.unique(values))
         # Measurements repeat unless their range is vast; serial numbers never do.
-        packed, one_length = np.ptp(values) < 10 * len(values), _same_digits(values)
-        serial = distinct == len(values) >= 20 and (packed or one_length)
+        packed = np.ptp(values) < 10 * len(values)
+        serial = distinct == len(values) >= 20 and (packed or _same_digits(values))
         if serial or (ID_NAME.search(name) and distinct > min(10, len(values) / 2)):
             _warn_of_id(where)
     return _rounded(name, values.min(), values.max(), float(np.median(values)))
@@ -205,8 +206,8 @@ def _note_far_values(table: Table, name: str, values: Floats) -> None:
             row = int(np.nanargmax(np.abs(values - (low + high) / 2)))
             warn(
                 f"{table.where(row, name)}: {values[row]:.10g} is far from the other values, "
-                f"{low:g} to {high:g}, and squeezes them together. Correct it, or pass --missing "
-                f"{values[row]:.10g} if it means no value."
+                f"{low:g} to {high:g}, and squeezes them together. Correct it, or pass "
+                f"`missing={values[row]:.10g}` if it means no value."
             )
             return
 
@@ -217,17 +218,16 @@ def _same_digits(values: Floats) -> bool:
 
 def _warn_of_id(where: str) -> None:
     warn(
-        f"{where} looks like an ID, and is used as a feature. Leave it out with --drop, "
-        "or pass it as --group if one person has several rows."
+        f"{where} looks like an ID, and is used as a feature. Leave it out with `drop`, "
+        "or pass it as `group` if one person has several rows."
     )
 
 
 def _rounded(name: str, least: float, most: float, median: float) -> Number:
     """Round outward, to a power of ten that goes 5 to 50 times into the range."""
     size = max(abs(least), abs(most))
-    if most - least <= max(
-        1e-12 * size, 1e-100
-    ):  # Constant but for rounding, which must not be scaled up.
+    # A column that is constant but for rounding must not be scaled up.
+    if most - least <= max(1e-12 * size, 1e-100):
         value = float(f"{median:.0e}")
         return Number(name, value, value, value)
     digits = -math.floor(math.log10((most - least) / 5))
@@ -244,9 +244,9 @@ def _learn_indexed(table: Table, drop: Sequence[str]) -> list[Column]:
     lows, highs = matrix.min(axis=0).toarray().ravel(), matrix.max(axis=0).toarray().ravel()
     columns: list[Column] = []
     for name in feature_columns(table, "", drop):
-        at = int(name)
-        low, high = lows[at], highs[at]
-        if 2 * (matrix.indptr[at + 1] - matrix.indptr[at]) < len(table):
+        index = int(name)
+        low, high = lows[index], highs[index]
+        if 2 * (matrix.indptr[index + 1] - matrix.indptr[index]) < len(table):
             # A range that is even about zero keeps the zeros of a sparse column.
             high = max(-low, high)
             low = -high

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from veilml.core.errors import VeilError, check_limit, warn
 from veilml.tables.io.formats import parquet
 from veilml.tables.parsing.text import fold_name, quote, quote_some
-from veilml.tables.table import MAX_CELLS, Table
+from veilml.tables.table import MAX_CELLS, Table, without_views
 
 FEATHER_SUFFIXES = (".feather", ".arrow", ".ipc")
 
@@ -71,20 +71,22 @@ def read_parts(folder: Path, expect: Sequence[str]) -> Table:
     except (pa.ArrowException, OSError) as error:
         raise VeilError(f"The files in {folder} do not make one table: {error}.") from None
     if about := arrow.schema.pandas_metadata:  # pandas would give the keys their old types.
-        about["columns"] = [own for own in about["columns"] if own["name"] not in schemas[-1].names]
+        about["columns"] = [
+            column for column in about["columns"] if column["name"] not in schemas[-1].names
+        ]
         arrow = arrow.replace_schema_metadata({"pandas": json.dumps(about)})
     with parquet.reading(folder):
         return from_arrow(arrow, str(folder), expect)
 
 
 def _check_size(path: Path, cells: int) -> None:
-    fix = "Use fewer rows; `veilml train --scheduler` takes any number."
+    fix = "Use fewer rows; `veilml.train` with `scheduler` takes any number."
     check_limit(f"cells in {path}", cells, MAX_CELLS, fix)
 
 
 def from_arrow(arrow: Any, source: str, expect: Sequence[str]) -> Table:
     """A DataFrame's index is no part of the table, unless the caller asks for it by name."""
-    # Integers with gaps would otherwise turn into floats, and long IDs lose digits.
+    # Integers with missing values would otherwise turn into floats, and long IDs lose digits.
     frame = arrow.to_pandas(integer_object_nulls=True)
     wanted = set(map(fold_name, expect))
     for name in frame.index.names:
@@ -95,7 +97,7 @@ def from_arrow(arrow: Any, source: str, expect: Sequence[str]) -> Table:
         else:
             warn(
                 f"{source}: {quote(str(name))} is the frame's index, and is left out. To use it, "
-                "name it in a flag such as --keep or --group, or save it as a column."
+                "name it in an option such as `keep` or `group`, or save it as a column."
             )
     table = Table.from_frame(frame, source)
     stored = {
@@ -103,7 +105,7 @@ def from_arrow(arrow: Any, source: str, expect: Sequence[str]) -> Table:
     }
     # Numbers and text are in the table as they are. Other types would be lost.
     typed = {
-        name: column
+        name: without_views(column)
         for name, column in stored.items()
         if name in table.columns
         and fold_name(name) in wanted

@@ -78,8 +78,9 @@ def _with_cell_for_row_names(name: str, head: list[str], dialect: Dialect) -> li
         return head
     if not any(map(is_number, rows[start][1])):
         return head  # This could be the header, below a title.
-    lines, at = [head[place - 1] for place in data], rows[start - 1][0] - 1
-    is_quoted = all(line.startswith('"') for line in (head[at], *lines))
+    lines = [head[place - 1] for place in data]
+    position = rows[start - 1][0] - 1
+    is_quoted = all(line.startswith('"') for line in (head[position], *lines))
     if 2 * sum(bool(cells[-1].strip()) for cells in data.values()) > len(data):
         # Decimal commas would also make each row a cell longer than a header without quotes.
         has_names = is_quoted or dialect.separator == "\t"
@@ -94,7 +95,7 @@ def _with_cell_for_row_names(name: str, head: list[str], dialect: Dialect) -> li
                 "If the first cells are R's row names, save the table with row.names = FALSE."
             )
     cell = '""' * dialect.quotes + str(dialect.separator)
-    return [*head[:at], cell + head[at], *head[at + 1 :]] if has_names else head
+    return [*head[:position], cell + head[position], *head[position + 1 :]] if has_names else head
 
 
 def _parsed(line: str, dialect: Dialect) -> list[str] | None:
@@ -115,7 +116,7 @@ def _rows(name: str, lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
             if "\0" in line:
                 raise VeilError(
                     f"{name}, line {number} holds a NUL byte. If the file is UTF-16, pass "
-                    "--encoding utf-16; otherwise it is damaged or is not a text table."
+                    "`encoding='utf-16'`; otherwise it is damaged or is not a text table."
                 )
             # R's write.table has a backslash before a quote, where CSV doubles the quote.
             if '\\"' in line and not record and not _parsed(line, dialect):
@@ -141,7 +142,7 @@ def _rows(name: str, lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
     except csv.Error as error:
         raise VeilError(
             f"{name}, line {start}: {error}. Look for a quote that is not closed, or pass "
-            "--no-quotes if quotes in this file are ordinary text."
+            "`no_quotes=True` if quotes in this file are ordinary text."
         ) from None
 
 
@@ -161,11 +162,11 @@ def _rows_of_lines(
     if dialect.separator == "\t" or (is_many and has_numbers):
         warn(
             f"{where} has a quote that would join {len(lines):,} whole rows into one. It is read "
-            "as ordinary text, as --no-quotes reads every quote."
+            "as ordinary text, as `no_quotes=True` reads every quote."
         )
         return [_parsed(line, dialect) or row for line, row in zip(lines, split, strict=True)]
     warn(
         f"{where} has a quote that joins {len(lines):,} lines into one row. If they are separate "
-        "rows, remove that quote or pass --no-quotes."
+        "rows, remove that quote or pass `no_quotes=True`."
     )
     return [cells]

@@ -53,7 +53,8 @@ class Span:
                 "must see the table under the same path, and it must not change during the fit."
             )
         with reading(self.path), pq.ParquetFile(self.path, **_STREAMING) as file:
-            start, metadata = self.in_file + 1, file.schema_arrow.metadata
+            start = self.in_file + 1
+            metadata = file.schema_arrow.metadata
             for batch in file.iter_batches(size, list(self.groups), _columns(file), False):
                 arrow = pa.table(batch).replace_schema_metadata(metadata)
                 yield Rows(arrow, np.arange(start, start + len(batch)))
@@ -71,7 +72,7 @@ def reading(path: Path, format: str = "Parquet") -> Iterator[None]:
 
 
 def from_arrow(arrow: Any, name: str) -> Table:
-    # Integers with gaps would otherwise turn into floats, and long IDs lose digits.
+    # Integers with missing values would otherwise turn into floats, and long IDs lose digits.
     return Table.from_frame(arrow.to_pandas(integer_object_nulls=True), name)
 
 
@@ -94,31 +95,34 @@ def find_files(path: Path) -> list[Path]:
         raise VeilError(f"{path} does not exist.")
     # Spark and others leave files such as _SUCCESS and .crc beside the data.
     inside = [p for p in sorted(path.iterdir()) if p.name[0] not in "._"] if path.is_dir() else []
-    if any(one.is_dir() for one in inside):
+    if any(entry.is_dir() for entry in inside):
         raise VeilError(f"{path} has folders in it. Put its Parquet files into one folder.")
     inside = only_parts(inside)
     if not inside and (path.is_dir() or path.suffix.lower() not in SUFFIXES):
         raise VeilError(
             f"A cluster reads a Parquet file or a folder of them, and {path} is neither. "
-            "Convert it, or train without --scheduler."
+            "Convert it, or train without `scheduler`."
         )
     return [file.resolve() for file in inside or [path]]
 
 
 def plan_spans(files: Sequence[Path], at_least: int) -> tuple[list[Span], list[str]]:
     """About so many spans or more, as far as the row groups allow; and the columns' names."""
-    sizes, names = [], list[str]()
+    sizes = []
+    names: list[str] = []
     for path in files:
         with reading(path), pq.ParquetFile(path) as file:
-            own = _columns(file)
-            names = names or own
-            if odd := sorted(set(own) ^ set(names)):
+            found = _columns(file)
+            names = names or found
+            if odd := sorted(set(found) ^ set(names)):
                 raise VeilError(
                     f"Only one of {path} and {files[0]} has the column(s) {quote_some(odd)}. "
                     "Give all files the same columns."
                 )
             sizes.append([file.metadata.row_group(g).num_rows for g in range(file.num_row_groups)])
-    target, spans, earlier = min(SPAN_ROWS, sum(map(sum, sizes)) / at_least), [], 0
+    target = min(SPAN_ROWS, sum(map(sum, sizes)) / at_least)
+    spans = []
+    earlier = 0
     for path, groups in zip(files, sizes, strict=True):
         first, before, count = 0, 0, 0
         for end, size in enumerate(groups, 1):

@@ -42,7 +42,7 @@ def read_statistical(path: Path, encoding: str) -> Table:
     ) as error:
         raise VeilError(f"Cannot read {path} as a {title} file: {error}.") from None
     frame = frame.infer_objects()
-    # The library widens Stata's floats, after which 999.9 would no longer match --missing.
+    # The library widens Stata's floats, after which 999.9 would no longer match `missing`.
     kinds = about.readstat_variable_types
     single = [name for name in frame if kinds[name] == "float" and frame[name].dtype.kind == "f"]
     types = dict.fromkeys(single, "float32")
@@ -89,7 +89,7 @@ def _with_labels(table: Table, labels: dict[str, dict[Any, str]]) -> Table:
         example = list(value_labels[partly[0]].items())[-1]
         warn(
             f"{table.name}: only some values of {quote_some(partly)} have a label, such as "
-            f"{example[0]} for {quote(example[1])}, so they are read as numbers. Pass --missing "
-            "with a label that means no value, or --category with a column of codes."
+            f"{example[0]} for {quote(example[1])}, so they are read as numbers. Pass `missing` "
+            "with a label that means no value, or `categories` with a column of codes."
         )
     return replace(table, columns=columns, codes=codes, value_labels=value_labels)

@@ -34,7 +34,7 @@ def read_workbook(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
         ) from None
     if wanted is None and len(names) > 1:
         read = f"{quote(sheet.name)} is read"
-        warn(f"{path} has {len(names)} sheets, and {read}. --sheet picks another.")
+        warn(f"{path} has {len(names)} sheets, and {read}. `sheet` picks another.")
     name = f"{path} (sheet {quote(sheet.name)})" if len(names) > 1 else str(path)
     marks = read_marks(path, sheet.name) or _unknown_marks(name, sheet, dialect)
     top, left = sheet.start or (0, 0)
@@ -65,14 +65,15 @@ def read_workbook(path: Path, dialect: Dialect, expect: Sequence[str]) -> Table:
 def _likeliest(book: calamine.CalamineWorkbook, expect: Sequence[str]) -> str:
     """A cover may come first, or a code book that lists the columns one below the other."""
     wanted, visible = set(map(fold_name, expect)), calamine.SheetVisibleEnum.Visible
-    names = [own.name for own in book.sheets_metadata if own.visible == visible] or book.sheet_names
+    shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
+    names = shown or book.sheet_names
 
     def fit(name: str) -> tuple[int, bool]:
         fits = [(0, False)]
-        for at, row in enumerate(book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)):
+        for index, row in enumerate(book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)):
             found = wanted.intersection(fold_name(cell) for cell in row if isinstance(cell, str))
             if found:
-                fits.append((len(found), at == 0 or sum(cell != "" for cell in row) > 3))
+                fits.append((len(found), index == 0 or sum(cell != "" for cell in row) > 3))
         return max(fits)
 
     return max(names, key=fit) if wanted and len(names) > 1 else names[0]
@@ -121,7 +122,7 @@ def _handle_hidden(
     if hidden:
         warn(
             f"{name} has {', and '.join(hidden)}. They are read too; "
-            "--visible-only leaves them out."
+            "`visible_only=True` leaves them out."
         )
     return rows
 

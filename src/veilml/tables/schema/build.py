@@ -1,0 +1,119 @@
+"""The ways to make a schema: learned from a table, left blank, or declared in Python."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import pandas as pd
+
+from veilml.core.errors import VeilError, is_within, warn
+from veilml.core.files import PathLike
+from veilml.core.outputs import check_outputs
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
+from veilml.tables.parsing.numbers import LARGEST
+from veilml.tables.parsing.text import natural_order, quote, quote_some
+from veilml.tables.schema import Category, Column, Number, Schema
+from veilml.tables.schema.encode import labelled_rows
+from veilml.tables.schema.learn import feature_columns
+from veilml.tables.schema.results import BlankSchema
+from veilml.tables.source import as_names, with_index_columns
+from veilml.tables.table import cell_text, spell
+from veilml.tables.training import Roles
+
+
+def learned(source: Any, dialect: Dialect, roles: Roles, output: PathLike | None) -> Schema:
+    check_outputs([output], [source])
+    table = as_table(with_index_columns(source, roles.names), dialect, roles.names)
+    schema = roles.learn(labelled_rows(table, roles.label_in(table), roles.missing))
+    if output:
+        schema.save(output)
+    return schema
+
+
+def blank(source: Any, dialect: Dialect, roles: Roles, output: PathLike | None) -> BlankSchema:
+    check_outputs([output], [source])
+    source = with_index_columns(source, roles.names)
+    table = as_table(source, dialect, roles.names, needs_rows=False)
+    label = roles.label_in(table)
+    names = feature_columns(table, label, roles.unused_in(table))
+    if table.indexed is not None:  # Which indices it uses depends on its rows.
+        names = ["1"]
+        warn("A LIBSVM file names no columns. Add a block for each index that it may have.")
+    result = BlankSchema(label, names, roles.missing)
+    if output:
+        result.save(output)
+    return result
+
+
+def declared(
+    label: Any, classes: Any, bounds: Any, categories: Any, fill: Any, other: Any, missing: Any
+) -> Schema:
+    """The arguments are those of `Schema.declare`."""
+    bounds = _by_column("bounds", bounds, "{'age': (18, 100)}")
+    categories = _by_column("categories", categories, "{'smoker': ['no', 'yes']}")
+    fill = _by_column("fill", fill, "{'age': 50}")
+    pooled = [name.strip() for name in as_names(other)]
+    label = str(label).strip()
+    if not bounds and not categories:
+        raise VeilError("Declare at least one column, in `bounds` or `categories`.")
+    if both := [name for name in bounds if name in categories]:
+        raise VeilError(f"{quote_some(both)} is in both `bounds` and `categories`. Choose one.")
+    if label in bounds or label in categories:
+        raise VeilError(
+            f"The label {quote(label)} cannot also be a column. Give it `classes` only."
+        )
+    if unknown := [name for name in fill if name not in bounds]:
+        raise VeilError(f"`fill` names {quote_some(unknown)}, which `bounds` lacks.")
+    if unknown := [name for name in pooled if name not in categories]:
+        raise VeilError(f"`other` names {quote_some(unknown)}, which `categories` lacks.")
+    class_names = _values("`classes`", classes, least=2)
+    if "" in class_names:
+        raise VeilError("A missing value cannot be one of the `classes`.")
+
+    columns: list[Column] = [_number(name, pair, fill.get(name)) for name, pair in bounds.items()]
+    for name, values in categories.items():
+        spelled = _values(f"The `categories` of {quote(name)}", values, least=1)
+        columns.append(Category(name, spelled, other=name in pooled))
+    return Schema(label, class_names, tuple(columns), as_names(missing), source="declared")
+
+
+def _by_column(argument: str, given: Any, example: str) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise VeilError(f"`{argument}` must be a dict by column name, such as {example}.")
+    return {str(name).strip(): value for name, value in given.items()}
+
+
+def _number(name: str, pair: Any, fill: Any) -> Number:
+    ends = list(pair) if _is_list(pair) and not isinstance(pair, Set) else []
+    if len(ends) != 2 or not all(is_within(end, -LARGEST, LARGEST) for end in ends):
+        raise VeilError(f"The `bounds` of {quote(name)} must be two finite numbers, (low, high).")
+    # Floats, as a schema file gives them: joint parties compare their schemas by `repr`.
+    low, high = map(float, ends)
+    if low > high:
+        raise VeilError(f"The `bounds` of {quote(name)} must have the lower number first.")
+    if fill is None:
+        fill = (low + high) / 2
+    if not is_within(fill, low, high):
+        raise VeilError(f"The `fill` of {quote(name)} must be a number from {low:g} to {high:g}.")
+    return Number(name, low, high, float(fill))
+
+
+def _values(what: str, given: Any, least: int) -> tuple[str, ...]:
+    """Classes or categories, spelled as a table's cells are."""
+    texts = list(map(_spelled, given)) if _is_list(given) else []
+    if len(texts) < least or len(set(texts)) < len(texts):
+        raise VeilError(f"{what} must be a list of {least} or more values, each once.")
+    # A set's order differs from one process to the next.
+    return tuple(natural_order(sorted(texts)) if isinstance(given, set | frozenset) else texts)
+
+
+def _spelled(value: Any) -> str:
+    if pd.isna(value) is True:
+        return ""
+    return spell(value) if isinstance(value, float) else cell_text(value).strip()
+
+
+def _is_list(given: Any) -> bool:
+    return isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
