@@ -41,7 +41,7 @@ def check_outputs(outputs: Sequence[PathLike | None], inputs: Sequence[object]) 
     from veilml.core.container import check_not_key  # It loads NumPy, which `--help` must not.
 
     written = [Path(path) for path in outputs if path]
-    read = [Path(path) for path in inputs if path and isinstance(path, str | os.PathLike)]
+    read = [Path(path) for path in inputs if isinstance(path, str | os.PathLike) and path]
     others = Counter(_named.get()) - Counter(written)
     read += [path for path in others if not path.is_dir()]
     if authorities := os.environ.get(CA_VARIABLE):
