@@ -33,7 +33,8 @@ def schema(
         return
     if check or output is None:
         raise BadParameter("Pass either -o FILE to write a schema, or --check SCHEMA.")
-    arguments = columns.arguments() | reading.options()
+    arguments = columns.arguments()
+    arguments.update(reading.options())
     if blank:
         del arguments["categories"]  # A blank schema gives no column a type.
         facts = veilml.Schema.blank(table, output=output, **arguments).describe()
