@@ -17,6 +17,10 @@ _RENAMED = {
 _COMMANDS = {"train_outsourced": "outsource", "export_onnx": "export", "run_audit": "audit"}
 # Methods that the command line has as a whole line.
 _LINES = {
+    "`veilml.Connection.list`": "`veilml jobs list`",
+    "`veilml.Connection.show`": "`veilml jobs show`",
+    "`veilml.TokenStore.add`": "`veilml tokens add NAME`",
+    "`veilml.TokenStore.list`": "`veilml tokens list`",
     "`veilml.Schema.declare`": "`veilml schema TABLE --label COL --blank -o schema.toml`",
     "`veilml.Schema.blank`": "`veilml schema --blank`",
     "`veilml.Schema.check`": "`veilml schema TABLE --check SCHEMA`",

@@ -125,7 +125,7 @@ class Connecting:
 class Listening:
     host: Annotated[
         str, Option(help="Any but a loopback address needs a token, and TLS or --behind-proxy.")
-    ] = "127.0.0.1"
+    ] = defaults.HOST
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = defaults.PORT
     tls_cert: Annotated[
         Path | None, Option(metavar="FILE", help="The certificate and its chain, as PEM.")

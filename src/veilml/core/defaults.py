@@ -14,7 +14,19 @@ ALLOW = "query"
 JOINT_C = 1.0
 BINS = 75
 
+# Outsourcing.
+OUTSOURCE_METHOD = "svm"
+SVM_KERNEL = "rbf"
+POLY_DEGREE = 3
+LANDMARKS = "normal"
+BOOST_BASE = "linear"
+CV = 5
+SCORING = "accuracy"
+
 # A provider's.
+HOST = "127.0.0.1"
+PARALLEL_JOBS = 1
+MAX_PARALLEL_JOBS = 256
 DATA_FOLDER = "veilml-data"
 MAX_UPLOAD_MB = 1024
 MAX_GRID_CELLS = 1000

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
@@ -72,6 +72,19 @@ def is_within(value: Any, low: float, high: float) -> bool:
         return low <= float(value) <= high
     except OverflowError:
         return False
+
+
+def is_count(value: object, low: int = 1, high: int | None = None) -> bool:
+    """Whether it is an integer, of Python or NumPy, within these bounds."""
+    if not isinstance(value, Integral):
+        return False
+    return low <= int(value) and (high is None or int(value) <= high)
+
+
+def check_count(name: str, value: object, low: int = 1, high: int | None = None) -> None:
+    if not is_count(value, low, high):
+        bounds = f"from {low:,} up" if high is None else f"from {low:,} to {high:,}"
+        raise VeilError(f"`{name}` must be an integer {bounds}, not {value!r}.")
 
 
 def check_rules(kind: str, rules: dict[str, bool]) -> None:
