@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
@@ -19,12 +19,14 @@ from veilml.core.errors import VeilError
 from veilml.core.files import PathLike, atomic_write, check_readable
 from veilml.core.foreign import describe_foreign
 from veilml.core.guarantee import Guarantee
+from veilml.core.notebook import summary_html
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 KEY_KIND, LEDGER_KIND = "key", "ledger"
-# The newest format version of each kind that this release reads, and the one it writes.
+# The newest format version of each kind that this release reads. A file gets the lowest version
+# that holds its record: see `format_version`.
 VERSIONS = {
-    "model": 1,
+    "model": 2,
     "job": 1,
     "supplement": 1,
     "result": 1,
@@ -32,7 +34,7 @@ VERSIONS = {
     "reply": 1,
     "recoding": 1,
     "message": 1,
-    KEY_KIND: 1,
+    KEY_KIND: 2,
     LEDGER_KIND: 1,
 }
 
@@ -72,19 +74,57 @@ class _Header(_Stamp):
 
 @dataclass(frozen=True)
 class FileInfo:
+    """The result of `inspect`.
+
+    Attributes
+    ----------
+    kind : str
+        What the file is, such as "model", "job" or "key".
+    version : int
+        The version of its format.
+    guarantee : Guarantee
+        What it reveals, and to whom.
+    about : dict
+        The facts that `veilml inspect` prints. They hold no secret.
+    arrays : dict
+        The shape of each stored array, by name.
+    """
+
     kind: str
     version: int
     guarantee: Guarantee
     about: dict[str, Any]
     arrays: dict[str, tuple[int, ...]]
 
+    def __repr__(self) -> str:
+        return f"<veilml {self.kind} file: version {self.version}, guarantee {self.guarantee.kind}>"
+
+    def _repr_html_(self) -> str:
+        facts = {"version": self.version} | self.about
+        return summary_html(f"veilml {self.kind} file", facts, self.guarantee)
+
+
+def format_version(record: Any) -> int:
+    """The lowest format version that holds a record.
+
+    A reader ignores fields that it does not know, and would misread a record that uses one. So a
+    dataclass that uses a field from after version 1 says so in its attribute `format_version`.
+    The highest counts, of the record and the dataclasses in its fields, at any depth. Tuples and
+    dicts are not searched: their owner answers for their items.
+    """
+    values = (getattr(record, field.name) for field in fields(record))
+    inner = [format_version(value) for value in values if is_dataclass(value)]
+    return max([getattr(record, "format_version", 1), *inner])
+
 
 def encode(record: Record) -> bytes:
+    version = format_version(record)
+    assert version <= VERSIONS[record.KIND], f"VERSIONS lacks version {version} of a {record.KIND}"
     arrays: Arrays = {}
     content = _lift_arrays(_adapter(type(record)).dump_python(record), "", arrays)
     header = {
         "kind": record.KIND,
-        "version": VERSIONS[record.KIND],
+        "version": version,
         "guarantee": content.pop("guarantee"),
         "about": record.describe(),
         "content": content,
@@ -137,7 +177,8 @@ def decode(record_type: type[R] | tuple[type[R], ...], data: bytes, name: str) -
 def _record(types: tuple[type[R], ...], header: _Header, arrays: Arrays, name: str) -> R:
     if header.kind != types[0].KIND:
         raise VeilError(f"{name} is a {header.kind} file, but a {types[0].KIND} file is needed.")
-    named = (each for each in types if getattr(each, "type", None) == header.content.get("type"))
+    tag = header.content.get("type")
+    named = (candidate for candidate in types if getattr(candidate, "type", None) == tag)
     if (record_type := next(named, None)) is None:
         raise VeilError(
             f"{name} is a {header.kind} of another method, or of one that needs a newer veilml."
@@ -250,7 +291,7 @@ def _lift_arrays(value: Any, name: str, arrays: Arrays) -> Any:
     if isinstance(value, dict):
         return {key: _lift_arrays(item, f"{name}.{key}", arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_lift_arrays(item, f"{name}.{at}", arrays) for at, item in enumerate(value)]
+        return [_lift_arrays(item, f"{name}.{index}", arrays) for index, item in enumerate(value)]
     return value
 
 

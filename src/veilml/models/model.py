@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from math import comb
-from typing import Annotated, Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import Field
 
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, is_within, warn
@@ -15,19 +14,10 @@ from veilml.core.guarantee import Guarantee
 from veilml.learn.calibration import Calibration
 from veilml.learn.metrics import decide, positive_classes
 from veilml.models.interface import Interface
-from veilml.models.kinds.binned import BinnedScorer
-from veilml.models.kinds.boosted import BoostedScorer
-from veilml.models.kinds.landmark import LandmarkScorer
-from veilml.models.kinds.local import LocalScorer
-from veilml.models.kinds.taylor import LinearScorer, TaylorScorer
+from veilml.models.kinds import Scorer as Scorer
 from veilml.models.kinds.voting import Voting
 from veilml.tables.parsing.text import positions, quote_some
 from veilml.tables.table import spell
-
-Scorer: TypeAlias = Annotated[
-    BinnedScorer | BoostedScorer | LandmarkScorer | LinearScorer | LocalScorer | TaylorScorer,
-    Field(discriminator="type"),
-]
 
 
 @dataclass(frozen=True)
@@ -112,7 +102,7 @@ class Model:
             raise VeilError(f"The values in data row {row + 1} are too large to score.")
         # Far from all that it was fitted on, a Gaussian model has only its bias left.
         lost = (np.abs(scores[:1000, :1] - self.scorer.biases[..., 0]) < 1e-14 + error).any(axis=1)
-        if lost.mean() > 0.5 and self.scorer.type not in ("linear", "boosted", "binned"):
+        if lost.mean() > 0.5 and self.scorer.FADES_WITH_DISTANCE:
             warn(
                 "Most rows are too far from the training rows to move the score, so they get one "
                 "default class. Scale them as the training rows were, or train with a lower gamma."

@@ -1,18 +1,23 @@
 """A sum of step functions, one for each feature, which is what naive Bayes on bins is."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints, Matrix, blocks, dense
 from veilml.core.errors import VeilError
+from veilml.models.kinds.base import Kind
 from veilml.models.kinds.boosted import HalfSpaces
+from veilml.models.onnx import layers
 from veilml.models.scaling import Scaling
+
+if TYPE_CHECKING:
+    from veilml.models.onnx.graph import Graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BinnedScorer:
+class BinnedScorer(Kind):
     """score(x) = Σⱼ stepⱼ · (1 if x[columnⱼ] > cutⱼ, else 0) + bias, for each class."""
 
     n_features: int
@@ -49,10 +54,18 @@ class BinnedScorer:
         heights = np.vstack([0 * self.biases, self.steps.T]).cumsum(axis=0)
         scores = np.tile(self.biases - heights[starts[:-1]].sum(axis=0), (features.shape[0], 1))
         for block in blocks(*features.shape):
-            for at, values in enumerate(dense(features[block]).T):
-                cuts = self.cuts[starts[at] : starts[at + 1]]
-                scores[block] += heights[starts[at] + np.searchsorted(cuts, values)]
+            for column, values in enumerate(dense(features[block]).T):
+                cuts = self.cuts[starts[column] : starts[column + 1]]
+                scores[block] += heights[starts[column] + np.searchsorted(cuts, values)]
         return scores
+
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        halves = self.steps / 2
+        answers = self.half_spaces.to_onnx(graph, X)
+        return layers.affine(graph, answers, halves, self.biases + halves.sum(axis=1))
+
+    def stored_rows(self) -> Floats:
+        return np.empty((0, self.n_features))
 
     def describe(self) -> dict[str, Any]:
         return {"method": "naive Bayes model"}

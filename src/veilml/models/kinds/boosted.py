@@ -1,21 +1,26 @@
 """A weighted vote of half-spaces, which is what PerturBoost learns."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints, Matrix, blocks, dense
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads
+from veilml.models.kinds.base import Kind
+from veilml.models.onnx import layers
 from veilml.models.scaling import Scaling
+
+if TYPE_CHECKING:
+    from veilml.models.onnx.graph import Graph
 
 Base: TypeAlias = Literal["linear", "stump"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HalfSpaces:
-    """The questions "slope·z > cut?" on standardised rows z. A stump has a column for a slope."""
+    """The questions "slope·z > cut?" on standardized rows z. A stump has a column for a slope."""
 
     scaling: Scaling
     cuts: Floats
@@ -48,12 +53,22 @@ class HalfSpaces:
         return dense(rows) * self.scaling.scale + self.scaling.shift
 
     def along(self, points: Floats) -> Floats:
-        """slope·point, by point and query."""
+        """slope·point, of shape (n_points, n_half_spaces)."""
         return points[:, self.columns] if self.slopes is None else points @ self.slopes.T
+
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        """1 for each half-space that holds the row, and −1 for each other."""
+        along = layers.scaled(graph, X, self.scaling)
+        if self.slopes is None:
+            along = graph.op("Gather", along, self.columns, axis=1)
+        else:
+            along = graph.op("MatMul", along, self.slopes.T)
+        yes = graph.as_double(graph.op("Greater", along, self.cuts))
+        return graph.op("Sub", graph.op("Add", yes, yes), 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BoostedScorer:
+class BoostedScorer(Kind):
     """score(x) = Σⱼ weightⱼ · (1 if x is in half-space j, else −1) + bias, for each class."""
 
     queries: HalfSpaces
@@ -85,6 +100,12 @@ class BoostedScorer:
 
         parts = blocks(features.shape[0], max(self.n_features, len(queries.cuts)))
         return np.vstack(map_threads(score, parts))
+
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        return layers.affine(graph, self.queries.to_onnx(graph, X), self.weights, self.biases)
+
+    def stored_rows(self) -> Floats:
+        return np.empty((0, self.n_features))
 
     def describe(self) -> dict[str, Any]:
         return {"method": "PerturBoost model", "base": self.queries.base, "rounds": self.rounds}

@@ -1,7 +1,7 @@
 """The reduced SVM's decision function."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -9,11 +9,18 @@ from veilml.core.arrays import Floats, Matrix, blocks, dense
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads
 from veilml.learn.svm.kernels import Kernel
+from veilml.models.kinds.base import Kind
+from veilml.models.onnx import layers
+
+if TYPE_CHECKING:
+    from veilml.models.onnx.graph import Graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LandmarkScorer:
+class LandmarkScorer(Kind):
     """score(x) = Σⱼ weightⱼ · k(x − centre, landmarkⱼ) + bias, for each positive class."""
+
+    FADES_WITH_DISTANCE: ClassVar[bool] = True
 
     kernel: Kernel
     gamma: float
@@ -46,9 +53,47 @@ class LandmarkScorer:
 
         return np.vstack(map_threads(score, blocks(features.shape[0], max(lifted.shape))))
 
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        return layers.affine(graph, self._kernel_to_onnx(graph, X), self.weights, self.biases)
+
+    def stored_rows(self) -> Floats:
+        return self.landmarks + self.centre
+
+    def linear_form(self) -> tuple[Floats, Floats] | None:
+        weights = self.weights @ self.landmarks
+        biases = self.biases
+        if self.kernel.name == "poly" and self.kernel.degree == 1:
+            weights = self.gamma * weights
+            biases = biases + self.kernel.coef0 * self.weights.sum(axis=1)
+        elif self.kernel.name != "linear":
+            return None
+        return weights, biases - weights @ self.centre
+
     def describe(self) -> dict[str, Any]:
         return {
             "method": "reduced SVM",
             "kernel": self.kernel.name,
             "n_landmarks": len(self.landmarks),
         }
+
+    def _kernel_to_onnx(self, graph: "Graph", X: str) -> str:
+        # Gamma goes into the landmarks: onnxruntime would fold a lone factor in single precision.
+        kernel = self.kernel
+        gamma = self.gamma
+        landmarks = self.landmarks
+        X = graph.op("Sub", X, self.centre)
+        if kernel.name == "linear":
+            return graph.op("MatMul", X, landmarks.T)
+        if kernel.name == "rbf":
+            near = layers.affine(
+                graph, X, 2 * gamma * landmarks, -gamma * np.vecdot(landmarks, landmarks)
+            )
+            return graph.op(
+                "Exp", graph.op("Sub", near, graph.op("Mul", graph.squared_norms(X), gamma))
+            )
+        inner = layers.affine(
+            graph, X, gamma * landmarks, np.full(len(landmarks), kernel.coef0, np.float64)
+        )
+        if kernel.name == "poly":
+            return graph.op("Pow", inner, float(kernel.degree))
+        return graph.op("Tanh", inner)

@@ -1,32 +1,39 @@
-"""Local expansions: each cell of the space has a Taylor model about its own centre."""
+"""Local expansions: each cell of the space has a Taylor model about its own center."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints, Matrix, dense
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, check_limit
 from veilml.core.threads import map_threads
 from veilml.learn.clusters import members, nearest
 from veilml.learn.taylor.expansion import Expansion, check_degree
-from veilml.learn.taylor.monomials import count_monomials
+from veilml.learn.taylor.monomials import count_monomials, monomials
+from veilml.models.kinds.base import Kind
 from veilml.models.kinds.taylor import check_columns
+from veilml.models.onnx import layers
 from veilml.models.scaling import Scaling
+
+if TYPE_CHECKING:
+    from veilml.models.onnx.graph import Graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LocalScorer:
-    """A row goes to the nearest centre, whose model sees the columns that vary in that cell."""
+class LocalScorer(Kind):
+    """A row goes to the nearest center, whose model sees the columns that vary in that cell."""
+
+    FADES_WITH_DISTANCE: ClassVar[bool] = True
 
     n_features: int
     scaling: Scaling
     degree: int
     gamma: float
     centres: Floats
-    varying: Ints  # 0 or 1, by cell and column.
-    weights: Floats  # By weight vector: the cells' weights, one after the other.
-    biases: Floats  # By cell and weight vector.
+    varying: Ints  # 0 or 1, of shape (n_cells, n_columns).
+    weights: Floats  # A row for each score: the cells' weights, one after the other.
+    biases: Floats  # Of shape (n_cells, n_scores).
     columns: Ints | None = None
     type: Literal["local"] = "local"
 
@@ -63,6 +70,45 @@ class LocalScorer:
 
         map_threads(fill, [cell for cell, rows in enumerate(cells) if len(rows)])
         return scores
+
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        """Every cell is padded to the widest, with columns that count for nothing."""
+        X = layers.scaled(graph, X, self.scaling, self.columns)
+        widths = self.varying.sum(axis=1)
+        terms = monomials(max(1, int(widths.max())), self.degree)
+        shape = len(widths), self.n_scores, terms.count
+        check_limit("padded weights", int(np.prod(shape)), 200_000_000, "Use fewer `cells`.")
+        columns = np.argsort(-self.varying, axis=1, kind="stable")[:, : terms.n]
+        weights = np.zeros(shape)
+        for padded, width, cell_weights in zip(
+            weights, widths.tolist(), self.cell_weights(), strict=True
+        ):
+            small = monomials(width, self.degree)
+            padded[:, small.positions(np.arange(width)[:, None], terms.n)[:, 0]] = (
+                cell_weights * small.norms
+            )
+        middle = self.centres.mean(axis=0)
+        centered = self.centres - middle
+        near = layers.affine(
+            graph, graph.op("Sub", X, middle), centered, -0.5 * np.vecdot(centered, centered)
+        )
+        cell = graph.op("ArgMax", near, axis=1, keepdims=0)
+
+        def of_cell(table: Floats | Ints) -> str:
+            return graph.op("Gather", table, cell)
+
+        offsets = graph.op("Sub", X, of_cell(self.centres))
+        offsets = graph.op("Mul", offsets, of_cell(self.varying.astype(np.float64)))
+        offsets = graph.op("GatherElements", offsets, of_cell(columns), axis=1)
+        _, values = layers.expanded(graph, offsets, self.gamma, terms, self.degree)
+        products = graph.op("Mul", of_cell(weights), graph.op("Unsqueeze", values, [1]))
+        return graph.op("Add", graph.sum(products, keep=False), of_cell(self.biases))
+
+    def stored_rows(self) -> Floats:
+        columns = np.arange(self.n_features) if self.columns is None else self.columns
+        rows = np.full((len(self.centres), self.n_features), np.nan)
+        rows[:, columns] = (self.centres - self.scaling.shift) / self.scaling.scale
+        return rows
 
     def describe(self) -> dict[str, Any]:
         facts = {"method": "local Taylor SVM", "degree": self.degree, "gamma": self.gamma}

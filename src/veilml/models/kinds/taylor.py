@@ -1,7 +1,7 @@
 """Decision functions that hold weights and no rows: on Taylor features, and linear."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -9,13 +9,20 @@ from veilml.core.arrays import Floats, Ints, Matrix, blocks, squared_norms
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads
 from veilml.learn.taylor.expansion import Expansion, check_degree, envelope
-from veilml.learn.taylor.monomials import count_monomials
+from veilml.learn.taylor.monomials import count_monomials, monomials
+from veilml.models.kinds.base import Kind
+from veilml.models.onnx import layers
 from veilml.models.scaling import Scaling
+
+if TYPE_CHECKING:
+    from veilml.models.onnx.graph import Graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TaylorScorer:
+class TaylorScorer(Kind):
     """score(x) = weights·φ(scaling(x[columns])) + bias, for each weight vector."""
+
+    FADES_WITH_DISTANCE: ClassVar[bool] = True
 
     n_features: int
     scaling: Scaling
@@ -50,6 +57,24 @@ class TaylorScorer:
             scores = scores * envelope(self.gamma * squared_norms(features[:, width:]))[:, None]
         return scores + self.biases
 
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        """By Horner's rule, so that the features of the highest degree are never made."""
+        X = layers.scaled(graph, X, self.scaling, self.columns)
+        terms = monomials(len(self.scaling.scale), self.degree)
+        u, lower = layers.expanded(graph, X, self.gamma, terms, self.degree - 1, self.unit)
+        table = terms.horner_table(self.weights).reshape(-1, terms.n_lower)
+        by_column = graph.op(
+            "Reshape", graph.op("MatMul", lower, table.T), [-1, self.n_scores, terms.n]
+        )
+        higher = graph.sum(graph.op("Mul", by_column, graph.op("Unsqueeze", u, [1])), keep=False)
+        constant = graph.op("Gather", lower, [0], axis=1)
+        return graph.op(
+            "Add", higher, layers.affine(graph, constant, self.weights[:, :1], self.biases)
+        )
+
+    def stored_rows(self) -> Floats:
+        return np.empty((0, self.n_features))
+
     def describe(self) -> dict[str, Any]:
         facts = {"method": "Taylor SVM", "degree": self.degree, "gamma": self.gamma}
         selected = None if self.columns is None else len(self.columns)
@@ -57,7 +82,7 @@ class TaylorScorer:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearScorer:
+class LinearScorer(Kind):
     """score(x) = weights·x + bias, for each weight vector, with x held within `limits`."""
 
     weights: Floats
@@ -91,6 +116,16 @@ class LinearScorer:
             lambda block: self.scaling.apply(known[block]) @ self.weights.T, blocks(*known.shape)
         )
         return np.asarray(np.vstack(parts) + self.biases)
+
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        X = layers.scaled(graph, X, self.scaling)
+        return layers.affine(graph, X, self.weights, self.biases)
+
+    def stored_rows(self) -> Floats:
+        return np.empty((0, self.n_features))
+
+    def linear_form(self) -> tuple[Floats, Floats]:
+        return self.weights.copy(), self.biases.copy()
 
     def describe(self) -> dict[str, Any]:
         return {"method": "linear SVM", "weights": self.weights.size}

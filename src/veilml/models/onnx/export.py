@@ -10,13 +10,13 @@ from onnx import helper
 from veilml.learn.calibration import Calibration
 from veilml.models.kinds.voting import pair_ends
 from veilml.models.model import Model
-from veilml.models.onnx import inputs, scorers, spellings
+from veilml.models.onnx import inputs, spellings
 from veilml.models.onnx.graph import DOUBLE, STRING, Graph
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:
     graph, classes = Graph(), model.classes_
-    raw = scorers.scores(graph, model.scorer, inputs.features(graph, model.interface))
+    raw = model.scorer.to_onnx(graph, inputs.features(graph, model.interface))
     scores = ranked = raw
     if model.voting:
         scores, votes = _vote(graph, raw, len(classes))

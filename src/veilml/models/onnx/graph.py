@@ -39,6 +39,9 @@ class Graph:
         self._graph.node.append(helper.make_node(kind, names, [name], domain=domain, **attributes))
         return name
 
+    def as_double(self, value: str) -> str:
+        return self.op("Cast", value, to=DOUBLE)
+
     def sum(self, value: str, keep: bool = True) -> str:
         """Over the last axis."""
         return self.op("ReduceSum", value, [-1], keepdims=int(keep))
