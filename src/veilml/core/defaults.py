@@ -10,9 +10,17 @@ MIN_CELL_ROWS = 50
 AUDIT_SECONDS = 40.0
 TIMEOUT_SECONDS = 120.0
 MAX_QUERIES = 1000
+HOLDER_USES = ("query", "match", "train", "exact", "private")
 ALLOW = "query"
 JOINT_C = 1.0
 BINS = 75
+RECONSTRUCTION_METHOD = "qp"
+ANONYMITY_K = 5
+ANONYMITY_METHOD = "optimal"
+ANONYMITY_LOSS = "discernibility"
+MAX_SUPPRESSION = 0.0
+L_KIND = "distinct"
+PERTURBATION = "geometric"
 
 # Outsourcing.
 OUTSOURCE_METHOD = "svm"
