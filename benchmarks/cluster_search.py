@@ -7,8 +7,8 @@ import numpy as np
 from common import load_scaled, parser, print_header, print_row, timed
 from services import dask_cluster, masked_job
 
+from veilml import solve
 from veilml.core import progress
-from veilml.provider.methods.svm.trainer import solve
 
 
 def with_a_kill(job, client):
@@ -45,7 +45,7 @@ def main():
             for client in (single, double):
                 client.run(exec, "import veilml.provider.methods.svm.cluster_search")
             # In turn, since the machine's speed drifts.
-            runs = [timed(solve, job, 2048, at) for _ in range(options.repeats) for at in addresses]
+            runs = [timed(job.solve, 2048, at) for _ in range(options.repeats) for at in addresses]
             seconds, (alone, spread, *_) = zip(*runs, strict=True)
             one, two = np.median(seconds[::2]), np.median(seconds[1::2])
             changes = (difference(alone, other) for other in (spread, with_a_kill(job, double)))

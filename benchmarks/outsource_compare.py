@@ -9,13 +9,13 @@ from audit_common import findings, job_trials
 from common import load, load_scaled, parser, print_header, print_row, split
 from threadpoolctl import threadpool_limits
 
+from veilml import solve, unmask
 from veilml.core import container, defaults
 from veilml.models.interface import Interface
+from veilml.outsource.base import check_result
 from veilml.outsource.boost import masking as boosting
 from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm import masking as owner
-from veilml.outsource.svm.verification import check_result
-from veilml.provider.methods.svm.trainer import solve
 
 TABLES = ["liver", "heart", "ionosphere", "magic"]
 WAYS = {
@@ -44,7 +44,7 @@ def trained(X, y, seed, way):
     result = solve(job)
     times.append(time.process_time())
     check_result(job, result)
-    model = owner.unmask(result, key)
+    model = unmask(result, key)
     times.append(time.process_time())
     return 100 * model.score(X_test, y_test), *1000 * np.diff(times), size / 1000
 

@@ -10,7 +10,7 @@ import pytest
 from support.processes import DaskCluster, make_job, quick_job, until
 
 import veilml
-from veilml import OutsourcedSVC
+from veilml import OutsourcedSVC, solve
 from veilml.cluster import connection
 from veilml.cluster.connection import Cluster
 from veilml.core import progress
@@ -18,13 +18,12 @@ from veilml.learn.svm import sharded
 from veilml.learn.svm.design import Design
 from veilml.learn.svm.losses import SquaredHinge
 from veilml.learn.svm.newton import Newton
-from veilml.outsource.svm.verification import check_result
+from veilml.outsource.base import check_result
 from veilml.provider.methods.svm import cluster_search
-from veilml.provider.methods.svm.trainer import solve
 from veilml.release.taylor import cluster_table, cluster_training
 
 # One process starts the cluster for all of these.
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import veilml
+from veilml import unmask
 from veilml.cli.output import report
 from veilml.collect import guarantees
 from veilml.collect.mechanisms import respond
@@ -19,15 +20,13 @@ from veilml.joint.parties.allowance import Allowance
 from veilml.joint.parties.parties_file import Parties
 from veilml.joint.parties.party import Party
 from veilml.models.interface import Interface
+from veilml.outsource.appending import mask_more
+from veilml.outsource.base import check_result
 from veilml.outsource.key import KEYS
 from veilml.outsource.prediction import score_batch
-from veilml.outsource.svm.appending import mask_more
-from veilml.outsource.svm.masking import unmask
-from veilml.outsource.svm.verification import check_result
 from veilml.privacy.ledger import Account
 from veilml.provider.limits import Limits
 from veilml.provider.methods.kinds import JOBS, REPLIES, RESULTS
-from veilml.provider.methods.svm.trainer import answer
 from veilml.provider.server import tasks
 from veilml.publish.statement import Statement
 from veilml.tables.io.read import read_table
@@ -60,6 +59,10 @@ def opened(sample, spoiler):
     info = veilml.inspect(path := spoiler.file(SAMPLES / sample, "container"))
     show(info.about, info.guarantee)
     return path
+
+
+def answer(query):
+    return query.answer()
 
 
 def use_model(model, rows=None):

@@ -17,20 +17,22 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support.processes import make_boost_job
 
 import veilml
-from veilml import PerturBoostClassifier, VeilError
+from veilml import PerturBoostClassifier, VeilError, solve, unmask
 from veilml.core import container
 from veilml.core.randomness import Entropy
 from veilml.learn import boosting
+from veilml.outsource.base import check_result
 from veilml.outsource.boost.pool import draw_pool
 from veilml.outsource.boost.rasp import Rasp
 from veilml.outsource.prediction import score_batch
-from veilml.outsource.svm.masking import unmask
-from veilml.outsource.svm.verification import check_result
 from veilml.provider.methods.boost import MaskedQueries
-from veilml.provider.methods.svm.trainer import answer, solve
 
 SMALL = {"rounds": 40, "n_queries": 200, "random_state": 0}
 WAYS = [("linear", False), ("stump", False), ("stump", True)]
+
+
+def answer(query):
+    return query.answer()
 
 
 @parametrize_with_checks([PerturBoostClassifier(base, **SMALL) for base in ("linear", "stump")])
@@ -233,11 +235,13 @@ def test_only_an_honest_result_passes_the_check():
 
 
 @pytest.mark.parametrize("base", ["linear", "stump"])
+@pytest.mark.slow
 def test_a_query_that_is_never_wrong_passes_the_check(base, provider):
     X, y = load_iris(return_X_y=True)
     assert PerturBoostClassifier(base, provider.url).fit(X, y).score(X, y) > 0.9
 
 
+@pytest.mark.slow
 def test_the_provider_refuses_a_malformed_or_oversized_job(provider):
     def sent(job, **changes):
         for name, value in changes.items():

@@ -26,11 +26,14 @@ from veilml.outsource.encrypted.prediction import Request, encrypted_scores
 from veilml.outsource.guarantees import encrypted_guarantee
 from veilml.provider.limits import Limits
 from veilml.provider.methods.kinds import QUERIES, REPLIES
-from veilml.provider.methods.svm.trainer import answer
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 X, y = load_iris(return_X_y=True)
 X = minmax_scale(X, (-1, 1))
+
+
+def answer(query):
+    return query.answer()
 
 
 def request(model, rows=X, encrypt_model=False):
@@ -93,7 +96,7 @@ def test_zero_weights_sparse_rows_and_several_requests(rng):
 
     def ask(query):
         sizes.append(len(container.encode(query)))
-        return answer(query)
+        return query.answer()
 
     assert scores(model, rows, ask, upload_mb=1) == pytest.approx(model.scores(rows), abs=TOLERANCE)
     assert len(sizes) == 3 and max(sizes) < 2**20
@@ -107,6 +110,7 @@ def test_a_vast_row_gets_its_plain_score_and_spoils_no_other(name):
     assert scores(model, rows) == pytest.approx(model.scores(rows), abs=TOLERANCE)
 
 
+@pytest.mark.slow
 def test_a_linear_model_takes_any_units_and_refuses_a_row_past_its_precision(provider):
     raw = X * [1e7, 1, 1e-4, 1]
     model = veilml.convert_svc(make_pipeline(StandardScaler(), SVC(kernel="linear")).fit(raw, y))
@@ -145,12 +149,12 @@ def test_a_wrong_reply_is_caught():
     model = TaylorSVC(2).fit(X, y).model_
 
     def garbled(query):
-        reply = answer(query)
+        reply = query.answer()
         return replace(reply, scores=replace(reply.scores, data=reply.scores.data[::-1].copy()))
 
     providers = (
         lambda query: answer(replace(query, weights=0.9 * query.weights)),
-        lambda query: replace(answer(query), scores=query.rows),
+        lambda query: replace(query.answer(), scores=query.rows),
         lambda query: container.read(REPLIES, SAMPLES / "reply.veil"),
         garbled,
     )
@@ -159,6 +163,7 @@ def test_a_wrong_reply_is_caught():
             scores(model, X, ask)
 
 
+@pytest.mark.slow
 def test_the_provider_refuses_a_malformed_query(provider):
     good = request(TaylorSVC(2).fit(X, y)).query
     parts, other = list(good.rows), CkksKey(Parameters(3, True)).encrypt([1.0] * 5)
@@ -166,7 +171,7 @@ def test_the_provider_refuses_a_malformed_query(provider):
         {"rows": Sealed.of([part[:100] for part in parts])},
         {"rows": Sealed.of(parts[:4])},
         {"rows": other},
-        {"rows": Sealed.of([*answer(good).scores, *parts[:2]])},
+        {"rows": Sealed.of([*good.answer().scores, *parts[:2]])},
         {"weights": good.weights * 1e300},
         {"weights": None},
     )
@@ -178,6 +183,7 @@ def test_the_provider_refuses_a_malformed_query(provider):
         assert refusal.status_code == 400, refusal.text
 
 
+@pytest.mark.slow
 def test_from_python(provider, rng):
     rows, url = rng.uniform(-1, 1, (5000, 4)), provider.url
     for name, encrypt_model in (("voting", False), ("selected", True), ("private", False)):
@@ -194,6 +200,7 @@ def test_from_python(provider, rng):
         veilml.predict_remotely(model, rows, url, encrypt_model=True)
 
 
+@pytest.mark.slow
 def test_the_command(cli, refused, provider):
     cli("train patients.csv --label outcome -o model")
     line = f"predict model patients.csv --provider {provider.url}"
@@ -217,6 +224,7 @@ def test_the_command(cli, refused, provider):
         ("outsource --method boost", "veilml train"),
     ],
 )
+@pytest.mark.slow
 def test_other_models_are_refused(command, words, cli, refused, provider):
     cli(f"{command} patients.csv --label outcome -o model")
     assert words in refused(
@@ -224,6 +232,7 @@ def test_other_models_are_refused(command, words, cli, refused, provider):
     )
 
 
+@pytest.mark.slow
 def test_without_the_extra_the_error_names_it(monkeypatch, provider):
     model = TaylorSVC().fit(X, y)
     query = request(model).query
@@ -232,16 +241,17 @@ def test_without_the_extra_the_error_names_it(monkeypatch, provider):
     with pytest.raises(VeilError, match="extra 'he'"):
         veilml.predict_remotely(model, X, provider.url, encrypted=True)
     with pytest.raises(VeilError, match="provider lacks"):
-        answer(query)
+        query.answer()
 
 
 def test_a_version_1_query_gets_the_same_reply():
     query = container.read(QUERIES, SAMPLES / "encrypted" / "query.veil")
-    replies = answer(query), container.read(REPLIES, SAMPLES / "encrypted" / "reply.veil")
+    replies = query.answer(), container.read(REPLIES, SAMPLES / "encrypted" / "reply.veil")
     key = CkksKey(query.forms.parameters)  # Any key tells whether two ciphertexts are the same.
     assert np.array_equal(*(key.decrypt(reply.scores) for reply in replies))
 
 
+@pytest.mark.slow
 def test_no_row_leaves_for_probabilities_that_the_model_lacks(cli, refused, provider):
     cli("train patients.csv --label outcome -o model")
     line = f"predict model patients.csv --proba --encrypted --provider {provider.url}"

@@ -12,7 +12,6 @@ import veilml
 from veilml import OutsourcedSVC, PerturBoostClassifier
 from veilml.core import container
 from veilml.provider.methods.kinds import QUERIES, REPLIES
-from veilml.provider.methods.svm.trainer import answer
 
 METHODS = [
     "boost",
@@ -63,6 +62,7 @@ def test_by_files(method, cli, folder, patients):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_through_a_provider_with_added_rows(method, cli, provider, patients):
     patients[:160].to_csv("patients.csv", index=False)
     patients[160:].to_csv("more.csv", index=False)
@@ -75,6 +75,7 @@ def test_through_a_provider_with_added_rows(method, cli, provider, patients):
     assert cli("predict model more.csv --proba --provider", provider.url).stdout == local
 
 
+@pytest.mark.slow
 def test_the_estimator_gets_the_same_model_from_a_provider(provider, cancer):
     X, X_test, y, _ = cancer
     fits = (PerturBoostClassifier("stump", url, 2**70).fit(X, y) for url in (None, provider.url))
@@ -114,4 +115,4 @@ def test_version_1_files_still_open_and_agree(name, cli):
 def test_a_version_1_boosted_query_gets_its_reply():
     query = container.read(QUERIES, SAMPLES / "stumps" / "query.veil")
     reply = container.read(REPLIES, SAMPLES / "stumps" / "reply.veil")
-    assert answer(query).scores == pytest.approx(reply.scores)
+    assert query.answer().scores == pytest.approx(reply.scores)

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import kstest, uniform
 
-from veilml import VeilError
+from veilml import VeilError, solve, unmask
 from veilml.core import container
 from veilml.core.randomness import Entropy
 from veilml.core.rotation import draw_rotation
@@ -15,8 +15,7 @@ from veilml.models.interface import Interface
 from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.landmarks import draw_landmarks
 from veilml.outsource.svm.linear_mask import draw_mask
-from veilml.outsource.svm.masking import mask, unmask
-from veilml.provider.methods.svm.trainer import solve
+from veilml.outsource.svm.masking import mask
 
 KERNELS = ["rbf", "linear", "poly", "sigmoid"]
 

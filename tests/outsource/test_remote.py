@@ -20,20 +20,21 @@ from sklearn.preprocessing import minmax_scale
 from support.processes import SAMPLES, make_job
 
 import veilml
-from veilml import OutsourcedSVC, Provider, VeilError, VeilWarning
+from veilml import OutsourcedSVC, Provider, VeilError, VeilWarning, solve
 from veilml.core import container
 from veilml.models.interface import Interface
 from veilml.net.client import Client
+from veilml.outsource.appending import mask_more, tag_of
+from veilml.outsource.base import check_result
 from veilml.outsource.key import SvmKey
 from veilml.outsource.prediction import score_batch
 from veilml.outsource.settings import SvmSettings
-from veilml.outsource.svm.appending import mask_more, tag_of
 from veilml.outsource.svm.masking import mask
-from veilml.outsource.svm.verification import check_result
+from veilml.provider.methods.supplements import Supplement
 from veilml.provider.methods.svm.messages import SvmJob, SvmResult
 from veilml.provider.methods.svm.queries import Reply, SvmQuery
-from veilml.provider.methods.svm.supplements import Supplement, extend
-from veilml.provider.methods.svm.trainer import answer, solve
+
+pytestmark = pytest.mark.slow
 
 OUTSOURCE = "outsource patients.csv --label outcome -C 1,10 --gamma 0.5 --n-landmarks 40"
 
@@ -109,7 +110,7 @@ def test_added_groups_keep_their_kernel_values_under_masks_of_their_own(rng, ker
     assert added.group_rows == 3 and len(added.landmarks) == 4
     assert len({copy.tobytes() for copy in (job.landmarks, *added.landmarks)}) == 5
     plain = job.kernel.lift_rows(rows, key.centre) @ job.kernel.lift_landmarks(key.landmarks).T
-    whole = extend(job, [added])
+    whole = job.extended([added])
     found = whole.rows[120:] @ job.landmarks.T
     order = np.abs(found[:, None] - plain).sum(axis=2).argmin(axis=1)
     np.testing.assert_allclose(found, plain[order], atol=1e-9)
@@ -119,7 +120,7 @@ def test_added_groups_keep_their_kernel_values_under_masks_of_their_own(rng, ker
 def test_added_rows_get_the_jobs_noise_and_have_a_limit():
     job, key = make_job(kernel="linear", noise=0.5)
     zeros = np.zeros((300, 4)), np.zeros(300, dtype=np.int64)
-    sent = extend(job, [mask_more(*zeros, key, 10)]).rows[120:] @ np.linalg.inv(key.mask).T
+    sent = job.extended([mask_more(*zeros, key, 10)]).rows[120:] @ np.linalg.inv(key.mask).T
     assert 0.4 < sent.std() < 0.6
     with pytest.raises(VeilError, match="new job"):
         mask_more(np.zeros((9000, 4)), np.zeros(9000, dtype=np.int64), key, 1)
@@ -237,7 +238,7 @@ def test_each_query_has_a_fresh_mask_and_wrong_scores_are_caught():
 
     def honest(query):
         sent.append(query)
-        return answer(query)
+        return query.answer()
 
     for _ in range(2):
         np.testing.assert_allclose(score_batch(model.scorer, rows, honest), model.scores(rows))
@@ -248,7 +249,7 @@ def test_each_query_has_a_fresh_mask_and_wrong_scores_are_caught():
             score_batch(
                 model.scorer,
                 rows,
-                lambda q, spoil=spoil: Reply(q.guarantee, spoil(answer(q).scores)),
+                lambda q, spoil=spoil: Reply(q.guarantee, spoil(q.answer().scores)),
             )
 
 
@@ -256,8 +257,8 @@ def test_stored_messages_of_version_1_open():
     key = container.read(SvmKey, SAMPLES / "key.veil")
     added = container.read(Supplement, SAMPLES / "supplement.veil")
     assert added.tag == tag_of(added, key)
-    assert len(extend(container.read(SvmJob, SAMPLES / "job.veil"), [added]).rows) == 45
-    scores = answer(container.read(SvmQuery, SAMPLES / "query.veil")).scores
+    assert len(container.read(SvmJob, SAMPLES / "job.veil").extended([added]).rows) == 45
+    scores = container.read(SvmQuery, SAMPLES / "query.veil").answer().scores
     np.testing.assert_allclose(scores, container.read(Reply, SAMPLES / "reply.veil").scores)
 
 

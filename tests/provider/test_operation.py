@@ -10,15 +10,17 @@ import pytest
 import trustme
 from support.processes import SAMPLES, long_job, make_job, quick_job, until
 
-from veilml import Provider
+from veilml import Provider, solve
+from veilml.core import container
 from veilml.net.uploads import Upload
-from veilml.outsource.remote import solve_once
+from veilml.outsource.remote import collect
 from veilml.provider.client import connect
-from veilml.provider.limits import Limits, Shape
-from veilml.provider.methods.svm.trainer import solve
+from veilml.provider.limits import Limits
 from veilml.provider.server.database import VERSION, Database
 from veilml.provider.server.folder import Folder
 from veilml.provider.server.store import MAX_CRASHES, Store
+
+pytestmark = pytest.mark.slow
 
 
 def test_jobs_and_a_waiting_client_survive_kill_9(start_provider):
@@ -28,7 +30,7 @@ def test_jobs_and_a_waiting_client_survive_kill_9(start_provider):
     first.ended(done)
     result = first.http.get(f"/v1/jobs/{done}/result").content
     with connect(Provider(first.url)) as remote, ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(solve_once, remote, job)
+        waiting = pool.submit(collect, remote, remote.submit(container.encode(job)).id, job)
         running = until(lambda: first.http.get("/v1/jobs").json()[1:])[0]["id"]
         queued, trainer = first.submit(quick_job()), first.trainer(running)
         (first.data / "jobs" / f"{'a' * 32}.part").write_bytes(b"half an upload")
@@ -148,7 +150,7 @@ def store(tmp_path):
 def add(store, owner, digest):
     with store.folder.draft() as draft:
         draft.touch()
-        return store.add(owner, Upload(draft, digest), Shape.of(make_job()[0]))
+        return store.add(owner, Upload(draft, digest), make_job()[0].cost())
 
 
 def test_owners_take_turns(store):

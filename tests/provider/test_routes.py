@@ -14,6 +14,8 @@ from support.processes import SAMPLES, TOKEN, long_job, quick_job, until
 
 from veilml import OutsourcedSVC
 
+pytestmark = pytest.mark.slow
+
 JOB = (SAMPLES / "job.veil").read_bytes()
 
 

@@ -200,11 +200,11 @@ class Searching:
         str | None, Option("--C", "-C", metavar="N,...", help="The values of C to try.")
     ] = None
     gamma: Annotated[str | None, Option(metavar="N,...", help="The values of gamma to try.")] = None
-    cv: Annotated[int, Option(help="The number of folds.")] = 5
+    cv: Annotated[int, Option(help="The number of folds.")] = defaults.CV
     scoring: Annotated[
         Literal["accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision"],
         Option(help="What the search maximises."),
-    ] = "accuracy"
+    ] = defaults.SCORING
     class_weight: Annotated[
         str | None, Option(metavar="balanced|CLASS=N,...", help="Make some classes count more.")
     ] = None

@@ -45,7 +45,7 @@ class Cluster:
         require("distributed", "dask")
         import distributed
 
-        # Dask would print a traceback for each loss that is mended here.
+        # Dask would print a traceback for each loss that is repaired here.
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         self._dask: Any = distributed
@@ -62,17 +62,21 @@ class Cluster:
             raise self._down from None
         except (ValueError, TypeError):
             raise VeilError(advice) from None
-        self.threads, self.task_bytes, self._slots = 0, 0, list[str]()
+        self.threads = 0
+        self.task_bytes = 0
+        self._slots: list[str] = []
 
     def __enter__(self) -> Self:
         """Waits for a worker, then sets `threads`, and `task_bytes` as the memory of each."""
         try:
             workers = self._workers()
-            slots = ((at, name) for name, w in workers.items() for at in range(w["nthreads"]))
+            slots = (
+                (thread, name) for name, w in workers.items() for thread in range(w["nthreads"])
+            )
             self._slots = [name for _, name in sorted(slots)]
             self.threads = len(self._slots)
-            each = ((w["memory_limit"] or 1 << 50) / w["nthreads"] for w in workers.values())
-            self.task_bytes = int(_USABLE_SHARE * min(each))
+            limits = ((w["memory_limit"] or 1 << 50) / w["nthreads"] for w in workers.values())
+            self.task_bytes = int(_USABLE_SHARE * min(limits))
             self._check_versions()
         except BaseException:
             self.close()
@@ -109,7 +113,7 @@ class Cluster:
         return [one.future for one in data]
 
     def gather(
-        self, starts: Sequence[Callable[[int], Any]], each: Callable[[], None] = lambda: None
+        self, starts: Sequence[Callable[[int], Any]], on_result: Callable[[], None] = lambda: None
     ) -> list[Any]:
         """The results of the futures that `starts` give, in turn, for each slot that falls free.
 
@@ -117,20 +121,21 @@ class Cluster:
         """
         results: dict[int, Any] = {}
         for _ in range(_MAX_LOSSES):
-            todo = deque(at for at in range(len(starts)) if at not in results)
-            free, running = deque(range(self.threads)), dict[Any, tuple[int, int]]()
+            todo = deque(index for index in range(len(starts)) if index not in results)
+            free = deque(range(self.threads))
+            running: dict[Any, tuple[int, int]] = {}
             ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
             try:
                 while todo or running:
                     while todo and free:
-                        at, slot = todo.popleft(), free.popleft()
-                        running[future := starts[at](slot)] = at, slot
+                        index, slot = todo.popleft(), free.popleft()
+                        running[future := starts[index](slot)] = index, slot
                         future.add_done_callback(ended.put)
-                    at, slot = running.pop(future := self._next(ended))
-                    results[at] = self._result(future)
+                    index, slot = running.pop(future := self._next(ended))
+                    results[index] = self._result(future)
                     free.append(slot)
-                    each()
-                return [results[at] for at in range(len(starts))]
+                    on_result()
+                return [results[index] for index in range(len(starts))]
             except (CancelledError, OSError):
                 time.sleep(0.2)  # The scheduler may not yet have told us all that was lost.
                 self._workers()

@@ -25,7 +25,9 @@ class Shards(Generic[B]):
         read: Callable[[Any], Iterable[B]],
         hold: bool = False,
     ) -> None:
-        self._cluster, self._pieces, self._read = cluster, pieces, read
+        self._cluster = cluster
+        self._pieces = pieces
+        self._read = read
         self._held: list[Any] | None = [None] * len(pieces) if hold else None
 
     def reduce(self, work: Callable[[B], T], merge: Callable[[Sequence[T]], T]) -> T:
@@ -36,7 +38,7 @@ class Shards(Generic[B]):
             read = self._read if self._held is None else iter
             parts = [submit(partial(_fold, read, work, merge), one) for one in self._sources()]
             while len(parts) > 1:
-                runs = (parts[at : at + _FAN_IN] for at in range(0, len(parts), _FAN_IN))
+                runs = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
                 # Merging goes first, so that parts do not pile up in the workers' memory.
                 parts = [submit(partial(_merge, merge), *run, priority=1) for run in runs]
             return parts[0]

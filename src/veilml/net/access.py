@@ -12,12 +12,10 @@ TOKEN_VARIABLE = "VEILML_TOKEN"
 _PREFIX = "veilml_"
 
 
-def token_from_environment() -> str | None:
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+def token_from_environment(variable: str = TOKEN_VARIABLE) -> str | None:
+    token = os.environ.get(variable, "").strip()
     if not (token.isascii() and token.isprintable()):
-        raise VeilError(
-            f"{TOKEN_VARIABLE} must be printable ASCII, since it goes in an HTTP header."
-        )
+        raise VeilError(f"{variable} must be printable ASCII, since it goes in an HTTP header.")
     return token or None
 
 

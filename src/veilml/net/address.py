@@ -1,6 +1,7 @@
 """Where a server is, and how patient to be with it."""
 
 import os
+import re
 from dataclasses import dataclass
 from numbers import Real
 from typing import Self
@@ -11,42 +12,53 @@ from veilml.core import defaults
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.outputs import CA_VARIABLE
-from veilml.net.access import TOKEN_VARIABLE
+from veilml.net.access import TOKEN_VARIABLE, is_issued
 
 
 @dataclass(frozen=True)
 class Provider:
-    """A provider's URL with the settings of the connection. The token comes from veilml_TOKEN.
+    """A provider's URL with the settings of the connection.
 
     Parameters
     ----------
-    url : such as "https://provider.example:8750"
-    ca : a PEM file of the only certificate authorities to trust; VEILML_CA if not given
-    timeout : the seconds to wait for the next bytes of an answer
-    retry_for : the seconds to keep trying a provider that is down or busy. If not given, 10 until
-        it has answered once, and then 300.
+    url : str
+        Such as "https://provider.example:8750".
+    ca : path, optional
+        A PEM file of the only certificate authorities to trust. VEILML_CA if not given.
+    timeout : float, default=120
+        The seconds to wait for the next bytes of an answer.
+    retry_for : float, optional
+        The seconds to keep trying a provider that is down or busy. If not given, 10 until it has
+        answered once, and then 300.
+    token_env : str, default="VEILML_TOKEN"
+        The name of the environment variable that holds this provider's token. No other token is
+        sent to it. Give each provider its own, or one could use your token at another.
     """
 
     url: str
     ca: PathLike | None = None
     timeout: float = defaults.TIMEOUT_SECONDS
     retry_for: float | None = None
+    token_env: str = TOKEN_VARIABLE
 
     def __post_init__(self) -> None:
+        if not _is_variable_name(self.token_env):  # It may be the token, so it is not quoted.
+            raise VeilError(
+                "`token_env` takes the name of an environment variable, such as 'EAST_TOKEN', "
+                "and not the token itself."
+            )
         try:
             url = httpx.URL(self.url)
         except (httpx.InvalidURL, TypeError):
             url = httpx.URL()
         if url.userinfo:
             raise VeilError(
-                f"Take the password out of the URL. The token goes in {TOKEN_VARIABLE}."
+                f"Take the password out of the URL. The token goes in {self.token_env}."
             )
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
             raise VeilError(f"{self.url!r} is not a URL such as http://127.0.0.1:8750.")
         if not (_is_seconds(self.timeout) and self.timeout and _is_seconds(self.retry_for or 0)):
-            raise VeilError(
-                "The timeout must be above 0, and the time to retry from 0 up, in seconds."
-            )
+            raise VeilError("`timeout` must be above 0, and `retry_for` from 0 up, in seconds.")
 
     @classmethod
     def of(cls, given: "str | Self") -> Self:
@@ -55,6 +67,14 @@ class Provider:
     @property
     def authorities(self) -> PathLike | None:
         return self.ca or os.environ.get(CA_VARIABLE) or None
+
+
+def _is_variable_name(name: object) -> bool:
+    return (
+        isinstance(name, str)
+        and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) is not None
+        and not is_issued(name)
+    )
 
 
 def _is_seconds(value: object) -> bool:

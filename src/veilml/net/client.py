@@ -17,7 +17,7 @@ from veilml.core import progress
 from veilml.core.errors import VeilError, warn
 from veilml.core.files import check_readable
 from veilml.core.outputs import CA_VARIABLE
-from veilml.net.access import TOKEN_VARIABLE, is_loopback, token_from_environment
+from veilml.net.access import is_loopback, token_from_environment
 from veilml.net.address import Provider
 
 T = TypeVar("T")
@@ -57,8 +57,12 @@ def printable(text: str) -> str:
 
 class Client:
     def __init__(self, server: Provider, token: str | None = None) -> None:
-        self._url, self._retry_for, self._answered = httpx.URL(server.url), server.retry_for, False
-        token, local = token or token_from_environment(), is_loopback(self._url.host)
+        self._url = httpx.URL(server.url)
+        self._retry_for = server.retry_for
+        self._token_env = server.token_env
+        self._answered = False
+        token = token or token_from_environment(server.token_env)
+        local = is_loopback(self._url.host)
         if self._url.scheme == "http" and not local:
             warn(
                 f"{self._url} is plain HTTP, so the network can read the token and all that is "
@@ -143,7 +147,9 @@ class Client:
             reason = f"{response.reason_phrase}. Check the URL."
         message = f"{self._url} answered {status}: {printable(reason)}"
         if status == httpx.codes.UNAUTHORIZED:
-            message = f"{self._url} refused the token. Set {TOKEN_VARIABLE} to one that it accepts."
+            message = (
+                f"{self._url} refused the token. Set {self._token_env} to one that it accepts."
+            )
         if status in _BUSY_STATUSES:
             busy = _Passing(message)
             busy.harmless = status not in _PROXY_STATUSES
@@ -157,10 +163,10 @@ class Client:
         if "CERTIFICATE_VERIFY_FAILED" in reason:
             return VeilError(
                 f"The certificate of {self._url} is not trusted: {reason}. For a private "
-                f"authority, pass its file as --ca or in {CA_VARIABLE}."
+                f"authority, pass its file as `ca` or in {CA_VARIABLE}."
             )
         if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
-            return _Passing(f"{self._url} timed out. A higher --timeout may help.")
+            return _Passing(f"{self._url} timed out. A higher `timeout` may help.")
         failure = _Passing(
             f"Cannot reach {self._url}: {reason}. Is the server running, and on {self._url.scheme}?"
         )

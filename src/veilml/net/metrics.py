@@ -14,7 +14,8 @@ class Observed:
     """Middleware. A request is known by its route's pattern, so no sender's text is recorded."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
-        self._app, labels = app, ("method", "route")
+        self._app = app
+        labels = ("method", "route")
         self._count = Counter(
             "veilml_requests", "Requests answered.", (*labels, "status"), registry=registry
         )
@@ -26,7 +27,8 @@ class Observed:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        start, status = time.perf_counter(), 500
+        start = time.perf_counter()
+        status = 500
 
         async def watch(message: Message) -> None:
             nonlocal status

@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,14 +26,14 @@ class Endpoint:
 
     def __post_init__(self) -> None:
         if self.tls_key and not self.tls_cert:
-            raise VeilError("--tls-key needs --tls-cert.")
+            raise VeilError("`tls_key` needs `tls_cert`.")
         if self.tls_cert:
             _check_certificate(self.tls_cert, self.tls_key)
         elif not (is_loopback(self.host) or self.behind_proxy):
             raise VeilError(
                 f"{self.host or 'The empty host'} is not a loopback address, so tokens and rows "
-                "would cross the network in the clear. Pass --tls-cert and --tls-key, or "
-                "--behind-proxy if a proxy in front of this server does the TLS."
+                "would cross the network in the clear. Pass `tls_cert` and `tls_key`, or "
+                "`behind_proxy=True` if a proxy in front of this server does the TLS."
             )
 
     @property
@@ -48,7 +49,7 @@ class Endpoint:
         except OSError as error:
             raise VeilError(
                 f"Cannot listen on {self.host}, port {self.port}: {error.strerror}. "
-                "Check --host, or pass another --port."
+                "Check `host`, or pass another `port`."
             ) from None
         with listener:
             # asyncio does not set this on a socket that it was handed, and answers wait 40 ms.
@@ -61,6 +62,32 @@ class Endpoint:
 
     def serve(self, app: FastAPI, listener: socket.socket) -> None:
         """Until interrupted."""
+        self._server(app).run([listener])
+
+    @contextmanager
+    def serving(self, app: FastAPI, listener: socket.socket) -> Iterator[threading.Event]:
+        """Serve from a thread until the block ends. The event is set once serving has ended.
+
+        The thread has an event loop of its own, so this also works in a notebook.
+        """
+        server = self._server(app)
+        ended = threading.Event()
+
+        def run() -> None:
+            try:
+                server.run([listener])
+            finally:
+                ended.set()
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        try:
+            yield ended
+        finally:
+            server.should_exit = True
+            thread.join()
+
+    def _server(self, app: FastAPI) -> uvicorn.Server:
         config = uvicorn.Config(
             app,
             log_level="warning",  # The access log would repeat whatever a sender puts in a URL.
@@ -70,7 +97,7 @@ class Endpoint:
             timeout_keep_alive=30,  # The client gives up first, so it meets no closing socket.
             timeout_graceful_shutdown=5,
         )
-        uvicorn.Server(config).run([listener])
+        return uvicorn.Server(config)
 
 
 def _check_certificate(cert: Path, key: Path | None) -> None:
@@ -80,6 +107,6 @@ def _check_certificate(cert: Path, key: Path | None) -> None:
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert, key, password="")
     except ssl.SSLError:
         raise VeilError(
-            "--tls-cert and --tls-key must be a certificate and its own private key, as PEM "
+            "`tls_cert` and `tls_key` must be a certificate and its own private key, as PEM "
             "files without a password."
         ) from None

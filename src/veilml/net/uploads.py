@@ -23,13 +23,15 @@ class Upload:
 
 async def receive(request: Request, path: Path, limit_mb: int) -> Upload:
     """The body is on the disk when this returns. A full disk raises OSError."""
-    limit, announced = limit_mb << 20, int(request.headers.get("content-length", 0))
+    limit = limit_mb << 20
+    announced = int(request.headers.get("content-length", 0))
     too_large = HTTPException(413, f"The upload is over the limit of {limit_mb:,} MB.")
     if announced > limit:
         raise too_large
     if announced > shutil.disk_usage(path.parent).free:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    digest, chunks = hashlib.sha256(), request.stream()
+    digest = hashlib.sha256()
+    chunks = request.stream()
     try:
         with path.open("xb") as file:
             while chunk := await asyncio.wait_for(anext(chunks), IDLE_SECONDS):

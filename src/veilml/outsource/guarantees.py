@@ -1,17 +1,30 @@
 """What masking or encryption hides from the provider, and what it does not."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from veilml.core.guarantee import TO_HOLDER, Guarantee
 from veilml.learn.svm.kernels import Kernel
-from veilml.models.kinds.boosted import Base, BoostedScorer
-from veilml.models.kinds.landmark import LandmarkScorer
-from veilml.outsource.key import AnyKey, BoostKey
+from veilml.models.kinds.boosted import Base
+from veilml.outsource.key import AnyKey
+
+_CATEGORIES = "Yes/no and category columns, often with no known row, though not their names."
+
+
+@dataclass(frozen=True)
+class Leaks:
+    """What one kind of mask reveals of the rows, in a job and in a query alike."""
+
+    geometry: str  # With no known row.
+    known_input: str  # To a provider that knows some true rows.
 
 
 def job_guarantee(
     kernel: Kernel, n_features: int, noise: float, is_geometric: bool = False
 ) -> Guarantee:
+    return _masked(svm_leaks(kernel, n_features, noise, is_geometric))
+
+
+def svm_leaks(kernel: Kernel, n_features: int, noise: float, is_geometric: bool = False) -> Leaks:
     if is_geometric:
         geometry = (
             "The distances between all rows, as they are sent: the job is the table but for a "
@@ -28,27 +41,27 @@ def job_guarantee(
         geometry = (
             "The table up to one linear map, and so the Mahalanobis distances between all rows."
         )
-    recovery = (
+    known_input = (
         f"The table itself, exactly, to a provider who knows about {n_features + 1} true rows "
         "(the number of features plus one). In trials with the Gaussian kernel that many gave "
         "back 85 to 100% of the rows, and twice as many gave nearly all."
     )
     if noise:
-        recovery = (
+        known_input = (
             f"The table itself, but for noise of {noise:g} on each feature, to a provider who "
             f"knows about {n_features + 1} true rows. Rounding takes the noise off categories, and "
             "off any column whose values are far apart beside it: those come back exactly. On "
             "continuous features from -1 to 1, noise of 0.1 left 14 to 45% of the error of "
             "guessing in trials, and 0.2 left 28 to 90%. This is not differential privacy."
         )
-    return _masked(geometry, recovery)
+    return Leaks(geometry, known_input)
 
 
-def boost_guarantee(base: Base, order_preserving: bool, n_features: int, noise: float) -> Guarantee:
+def boost_leaks(base: Base, order_preserving: bool, n_features: int, noise: float) -> Leaks:
     blur = f"but for noise of {noise:g} on each feature" if noise else "exactly"
     if base == "linear":
         geometry = (
-            f"The table up to one linear map, {blur}, and the distances between its standardised "
+            f"The table up to one linear map, {blur}, and the distances between its standardized "
             "rows to within a few percent. With few columns, their published percentiles can then "
             "give the table, with no known row."
         )
@@ -63,21 +76,25 @@ def boost_guarantee(base: Base, order_preserving: bool, n_features: int, noise: 
             "A provider who can tell which is which, and knows their ranges, has the table, with "
             "no known row."
         )
-    recovery = (
+    known_input = (
         f"The table itself, {'roughly' if order_preserving else blur}, to a provider who knows "
         f"{n_features + 1} true rows (the number of features plus one) and finds them in the job."
     )
+    return Leaks(geometry, known_input)
+
+
+def boost_guarantee(base: Base, order_preserving: bool, n_features: int, noise: float) -> Guarantee:
     known = "two plain stumps: all on their column"
     if order_preserving:
         known = "one plain stump: which others are on its column, and their order"
     elif base == "linear":
         known = f"{n_features + 1} plain queries: all others"
-    return _masked(geometry, recovery).revealing(
+    return _masked(boost_leaks(base, order_preserving, n_features, noise)).revealing(
         f"To a provider who knows {known}, and so that much of the model."
     )
 
 
-def _masked(geometry: str, recovery: str) -> Guarantee:
+def _masked(leaks: Leaks) -> Guarantee:
     return Guarantee(
         kind="obfuscation",
         adversary="the provider, who sees the job and its result",
@@ -86,9 +103,9 @@ def _masked(geometry: str, recovery: str) -> Guarantee:
             "The cells' values, from a provider who only looks. There is no proof behind this.",
         ),
         reveals=(
-            geometry,
-            recovery,
-            "Yes/no and category columns, often with no known row, though not their names.",
+            leaks.geometry,
+            leaks.known_input,
+            _CATEGORIES,
             "The numbers of rows, features and classes, and each row's class number and fold.",
             "The search's settings and scores.",
         ),
@@ -107,20 +124,15 @@ def supplement_guarantee(job: Guarantee) -> Guarantee:
     )
 
 
-def query_guarantee(scorer: LandmarkScorer | BoostedScorer) -> Guarantee:
-    if isinstance(scorer, BoostedScorer):
-        job = boost_guarantee(scorer.queries.base, scorer.order_preserving, scorer.n_features, 0.0)
-    else:
-        job = job_guarantee(scorer.kernel, scorer.n_features, 0.0)
-    geometry, recovery, columns, *_ = job.reveals
-    shared = "half-spaces" if isinstance(scorer, BoostedScorer) else "landmarks"
+def query_guarantee(leaks: Leaks, shared: str) -> Guarantee:
+    """`shared` names the part of the model that goes with every query, such as its landmarks."""
     return replace(
-        job,
+        _masked(leaks),
         adversary="the provider, who sees the masked rows and model",
         reveals=(
-            geometry,
-            recovery,
-            columns,
+            leaks.geometry,
+            leaks.known_input,
+            _CATEGORIES,
             "The numbers of rows and features, the model's weights, and each row's score.",
             "To a provider that saw the model's job or another query: these rows under that mask, "
             f"through the {shared} that they share. True rows known from one unmask them all.",
@@ -156,13 +168,11 @@ def encrypted_guarantee(model_is_encrypted: bool) -> Guarantee:
     )
 
 
-def model_guarantee(key: AnyKey, n_rows: int) -> Guarantee:
-    """`n_rows` includes those that were added."""
-    job, schema = key.job_guarantee, key.interface.schema
+def model_guarantee(key: AnyKey, n_rows: int, stored: str) -> Guarantee:
+    """`n_rows` includes those that were added. `stored` says what the model holds of the rows."""
+    job = key.job_guarantee
+    schema = key.interface.schema
     job = supplement_guarantee(job) if n_rows > len(key.labels) else job
-    stored = "its landmarks, random points that show the rows' mean and spread"
-    if isinstance(key, BoostKey):
-        stored = "each feature's mean and spread, cuts that lie between training rows"
     holder = (
         f"{TO_HOLDER}{stored}, and weights that can betray who was in the table. Masking does not "
         "protect a released model."

@@ -45,7 +45,8 @@ class _JobKey(Secret):
     job_digest: str | None = None
 
     def __post_init__(self) -> None:
-        labels, n_classes = self.labels, len(self.interface.classes)
+        labels = self.labels
+        n_classes = len(self.interface.classes)
         rules = {
             "each row needs a place and a class": (
                 self.order.shape == labels.shape == (labels.size,)
@@ -72,9 +73,10 @@ class SvmKey(_JobKey):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        width, lifted = self.interface.n_features, self.kernel.lifted_width(self.centre.size)
+        width = self.interface.n_features
+        lifted = self.kernel.lifted_width(self.centre.size)
         rules = {
-            "the centre and landmarks must fit the columns": (
+            "the center and landmarks must fit the columns": (
                 self.centre.shape == self.landmarks.shape[1:] == (width,)
             ),
             "there must be landmarks": self.landmarks.size > 0,
@@ -98,5 +100,6 @@ class BoostKey(_JobKey):
         return self.rasp.matrix
 
 
+# The keys to masked jobs. `base.key_types` has those of all registered methods.
 AnyKey: TypeAlias = SvmKey | BoostKey
 KEYS: tuple[type[AnyKey], ...] = (SvmKey, BoostKey)

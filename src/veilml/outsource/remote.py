@@ -5,33 +5,35 @@ import hmac
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from veilml.core import container
 from veilml.core.errors import VeilError
 from veilml.models.model import Model
 from veilml.net.client import InDoubt
-from veilml.outsource.key import AnyKey
-from veilml.outsource.svm.appending import tag_of
-from veilml.outsource.svm.masking import write_key
-from veilml.outsource.svm.verification import check_result
+from veilml.outsource.appending import tag_of
+from veilml.outsource.base import check_result
 from veilml.provider.client import Remote
-from veilml.provider.methods.kinds import JOBS, AnyJob, AnyResult
-from veilml.provider.methods.svm.supplements import Supplement, extend
+from veilml.provider.methods.base import Job, JobResult
+from veilml.provider.methods.kinds import JOBS
+from veilml.provider.methods.supplements import Supplement
 from veilml.provider.status import Status
 
 
-def solve_once(remote: Remote, job: AnyJob) -> AnyResult:
-    with solved(remote, job) as result:
-        return result
+class Fetched(NamedTuple):
+    status: Status
+    result: JobResult
+    rows: int  # Those that the result was checked against, whatever the status says.
 
 
 @contextmanager
-def solved(remote: Remote, job: AnyJob) -> Iterator[AnyResult]:
-    """No key is kept for such a job, so it is deleted when the block ends, however it ends."""
+def submitted(remote: Remote, job: Job) -> Iterator[str]:
+    """Gives the job's id. No key is kept, so the job is deleted however the block ends."""
     job_id = remote.submit(container.encode(job)).id
     try:
-        yield collect(remote, job_id, job)
+        yield job_id
     finally:
         with suppress(VeilError):  # The provider's retention time covers a failure here.
             remote.delete(job_id, retry_for=5)
@@ -48,50 +50,63 @@ def write_only_copy(model: Model, path: Path) -> None:
             container.write(model, spare)
         except OSError:
             raise VeilError(
-                f"{cause} The temporary folder is full too, so the model is lost. With --key "
-                "FILE, a job stays with the provider, and can be fetched again."
+                f"{cause} The temporary folder is full too, so the model is lost. With a "
+                "`key`, a job stays with the provider, and can be fetched again."
             ) from None
         raise VeilError(f"{cause} The model is in {spare} instead. Move it from there.") from None
 
 
-def hand_over(remote: Remote, job: AnyJob, key: AnyKey, key_path: Path) -> Status:
+def hand_over(remote: Remote, job: Job, key: Any, key_path: Path) -> Status:
     """The key is written first, so that no job is ever accepted whose key is lost."""
     job_file = container.encode(job)
-    write_key(key, job_file, key_path)
+    container.write(bound_to(key, job_file), key_path)
     try:
         return remote.submit(job_file)
     except InDoubt as error:
         raise VeilError(
-            f"{error} The key {key_path} is kept, in case the job arrived: see `veilml jobs list`."
+            f"{error} The key {key_path} is kept, in case the job arrived: "
+            "see `veilml.Connection.list`."
         ) from None
     except VeilError:
         key_path.unlink()
         raise
 
 
-def collect(remote: Remote, job_id: str, job: AnyJob) -> AnyResult:
+def bound_to(key: Any, job_file: bytes) -> Any:
+    """The key with the digest by which it knows a true copy of its job."""
+    return replace(key, job_digest=hashlib.sha256(job_file).hexdigest())
+
+
+def awaited(remote: Remote, job_id: str) -> JobResult:
+    """The result, not yet checked."""
     remote.wait(job_id)
-    result = remote.result(job_id)
+    return remote.result(job_id)
+
+
+def collect(remote: Remote, job_id: str, job: Job) -> JobResult:
+    result = awaited(remote, job_id)
     check_result(job, result)
     return result
 
 
-def fetch(remote: Remote, job_id: str, key: AnyKey, latest: Supplement | None = None) -> AnyResult:
+def fetch(remote: Remote, job_id: str, key: Any, latest: Supplement | None = None) -> Fetched:
     """The owner kept no rows, so they are fetched back, and the key proves them to be its own."""
     job = read_own_job(remote.upload(job_id, 0), key, "The provider's copy of this job")
     supplements: dict[str, Supplement] = {}
-    for number in range(1, remote.wait(job_id).uploads):
+    status = remote.wait(job_id)
+    for number in range(1, status.uploads):
         added = container.read(Supplement, remote.upload(job_id, number), "The provider's answer")
         if not hmac.compare_digest(added.tag.encode(), tag_of(added, key).encode()):
             raise VeilError("The provider's job has added rows that this key did not mask.")
         supplements[added.tag] = added
     if latest and latest.tag not in supplements:
         raise VeilError("The provider has left out the added rows. No model was made.")
-    return collect(remote, job_id, extend(job, supplements.values()))
+    whole = job.extended(supplements.values())
+    return Fetched(status, collect(remote, job_id, whole), whole.cost().rows)
 
 
-def read_own_job(path: Path, key: AnyKey, name: str) -> AnyJob:
-    job = container.read(JOBS, path, name)
+def read_own_job(path: Path, key: Any, name: str) -> Job:
+    job: Job = container.read(JOBS, path, name)
     if job.id != key.job_id:
         raise VeilError(
             "This is the wrong key: it belongs to another job. "

@@ -1,10 +1,10 @@
 """The owner's choices for a masked job, checked."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, get_args
 
-from veilml.core.errors import VeilError, is_within
+from veilml.core import defaults
+from veilml.core.errors import VeilError, is_count, is_within
 from veilml.core.randomness import Seed
 from veilml.learn.metrics import check_scoring
 from veilml.learn.selection import DEFAULT_CS, DEFAULT_GAMMAS, grid_values
@@ -14,44 +14,43 @@ from veilml.outsource.svm.landmarks import LandmarkKind, automatic_counts
 
 def check_noise(noise: object) -> None:
     if not is_within(noise, 0, 1e99):
-        raise VeilError(f"noise must be a standard deviation, from 0 to 1e99, not {noise!r}.")
+        raise VeilError(f"`noise` must be a standard deviation, from 0 to 1e99, not {noise!r}.")
 
 
 @dataclass(frozen=True)
 class SvmSettings:
     """The fields are OutsourcedSVC's arguments, and mean the same."""
 
-    kernel: Any = "rbf"
+    kernel: Any = defaults.SVM_KERNEL
     C: Any = None
     gamma: Any = None
     n_landmarks: Any = "auto"
-    landmarks: Any = "normal"
+    landmarks: Any = defaults.LANDMARKS
     noise: float = 0.0
-    cv: Any = 5
+    cv: Any = defaults.CV
     random_state: Seed = None
-    degree: int = 3
+    degree: int = defaults.POLY_DEGREE
     coef0: float | None = None
     class_weight: Any = None
-    scoring: Any = "accuracy"
+    scoring: Any = defaults.SCORING
     threshold: float | None = None
     releasable: bool = False
     method: Any = "svm"
 
     def __post_init__(self) -> None:
         if self.landmarks not in get_args(LandmarkKind):
-            raise VeilError(f"landmarks must be 'normal' or 'uniform', not {self.landmarks!r}.")
-        count: object = self.n_landmarks
-        if count != "auto" and not (isinstance(count, Integral) and int(count) >= 1):
-            raise VeilError(f"n_landmarks must be 'auto' or a count from 1 up, not {count!r}.")
+            raise VeilError(f"`landmarks` must be 'normal' or 'uniform', not {self.landmarks!r}.")
+        if self.n_landmarks != "auto" and not is_count(self.n_landmarks):
+            raise VeilError(
+                f"`n_landmarks` must be 'auto' or a count from 1 up, not {self.n_landmarks!r}."
+            )
         if self.method not in ("svm", "geometric"):
-            raise VeilError(f"method must be 'svm' or 'geometric', not {self.method!r}.")
+            raise VeilError(f"`method` must be 'svm' or 'geometric', not {self.method!r}.")
         check_noise(self.noise)
-        degree: object = self.degree
-        coef0: object = self.coef0
-        if not isinstance(degree, Integral) or not (
-            coef0 is None or is_within(coef0, -1e308, 1e308)
-        ):
-            raise VeilError("degree must be a whole number, and coef0 a finite number or None.")
+        if not is_count(self.degree, low=0):
+            raise VeilError(f"`degree` must be a positive integer, not {self.degree!r}.")
+        if self.coef0 is not None and not is_within(self.coef0, -1e308, 1e308):
+            raise VeilError(f"`coef0` must be a finite number or None, not {self.coef0!r}.")
         check_scoring(self.scoring)
         self.make_kernel()
         if self.releasable and self.kernel not in ("rbf", "linear"):
@@ -65,13 +64,14 @@ class SvmSettings:
     def grid(self, n_features: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
         """The values of C and of gamma, which the linear kernel ignores."""
         Cs = grid_values("C", self.C, DEFAULT_CS)
-        gammas, cap = grid_values("gamma", self.gamma, DEFAULT_GAMMAS), 1 / n_features
+        gammas = grid_values("gamma", self.gamma, DEFAULT_GAMMAS)
+        cap = 1 / n_features
         if self.kernel == "linear":
             return Cs, (1.0,)
         if self.releasable and self.gamma is None:
             return Cs, (*(gamma for gamma in gammas if gamma < cap), cap)
         if self.releasable and gammas[-1] > cap:
-            raise VeilError(f"A releasable model needs gamma of at most 1/n = {cap:.4g}.")
+            raise VeilError(f"A releasable model needs `gamma` of at most 1/n = {cap:.4g}.")
         return Cs, gammas
 
     def landmark_counts(self, n_rows: int, n_features: int) -> tuple[int, int]:

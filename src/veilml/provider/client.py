@@ -15,13 +15,15 @@ from veilml.core.errors import VeilError, check_limit
 from veilml.net.address import Provider
 from veilml.net.client import Client, Refused, printable
 from veilml.provider.limits import Limits
-from veilml.provider.methods.kinds import REPLIES, RESULTS, AnyQuery, AnyReply, AnyResult
+from veilml.provider.methods.base import JobResult, Message, Query
+from veilml.provider.methods.kinds import REPLIES, RESULTS
 from veilml.provider.status import ID_PATTERN, Status
 
 
 class Remote:
     def __init__(self, client: Client, scratch: Path) -> None:
-        self._client, self._scratch = client, scratch
+        self._client = client
+        self._scratch = scratch
 
     @cached_property
     def limits(self) -> Limits:
@@ -65,26 +67,28 @@ class Remote:
             raise VeilError(f"The provider's job ended as {status.state}{cause}")
         return status
 
-    def result(self, job_id: str) -> AnyResult:
+    def result(self, job_id: str) -> JobResult:
         received = io.BytesIO()  # In memory, so that a full disk cannot cost the result.
         self._client.request("GET", f"{_route(job_id)}/result", into=received)
-        return container.decode(RESULTS, received.getvalue(), "The provider's answer")
+        result: JobResult = container.decode(RESULTS, received.getvalue(), "The provider's answer")
+        return result
 
     def upload(self, job_id: str, number: int) -> Path:
         """A copy of a file that was sent. The next download replaces it."""
         return self._client.download(self._scratch, "GET", f"{_route(job_id)}/uploads/{number}")
 
-    def answer(self, query: AnyQuery) -> AnyReply:
+    def answer(self, query: Query) -> Message:
         body = container.encode(query)
         self._check_size(body, "Predict on this machine.")
         with tempfile.TemporaryDirectory() as folder:  # Several threads may ask at once.
             path = self._client.download(Path(folder, "reply"), "POST", "/v1/predictions", body)
-            return container.read(REPLIES, path, "The provider's answer")
+            reply: Message = container.read(REPLIES, path, "The provider's answer")
+        return reply
 
-    def _check_size(self, body: bytes, mend: str) -> None:
+    def _check_size(self, body: bytes, fix: str) -> None:
         """Asking for the limits also shows a bad token before a long upload, not after it."""
         size = math.ceil(len(body) / 2**20)
-        check_limit("MB in one upload to this provider", size, self.limits.upload_mb, mend)
+        check_limit("MB in one upload to this provider", size, self.limits.upload_mb, fix)
 
 
 @contextmanager
@@ -97,6 +101,6 @@ def _route(job_id: str) -> str:
     if not re.fullmatch(ID_PATTERN, job_id.strip().lower()):
         raise VeilError(
             f"{printable(job_id)!r} is not a job's id, which is 32 digits and letters from a to f. "
-            "`veilml jobs list` shows them."
+            "`veilml.Connection.list` shows them."
         )
     return f"/v1/jobs/{job_id.strip().lower()}"

@@ -1,6 +1,7 @@
 """What an operator allows, and how much a job asks for."""
 
 import math
+from dataclasses import dataclass
 from typing import Self
 
 from pydantic import BaseModel, Field
@@ -10,35 +11,27 @@ from veilml.core.errors import check_limit
 from veilml.learn import boosting
 from veilml.learn.metrics import positive_classes
 from veilml.learn.svm.reduced import matrix_bytes, row_bytes
-from veilml.provider.methods.boost import BoostJob
-from veilml.provider.methods.kinds import AnyJob
 
 
 class Shape(BaseModel):
-    """Enough of a job to check it and its supplements without reading its rows."""
+    """Enough of a job to check it and its supplements without reading its rows.
+
+    The database stores it, so a new field needs a default.
+    """
 
     job_id: str
     rows: int
     width: int
     classes: int
     folds: int
-    # An SVM has the next four, and a boosted job the last.
+    # An SVM has the next four, and a boosted job the fifth.
     landmarks: int = 0
     first_landmarks: int = 0
     Cs: int = 0
     gammas: int = 0
     queries: int = 0
-
-    @classmethod
-    def of(cls, job: AnyJob) -> Self:
-        (rows, width), classes, folds = job.rows.shape, len(job.class_costs), job.task.n_folds
-        shape = cls(job_id=job.id, rows=rows, width=width, classes=classes, folds=folds)
-        if isinstance(job, BoostJob):
-            shape.queries = len(job.queries)
-        else:
-            shape.landmarks, shape.first_landmarks = len(job.landmarks), job.first_landmarks
-            shape.Cs, shape.gammas = len(job.Cs), len(job.gammas)
-        return shape
+    # The memory that the fields above do not account for. Any other method states its own here.
+    other_bytes: int = 0
 
     def with_more(self, rows: int) -> Self:
         return self.model_copy(update={"rows": self.rows + rows})
@@ -46,13 +39,22 @@ class Shape(BaseModel):
     @property
     def fixed_mb(self) -> int:
         """The memory that the solver's own cap does not cover: the rows, and their scores."""
+        per_row = 0
         if self.queries:
             n_scores = len(positive_classes(self.classes))
-            each = 8 * self.width + boosting.row_bytes(self.queries, n_scores, self.folds)
-        else:
-            each = row_bytes(self.width, self.classes, self.folds, self.Cs, self.gammas)
+            per_row += 8 * self.width + boosting.row_bytes(self.queries, n_scores, self.folds)
+        if self.landmarks:
+            per_row += row_bytes(self.width, self.classes, self.folds, self.Cs, self.gammas)
         sent = 8 * (self.landmarks + self.queries) * self.width
-        return math.ceil((self.rows * each + sent) / 2**20)
+        return math.ceil((self.rows * per_row + sent + self.other_bytes) / 2**20)
+
+
+@dataclass(frozen=True)
+class QueryCost:
+    """What answering one query takes."""
+
+    memory_bytes: int
+    landmarks: int = 0
 
 
 class Limits(BaseModel):
@@ -66,14 +68,19 @@ class Limits(BaseModel):
     )
 
     def check(self, shape: Shape) -> None:
-        cells, matrices = shape.Cs * shape.gammas, matrix_bytes(shape.first_landmarks, shape.folds)
+        cells = shape.Cs * shape.gammas
+        matrices = matrix_bytes(shape.first_landmarks, shape.folds)
         check_limit("grid cells", cells, self.grid_cells, "Try fewer values of C or gamma.")
         self.check_landmarks(shape.landmarks)
         self.check_memory(shape.fixed_mb + math.ceil(matrices / 2**20))
 
+    def check_query(self, cost: QueryCost) -> None:
+        self.check_landmarks(cost.landmarks)
+        self.check_memory(math.ceil(cost.memory_bytes / 2**20))
+
     def check_landmarks(self, count: int) -> None:
-        check_limit("landmarks", count, self.landmarks, "Train with fewer (--n-landmarks).")
+        check_limit("landmarks", count, self.landmarks, "Train with fewer (`n_landmarks`).")
 
     def check_memory(self, needed_mb: int) -> None:
-        mend = "Use fewer rows, landmarks or folds, or ask the operator for a higher memory cap."
-        check_limit("MB of memory", needed_mb, self.memory_mb, mend)
+        fix = "Use fewer rows, landmarks or folds, or ask the operator for a higher memory cap."
+        check_limit("MB of memory", needed_mb, self.memory_mb, fix)

@@ -5,11 +5,15 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from veilml.core.notebook import summary_html, table_html
+
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 ID_PATTERN = "[0-9a-f]{32}"
 
 
 class Status(BaseModel):
+    """A job's state and progress, as its provider reports them."""
+
     id: str = Field(pattern=f"^{ID_PATTERN}$")
     state: State
     stage: str = Field("", description="What a running job is doing.")
@@ -25,3 +29,23 @@ class Status(BaseModel):
     @property
     def has_ended(self) -> bool:
         return self.state not in ("queued", "running")
+
+    @property
+    def progress(self) -> str:
+        """The stage and its steps, in words."""
+        return f"{self.stage}, {self.done:,} of {self.total:,}" if self.total else self.stage
+
+    def _repr_html_(self) -> str:
+        return summary_html("Job", self.model_dump(mode="json"))
+
+
+# Its public name. The routes' OpenAPI description goes by the name of the class.
+JobStatus = Status
+
+
+class JobList(list[Status]):
+    """A list of `JobStatus`, oldest first, which shows as a table in a notebook."""
+
+    def _repr_html_(self) -> str:
+        rows = [(job.id, job.state, job.rows, job.created, job.progress) for job in self]
+        return table_html("Jobs", ("Id", "State", "Rows", "Created", "Progress"), rows)

@@ -1,28 +1,18 @@
 """jobs list, show, fetch, append, cancel and delete."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from veilml.cli.options import (
-    AsJson,
-    Connecting,
-    Missing,
-    Output,
-    Reading,
-    TablePath,
-    check_outputs,
-)
-from veilml.cli.output import finish, print_json, print_table, report
-from veilml.core.errors import VeilError
+import veilml
+from veilml.cli.options import AsJson, Connecting, Missing, Output, Reading, TablePath
+from veilml.cli.output import print_json, print_table, report, written
 
 if TYPE_CHECKING:
-    from veilml.provider.client import Remote
-    from veilml.provider.status import Status
+    from veilml import Connection, DetachedJob, JobStatus
 
 JobId = Annotated[str, Argument(metavar="ID", help="As `veilml jobs list` shows it.")]
 KeyPath = Annotated[Path, Option(help="The key that was written with the job.")]
@@ -34,29 +24,25 @@ class Where(Connecting):
         str | None, Option(metavar="URL", envvar="VEILML_PROVIDER", help="The provider.")
     ] = None
 
-    def connect(self) -> AbstractContextManager["Remote"]:
-        from veilml.provider.client import connect
-
+    def connect(self) -> "Connection":
         if self.provider is None:
             raise BadParameter("Pass --provider URL, or set VEILML_PROVIDER.")
-        return connect(self.to(self.provider))
+        return veilml.connect(self.to(self.provider))
 
 
 def list_jobs(where: Where, as_json: AsJson = False) -> None:
     """List your jobs, oldest first."""
-    with where.connect() as remote:
-        jobs = remote.jobs()
+    jobs = where.connect().list()
     if as_json:
         print_json([job.model_dump(mode="json") for job in jobs])
         return
-    rows = ((j.id, j.state, f"{j.rows:,}", f"{j.created:%F %T %Z}", _progress(j)) for j in jobs)
+    rows = ((j.id, j.state, f"{j.rows:,}", f"{j.created:%F %T %Z}", j.progress) for j in jobs)
     print_table(("Id", "State", "Rows", "Created", "Progress"), rows)
 
 
 def show(job: JobId, where: Where, as_json: AsJson = False) -> None:
     """Show a job's state and progress."""
-    with where.connect() as remote:
-        _report(remote.status(job), as_json)
+    _report(where.connect().show(job), as_json)
 
 
 def fetch(job: JobId, key: KeyPath, output: Output, where: Where, as_json: AsJson = False) -> None:
@@ -64,16 +50,7 @@ def fetch(job: JobId, key: KeyPath, output: Output, where: Where, as_json: AsJso
 
     The job stays with the provider until you delete it, or it expires.
     """
-    from veilml.core import container
-    from veilml.outsource.key import KEYS
-    from veilml.outsource.remote import fetch as fetch_result
-    from veilml.outsource.svm import masking
-
-    check_outputs([output], [key])
-    secret = container.read(KEYS, key)
-    with where.connect() as remote:
-        result = fetch_result(remote, job, secret)
-    finish(masking.unmask(result, secret), output, as_json, rows=len(result.outcome.held_out))
+    _report_model(where.connect().fetch(job, key=key, output=output), output, as_json)
 
 
 def append(
@@ -96,62 +73,43 @@ def append(
     as_json: AsJson = False,
 ) -> None:
     """Add a table's rows to a job, and train again."""
-    from veilml.core import container
-    from veilml.net.client import InDoubt
-    from veilml.outsource.key import KEYS
-    from veilml.outsource.remote import fetch as fetch_result
-    from veilml.outsource.svm import masking
-    from veilml.outsource.svm.appending import mask_more
-    from veilml.tables.training import Roles, read_training
-
-    check_outputs([output], [table, key])
-    secret = container.read(KEYS, key)
-    if secret.interface.schema is None:
-        raise VeilError(f"{key} has no schema by which to read a table.")
-    schema = secret.interface.schema.also_missing(missing or ())
-    data = read_training(table, reading.dialect(), Roles(label, group), schema)
-    with where.connect() as remote:
-        before = remote.status(job).rows
-        added = mask_more(data.features, data.labels, secret, remote.limits.upload_mb, data.groups)
-        try:
-            status = remote.append(job, container.encode(added))
-        except InDoubt as error:
-            raise VeilError(
-                f"{error} The rows may have arrived. Append them again only if `veilml jobs show` "
-                f"still has {before:,} rows in a minute."
-            ) from None
-        if output is None:
-            _report(status, as_json)
-            return
-        try:
-            result = fetch_result(remote, job, secret, added)
-        except VeilError as error:
-            raise VeilError(f"{error} The rows were sent, so do not append them again.") from None
-    finish(masking.unmask(result, secret), output, as_json, rows=len(result.outcome.held_out))
+    extended = where.connect().append(
+        job,
+        table,
+        key=key,
+        output=output,
+        label=label,
+        group=group,
+        missing=missing,
+        **reading.options(),
+    )
+    if output is None:
+        _report(extended.status, as_json)
+    else:
+        _report_model(extended, output, as_json)
 
 
 def cancel(job: JobId, where: Where, as_json: AsJson = False) -> None:
     """Stop a job. Its rows stay until you delete it."""
-    with where.connect() as remote:
-        _report(remote.cancel(job), as_json)
+    _report(where.connect().cancel(job), as_json)
 
 
 def delete(job: JobId, where: Where, as_json: AsJson = False) -> None:
     """Stop a job, and remove its rows and its result."""
-    with where.connect() as remote:
-        found = remote.status(job)  # A mistyped id must not pass for a deleted job.
-        remote.delete(job)
+    found = where.connect().delete(job)
     report({"id": found.id, "state": "deleted"}, None, as_json)
 
 
-def _progress(job: "Status") -> str:
-    return job.stage + f", {job.done:,} of {job.total:,}" * bool(job.total)
+def _report_model(job: "DetachedJob", output: Path, as_json: bool) -> None:
+    assert job.model is not None
+    facts = written(output=output) | job.model.describe() | {"rows": job.rows}
+    report(facts, job.guarantee, as_json)
 
 
-def _report(job: "Status", as_json: bool) -> None:
+def _report(job: "JobStatus", as_json: bool) -> None:
     facts = job.model_dump(mode="json")
     if not as_json:
-        facts |= {"stage": _progress(job) or None, "done": None, "total": None}
+        facts |= {"stage": job.progress or None, "done": None, "total": None}
     report(facts, None, as_json)
 
 

@@ -2,11 +2,12 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from veilml.cli.commands.outsource_options import Masking
+import veilml
+from veilml.cli.commands.outsource_options import Masking, method_options
 from veilml.cli.options import (
     AsJson,
     Columns,
@@ -18,9 +19,8 @@ from veilml.cli.options import (
     SchemaPath,
     Searching,
     TablePath,
-    check_outputs,
 )
-from veilml.cli.output import finish, note, report
+from veilml.cli.output import note, report, written
 from veilml.core import defaults
 
 
@@ -51,56 +51,37 @@ def outsource(
 ) -> None:
     """Train a classifier on a provider, from masked rows.
 
-    The provider's token comes from veilml_TOKEN.
+    The provider's token comes from VEILML_TOKEN.
     """
-    from veilml.core import container
-    from veilml.core.files import check_writable
-    from veilml.core.outputs import check_room
-    from veilml.outsource import remote
-    from veilml.outsource.svm import masking as owner
-    from veilml.provider.client import connect
-    from veilml.provider.methods.svm import trainer
-
-    mistakes = {
-        "Pass --output (-o) with the model's file.": output is None and not detach,
-        "--detach needs --key FILE, to unmask the result later.": detach and not key,
-        "--detach and --key need --provider. For files, use `veilml mask`.": key and not provider,
-        "Pass --provider or --scheduler: a provider has its own cluster.": provider and scheduler,
-    }
-    for mistake in filter(mistakes.get, mistakes):
-        raise BadParameter(mistake)
-    masking.check(searching)
+    if output is None and not detach:
+        raise BadParameter("Pass --output (-o) with the model's file.")
+    if detach and not key:
+        raise BadParameter("--detach needs --key FILE, to unmask the result later.")
+    if key and not provider:
+        raise BadParameter("--detach and --key need --provider. For files, use `veilml mask`.")
+    if provider and scheduler:
+        raise BadParameter("Pass --provider or --scheduler: a provider has its own cluster.")
+    options = _options(columns, schema, masking, searching, reading)
     server = None if provider is None else connecting.to(provider)
-    if key:
-        check_writable(key, secret=True)
-    check_outputs([output, key], [table, schema])
-    job, secret = masking.mask(columns.read(table, reading, schema), searching)
-    if provider or scheduler:
-        owner.warn_of_weak_seed(searching.seed)
-    kept: dict[str, str] = {}
-    if server is None:
-        result = trainer.solve(job, memory_mb, scheduler)
-    elif key is None:
-        assert output is not None
-        check_room(output, len(container.encode(secret)))  # A model is about as large.
-        with connect(server) as there, remote.solved(there, job) as result:
-            model = owner.unmask(result, secret)
-            remote.write_only_copy(model, output)
-        report({"output": str(output)} | model.describe(), model.guarantee, as_json)
+    if detach and server and key:
+        job = veilml.connect(server).submit(table, key=key, **options)
+        report({"id": job.id, "key": str(key), "state": job.status.state}, job.guarantee, as_json)
+        fetch = ["veilml", "jobs", "fetch", job.id, "--provider", server.url]
+        fetch += ["--key", str(key), "-o", str(output or "model.veil")]
+        note(f"To get the model: {shlex.join(fetch)}")
         return
-    else:
-        with connect(server) as there:
-            status = remote.hand_over(there, job, secret, key)
-            kept = {"id": status.id, "key": str(key)}
-            if detach:
-                report(kept | {"state": status.state}, job.guarantee, as_json)
-                fetch = ["veilml", "jobs", "fetch", status.id, "--provider", server.url]
-                fetch += ["--key", str(key), "-o", str(output or "model.veil")]
-                note(f"To get the model: {shlex.join(fetch)}")
-                return
-            result = remote.collect(there, status.id, job)
-    assert output is not None
-    finish(owner.unmask(result, secret), output, as_json, **kept)
+    kept: dict[str, str] = {}
+    model = veilml.train_outsourced(
+        table,
+        provider=server,
+        output=output,
+        key=key,
+        on_submit=lambda status: kept.update(id=status.id, key=str(key)),
+        memory_mb=memory_mb,
+        scheduler=scheduler,
+        **options,
+    )
+    report(written(output=output) | model.describe() | kept, model.guarantee, as_json)
 
 
 def mask(
@@ -116,21 +97,9 @@ def mask(
     as_json: AsJson = False,
 ) -> None:
     """Mask a table into a job file and a key."""
-    from veilml.core import container
-    from veilml.core.files import atomic_write, check_writable, together
-    from veilml.outsource.svm.masking import warn_of_weak_seed, write_key
-
-    masking.check(searching)
-    check_writable(key, secret=True)
-    check_outputs([output, key], [table, schema])
-    job, secret = masking.mask(columns.read(table, reading, schema), searching)
-    warn_of_weak_seed(searching.seed)
-    job_file = container.encode(job)
-    with together():
-        write_key(secret, job_file, key)
-        with atomic_write(output) as stream:
-            stream.write(job_file)
-    report({"output": str(output), "key": str(key)} | job.describe(), job.guarantee, as_json)
+    options = _options(columns, schema, masking, searching, reading)
+    masked = veilml.mask(table, output=output, key=key, **options)
+    report(written(output=output, key=key) | masked.describe(), masked.guarantee, as_json)
 
 
 def solve(
@@ -141,12 +110,8 @@ def solve(
     as_json: AsJson = False,
 ) -> None:
     """Solve a job file: the provider's step. Takes no key."""
-    from veilml.core import container
-    from veilml.provider.methods.kinds import JOBS
-    from veilml.provider.methods.svm import trainer
-
-    check_outputs([output], [job])
-    finish(trainer.solve(container.read(JOBS, job), memory_mb, scheduler), output, as_json)
+    result = veilml.solve(job, output=output, memory_mb=memory_mb, scheduler=scheduler)
+    report(written(output=output) | result.describe(), result.guarantee, as_json)
 
 
 def unmask(
@@ -159,15 +124,12 @@ def unmask(
     as_json: AsJson = False,
 ) -> None:
     """Turn a result and its key into a model."""
-    from veilml.core import container
-    from veilml.outsource import remote
-    from veilml.outsource.key import KEYS
-    from veilml.outsource.svm import masking as owner
-    from veilml.outsource.svm import verification
-    from veilml.provider.methods.kinds import RESULTS
+    model = veilml.unmask(result, key, job=job, output=output)
+    report(written(output=output) | model.describe(), model.guarantee, as_json)
 
-    check_outputs([output], [result, key, job])
-    solved, secret = container.read(RESULTS, result), container.read(KEYS, key)
-    if job:
-        verification.check_result(remote.read_own_job(job, secret, str(job)), solved)
-    finish(owner.unmask(solved, secret), output, as_json)
+
+def _options(
+    columns: Columns, schema: Path | None, masking: Masking, searching: Searching, reading: Reading
+) -> dict[str, Any]:
+    chosen = method_options(masking, searching)
+    return {"schema": schema, **columns.arguments(), **chosen, **reading.options()}

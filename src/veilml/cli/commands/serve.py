@@ -2,17 +2,14 @@
 
 import logging
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
+import veilml
 from veilml.cli.options import DATA, Data, Listening, Scheduler
 from veilml.cli.output import note
 from veilml.core import defaults
-from veilml.core.errors import VeilError
-
-if TYPE_CHECKING:
-    from veilml.provider.limits import Limits
 
 
 @dataclass(frozen=True)
@@ -34,53 +31,31 @@ class Limiting:
         defaults.RETENTION_HOURS
     )
 
-    def limits(self) -> "Limits":
-        from veilml.provider.limits import Limits
-
-        if not 0 < self.retention_hours <= 1e6:
-            raise VeilError("--retention-hours must be above 0, and at most 1,000,000.")
-        return Limits(**{name.removeprefix("max_"): value for name, value in vars(self).items()})
-
 
 def serve(
     *,
     listening: Listening,
     data: Data = DATA,
     scheduler: Scheduler = None,
-    parallel: Annotated[int, Option(min=1, max=256, help="The jobs that run at a time.")] = 1,
+    parallel: Annotated[
+        int, Option(min=1, max=defaults.MAX_PARALLEL_JOBS, help="The jobs that run at a time.")
+    ] = defaults.PARALLEL_JOBS,
     limiting: Limiting,
 ) -> None:
     """Run a provider, which solves jobs sent over HTTP.
 
     It accepts the tokens from `veilml tokens add`, and the one in VEILML_TOKEN.
     """
-    from veilml.cluster.connection import Cluster, ClusterDown
-    from veilml.net.access import TOKEN_VARIABLE, is_issued, token_from_environment
-    from veilml.net.server import Endpoint
-    from veilml.provider.server.app import create_app
-    from veilml.provider.server.service import open_service, require_a_token
-
-    token, endpoint = token_from_environment(), Endpoint(**vars(listening))
-    limits = limiting.limits()
-    if token and is_issued(token):  # It stays its user's, and `tokens remove` still revokes it.
-        token = None
-    if token is None and not endpoint.is_local:
-        require_a_token(data)
-    if scheduler is not None:
-        try:  # A mistyped address shows now, and not at the first job.
-            Cluster(scheduler).close()
-        except ClusterDown as error:
-            note(f"{error} Jobs will wait until then.", "Warning")
-    with endpoint.listen() as listener:
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logging.getLogger("veilml").setLevel(logging.INFO)
-        with open_service(data, limits, token, endpoint.is_local, parallel, scheduler) as service:
-            if service.gate.is_open:
-                note(
-                    "There is no token, so every user of this machine can use this provider. "
-                    f"Set {TOKEN_VARIABLE}, or run `veilml tokens add NAME`."
-                )
-            note(f"Jobs are kept in {data.resolve()}.")
-            app = create_app(service)
-            print(f"Listening on {endpoint.url(listener)}", flush=True)
-            endpoint.serve(app, listener)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("veilml").setLevel(logging.INFO)
+    with veilml.serve(
+        data=data,
+        scheduler=scheduler,
+        parallel=parallel,
+        background=True,
+        **vars(listening),
+        **vars(limiting),
+    ) as provider:
+        note(f"Jobs are kept in {provider.data}.")
+        print(f"Listening on {provider.url}", flush=True)
+        provider.wait()

@@ -8,12 +8,11 @@ from veilml.core.randomness import Seed
 from veilml.learn.boosting import STEP
 from veilml.models.estimator import ModelClassifier, search_results
 from veilml.net.address import Provider
-from veilml.outsource.boost import masking
-from veilml.outsource.remote import solve_once
-from veilml.outsource.svm.masking import warn_of_weak_seed
-from veilml.provider.client import connect
+from veilml.outsource.base import Rows
+from veilml.outsource.boost.masking import BoostSettings
+from veilml.outsource.boost.method import BOOST
+from veilml.outsource.training import Venue, train
 from veilml.provider.methods.boost import BoostResult
-from veilml.provider.methods.svm.trainer import solve
 
 
 class PerturBoostClassifier(ModelClassifier):
@@ -21,30 +20,42 @@ class PerturBoostClassifier(ModelClassifier):
 
     Masking is obfuscation, not encryption: stumps show the provider every column but for its name
     and units, and a few known rows give the table with either base. Read `guarantee_`. The
-    features need no scaling.
+    features need no scaling, and a frame may have text, categories and missing values.
 
     Parameters
     ----------
-    base : "linear" for random half-spaces, or "stump" for random cuts of one column
-    provider : a URL or a `veilml.Provider`; None for the embedded one. The token is VEILML_TOKEN.
-    random_state : steers folds and the pool, never the mask or the noise. Keep it secret.
-    rounds : a count, or "auto" to let cross-validation decide
-    n_queries : the size of the pool
-    order_preserving : for stumps, pass each column through a secret rising map before masking
-    noise : the standard deviation of Gaussian noise added to each feature before masking
-    cv, class_weight, scoring, probability, threshold : as in OutsourcedSVC
+    base : {"linear", "stump"}, default="linear"
+        The weak learners: random half-spaces, or random cuts of one column.
+    provider : str or Provider, optional
+        Where to train. On this machine if not given. The token comes from VEILML_TOKEN.
+    random_state : int, optional
+        Steers folds and the pool, never the mask or the noise. Keep it secret.
+    rounds : int or "auto", default="auto"
+        The number of boosting rounds. With "auto", cross-validation decides.
+    n_queries : int, default=4800
+        The number of weak learners in the pool.
+    order_preserving : bool, default=False
+        For stumps, pass each column through a secret increasing map before masking.
+    noise : float, default=0.0
+        The standard deviation of Gaussian noise added to each feature before masking.
+    cv, class_weight, scoring, probability, threshold, schema
+        As in `OutsourcedSVC`.
 
     Attributes
     ----------
-    n_rounds_ : the number of rounds in the model
-    best_score_, cv_results_ : as in GridSearchCV, with "rounds" as the one parameter
-    guarantee_ : what the provider can learn
-    model_ : the result as plain data, which `veilml.save` writes
+    n_rounds_ : int
+        The number of rounds in the model.
+    best_score_, cv_results_
+        As in GridSearchCV, with "rounds" as the one parameter.
+    guarantee_ : Guarantee
+        What the provider can learn.
+    model_ : Model
+        The result as plain data, which `veilml.save` writes.
     """
 
     def __init__(
         self,
-        base: str = "linear",
+        base: str = defaults.BOOST_BASE,
         provider: str | Provider | None = None,
         random_state: Seed = None,
         *,
@@ -52,11 +63,12 @@ class PerturBoostClassifier(ModelClassifier):
         n_queries: int = defaults.QUERIES,
         order_preserving: bool = False,
         noise: float = 0.0,
-        cv: Any = 5,
+        cv: Any = defaults.CV,
         class_weight: Any = None,
-        scoring: str = "accuracy",
+        scoring: str = defaults.SCORING,
         probability: bool = False,
         threshold: float | None = None,
+        schema: Any = None,
     ) -> None:
         self.base = base
         self.provider = provider
@@ -70,22 +82,35 @@ class PerturBoostClassifier(ModelClassifier):
         self.scoring = scoring
         self.probability = probability
         self.threshold = threshold
+        self.schema = schema
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
-        """Rows with the same value in `groups`, such as one person's, share a fold."""
-        names = (field.name for field in fields(masking.BoostSettings))
-        settings = masking.BoostSettings(**{name: getattr(self, name) for name in names})
-        job, key = masking.mask(*self._training_data(X, y), settings, groups)
-        if self.provider is None:
-            result = solve(job)
-        else:
-            warn_of_weak_seed(self.random_state)
-            with connect(Provider.of(self.provider)) as remote:
-                result = solve_once(remote, job)
+        """Mask the rows, have the job solved, and unmask the result.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, or pandas or polars DataFrame
+            The training rows.
+        y : array-like of shape (n_rows,)
+            Their classes.
+        groups : array-like of shape (n_rows,), optional
+            Rows with the same value, such as one person's, share a fold.
+
+        Returns
+        -------
+        self
+        """
+        names = (field.name for field in fields(BoostSettings))
+        settings = BoostSettings(**{name: getattr(self, name) for name in names})
+        venue = Venue.of(self.provider)
+        rows = Rows(*self._training_data(X, y), groups)
+        self.model_, (result,) = train(BOOST, rows, settings, venue)
         assert isinstance(result, BoostResult)
-        self.model_, outcome = masking.unmask(result, key), result.outcome
-        last = job.rounds or STEP * len(outcome.scores)
-        params = [{"rounds": min(STEP * (at + 1), last)} for at in range(len(outcome.scores))]
+        outcome = result.outcome
+        last = STEP * len(outcome.scores) if self.rounds == "auto" else int(self.rounds)
+        steps = range(1, len(outcome.scores) + 1)
+        params = [{"rounds": min(STEP * step, last)} for step in steps]
         self.cv_results_ = search_results(params, outcome.scores)
-        self.n_rounds_, self.best_score_ = outcome.rounds, outcome.score
+        self.n_rounds_ = outcome.rounds
+        self.best_score_ = outcome.score
         return self

@@ -1,14 +1,13 @@
 """The owner's two steps of PerturBoost: mask a table and a pool, and unmask the picks."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, get_args
 
 import numpy as np
 
 from veilml.core import defaults
 from veilml.core.arrays import Ints, Matrix
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, check_count, is_count
 from veilml.core.randomness import Entropy, Seed, streams
 from veilml.learn.boosting import MAX_ROUNDS
 from veilml.learn.calibration import calibrate
@@ -24,42 +23,40 @@ from veilml.outsource.key import BoostKey
 from veilml.outsource.settings import check_noise
 from veilml.provider.methods.boost import BoostJob, BoostResult, MaskedQueries, check_boost_size
 
+_STORED = "each feature's mean and spread, cuts that lie between training rows"
+
 
 @dataclass(frozen=True)
 class BoostSettings:
     """The fields are PerturBoostClassifier's arguments, and mean the same."""
 
-    base: Any = "linear"
+    base: Any = defaults.BOOST_BASE
     random_state: Seed = None
     rounds: Any = "auto"
     n_queries: Any = defaults.QUERIES
     order_preserving: Any = False
     noise: float = 0.0
-    cv: Any = 5
+    cv: Any = defaults.CV
     class_weight: Any = None
-    scoring: Any = "accuracy"
+    scoring: Any = defaults.SCORING
     threshold: float | None = None
 
     def __post_init__(self) -> None:
         if self.base not in get_args(Base):
-            raise VeilError(f"base must be 'linear' or 'stump', not {self.base!r}.")
-        rounds = self.rounds
-        if rounds != "auto" and not (
-            isinstance(rounds, Integral) and 0 < int(rounds) <= MAX_ROUNDS
-        ):
+            raise VeilError(f"`base` must be 'linear' or 'stump', not {self.base!r}.")
+        if self.rounds != "auto" and not is_count(self.rounds, 1, MAX_ROUNDS):
             raise VeilError(
-                f"rounds must be 'auto' or a count from 1 to {MAX_ROUNDS:,}, not {rounds!r}."
+                f"`rounds` must be 'auto' or a count from 1 to {MAX_ROUNDS:,}, not {self.rounds!r}."
             )
-        if not (isinstance(self.n_queries, Integral) and int(self.n_queries) >= 1):
-            raise VeilError(f"n_queries must be a count from 1 up, not {self.n_queries!r}.")
+        check_count("n_queries", self.n_queries)
         if self.order_preserving not in (True, False):
             raise VeilError(
-                f"order_preserving must be True or False, not {self.order_preserving!r}."
+                f"`order_preserving` must be True or False, not {self.order_preserving!r}."
             )
         if self.order_preserving and self.base != "stump":
             raise VeilError(
                 "The order-preserving step bends each column, so only stumps keep their answers. "
-                "Pass --base stump (base='stump')."
+                "Pass `base='stump'`."
             )
         check_noise(self.noise)
         check_scoring(self.scoring)
@@ -69,8 +66,10 @@ def mask(
     rows: Matrix, labels: Ints, interface: Interface, settings: BoostSettings, groups: Any = None
 ) -> tuple[BoostJob, BoostKey]:
     """The seed steers the folds and the pool; all else is drawn afresh."""
-    (n_rows, width), entropy = rows.shape, Entropy()
-    n_queries, ordered = int(settings.n_queries), bool(settings.order_preserving)
+    n_rows, width = rows.shape
+    entropy = Entropy()
+    n_queries = int(settings.n_queries)
+    ordered = bool(settings.order_preserving)
     check_boost_size(n_rows, width, n_queries, len(interface.classes))
     check_threshold(settings.threshold, len(interface.classes))
     costs = class_costs(settings.class_weight, interface.classes, labels)
@@ -107,13 +106,14 @@ def mask(
 
 
 def unmask(result: BoostResult, key: BoostKey) -> Model:
-    """The poster's model transformation: each picked query is replaced by its plain one."""
-    outcome, pool = result.outcome, key.rasp.queries
+    """Build the model from the plain weak learners that the provider selected (Guo and Chen)."""
+    outcome = result.outcome
+    pool = key.rasp.queries
     n_scores = len(positive_classes(len(key.interface.classes)))
     # Added rows come after the job's own, and the key does not have their classes.
-    own = outcome.held_out[: len(key.labels)]
+    held_out = outcome.held_out[: len(key.labels)]
     if not (
-        own.shape == (len(key.labels), n_scores)
+        held_out.shape == (len(key.labels), n_scores)
         and -1 <= outcome.picks.min() <= outcome.picks.max() < len(pool.cuts)
     ):
         raise VeilError("The result does not fit its job. Have the job solved again.")
@@ -124,10 +124,10 @@ def unmask(result: BoostResult, key: BoostKey) -> Model:
         pool.take(used), weights[:, used], weights[:, -1], outcome.rounds, key.rasp.warp is not None
     )
     return Model(
-        guarantee=guarantees.model_guarantee(key, len(outcome.held_out)),
+        guarantee=guarantees.model_guarantee(key, len(outcome.held_out), _STORED),
         interface=key.interface,
         scorer=scorer,
         selection=Selection(None, None, key.scoring, outcome.score),
-        calibration=calibrate(own, key.labels),
+        calibration=calibrate(held_out, key.labels),
         threshold=key.threshold,
     )

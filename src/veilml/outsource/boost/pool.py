@@ -28,8 +28,8 @@ def draw_pool(rows: Matrix, base: Base, count: int, rng: np.random.Generator) ->
         columns = rng.permutation(np.resize(rng.permutation(columns), count))
         cuts = np.empty(count)
         for column in np.unique(columns):
-            own = columns == column
-            cuts[own] = _stump_cuts(np.sort(points[:, column]), int(own.sum()), rng)
+            stumps = columns == column
+            cuts[stumps] = _stump_cuts(np.sort(points[:, column]), int(stumps.sum()), rng)
         return HalfSpaces(scaling, cuts, columns=columns)
     slopes = np.zeros((count, len(scale)))
     # Normal slopes point evenly in all directions. Others would show where the columns lie.

@@ -1,7 +1,7 @@
 """Checking a boosted result, by replaying its rounds on the job.
 
-Every vote must be AdaBoost's for its query. In some rounds, chosen at random, no other query of
-the batch may be better. The folds' fits cannot be checked without doing them.
+Every vote must be AdaBoost's for its weak learner. In some rounds, chosen at random, no other one
+of the batch may be better. The folds' fits cannot be checked without doing them.
 """
 
 from collections.abc import Iterator
@@ -22,7 +22,8 @@ _EDGE_SLACK, _VOTE_SLACK, _SCORE_SLACK = 2e-3, 1e-5, 1e-9
 
 
 def boost_flaw(job: BoostJob, outcome: Boosted) -> str | None:
-    task, rounds = job.task, outcome.rounds
+    task = job.task
+    rounds = outcome.rounds
     if (outcome.held_out.shape, outcome.scores.shape[1]) != (
         (len(job.rows), len(task.positives)),
         task.n_folds,
@@ -40,18 +41,19 @@ def boost_flaw(job: BoostJob, outcome: Boosted) -> str | None:
     if ((outcome.picks < -1) | (outcome.picks >= len(job.queries))).any():
         return _NOT_ON_OFFER
     played = zip(outcome.picks.T, outcome.votes.T, _answers(job, outcome.picks.T), strict=True)
-    for at, (picks, votes, yes) in enumerate(played):
-        batch = batch_queries(at, len(job.queries))
+    for index, (picks, votes, yes) in enumerate(played):
+        batch = batch_queries(index, len(job.queries))
         if not set(picks.tolist()) <= {*batch.tolist(), -1}:
             return _NOT_ON_OFFER
-        pulls, right = np.exp(losses - losses.max(axis=1, keepdims=True)), signs * (2.0 * yes - 1)
-        totals = pulls.sum(axis=1)
-        edges = np.vecdot(pulls, right) / totals
+        row_weights = np.exp(losses - losses.max(axis=1, keepdims=True))
+        right = signs * (2.0 * yes - 1)
+        totals = row_weights.sum(axis=1)
+        edges = np.vecdot(row_weights, right) / totals
         least, most = vote_for(edges - _EDGE_SLACK), vote_for(edges + _EDGE_SLACK)
         if not (np.abs(votes.clip(least, most) - votes) <= _VOTE_SLACK).all():
             return "the votes are not those of AdaBoost on the rows that were sent"
-        if at in checked:
-            others = (pulls * signs) @ (2.0 * job.queries.answers(job.rows, batch) - 1)
+        if index in checked:
+            others = (row_weights * signs) @ (2.0 * job.queries.answers(job.rows, batch) - 1)
             if (np.abs(others).max(axis=1) / totals > np.abs(edges) + 2 * _EDGE_SLACK).any():
                 return "a round does not pick the best query on offer"
         losses -= right * votes[:, None]

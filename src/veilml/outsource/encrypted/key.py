@@ -18,7 +18,8 @@ class CkksKey(Secret):
     """SEAL draws the key and all noise from the operating system's entropy."""
 
     def __init__(self, parameters: Parameters) -> None:
-        self._parameters, self._context = parameters, ckks.context(parameters)
+        self._parameters = parameters
+        self._context = ckks.context(parameters)
         self._key = sealapi.KeyGenerator(self._context).secret_key()
         self._encoder = sealapi.CKKSEncoder(self._context)
 
@@ -35,11 +36,9 @@ class CkksKey(Secret):
 
     def decrypt(self, sealed: Sealed) -> Floats:
         """By ciphertext and slot. With the ciphertexts these give the key, so they stay here."""
-        decryptor, plain, slots = (
-            sealapi.Decryptor(self._context, self._key),
-            sealapi.Plaintext(),
-            [],
-        )
+        decryptor = sealapi.Decryptor(self._context, self._key)
+        plain = sealapi.Plaintext()
+        slots = []
         for ciphertext in ckks.load(sealed, self._parameters):
             try:
                 decryptor.decrypt(ciphertext, plain)

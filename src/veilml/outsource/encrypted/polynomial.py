@@ -45,10 +45,10 @@ class Polynomial:
         else:
             raise VeilError(
                 f"Encrypted prediction takes a degree of at most {MAX_DEGREE}, and this model has "
-                f"{scorer.degree}. Train or release it with a lower --degree."
+                f"{scorer.degree}. Train or release it with a lower `degree`."
             )
-        mend = "Use a lower degree, or fewer columns (--max-columns)."
-        check_limit("weights in an encrypted prediction", forms.n_weights, MAX_PRODUCTS, mend)
+        fix = "Use a lower degree, or fewer columns (`max_columns`)."
+        check_limit("weights in an encrypted prediction", forms.n_weights, MAX_PRODUCTS, fix)
         weights = scorer.weights / (_units(scorer) if isinstance(scorer, LinearScorer) else 1)
         norms = np.linalg.norm(weights, axis=1)
         weights = weights / np.where(norms, norms, 1)[:, None]
@@ -111,11 +111,13 @@ def _units(scorer: LinearScorer) -> Floats:
 def _why_not(scorer: Scorer) -> str:
     if isinstance(scorer, LocalScorer):
         return (
-            "A model with local expansions cannot predict on encrypted rows, since a row's cell "
-            "must be found first. Train it without --cells, or predict on this machine."
+            "A model with local expansions cannot predict on encrypted rows, since a row's cluster "
+            "must be found first. Train it without `cells`, or predict on this machine."
         )
-    mend = "Convert it with `veilml release`, or train" if scorer.type == "landmark" else "Train"
+    fix = "Train"
+    if scorer.type == "landmark":
+        fix = "Convert it with `veilml release` (in Python, `veilml.convert_svc`), or train"
     return (
         f"Encrypted prediction takes a Taylor model, and this is a {scorer.describe()['method']}. "
-        f"{mend} one with `veilml train`."
+        f"{fix} one with `veilml.train`."
     )

@@ -18,11 +18,12 @@ from veilml.outsource.encrypted.key import CkksKey
 from veilml.outsource.encrypted.polynomial import TOLERANCE, Polynomial
 from veilml.outsource.sampling import WRONG_SCORES, check_sample
 from veilml.provider.limits import Limits
+from veilml.provider.methods.base import Message
 from veilml.provider.methods.ckks import MAX_PRODUCTS, EncryptedQuery, EncryptedReply, Forms
-from veilml.provider.methods.kinds import AnyReply
 
 # The provider works on two requests while a third is encrypted.
-_IN_FLIGHT, _REQUEST_BYTES = 3, 6 << 20
+_IN_FLIGHT = 3
+_REQUEST_BYTES = 6 << 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,15 +39,16 @@ class Request:
     def of(
         cls, polynomial: Polynomial, rows: Matrix, encrypt_model: bool, guarantee: Guarantee
     ) -> "Request":
-        (entries, factors), key = polynomial.entries(rows), CkksKey(polynomial.forms.parameters)
+        entries, factors = polynomial.entries(rows)
+        key = CkksKey(polynomial.forms.parameters)
         starts = range(0, len(factors), SLOTS)
-        sealed = key.encrypt(entry[at : at + SLOTS] for at in starts for entry in entries)
+        sealed = key.encrypt(entry[start : start + SLOTS] for start in starts for entry in entries)
         weights = polynomial.weights
         model = (None, key.encrypt(weights.ravel())) if encrypt_model else (weights, None)
         query = EncryptedQuery(guarantee, polynomial.forms, sealed, *model)
         return cls(query, key, polynomial, factors)
 
-    def scores(self, reply: AnyReply) -> Floats:
+    def scores(self, reply: Message) -> Floats:
         count, batches = self.query.forms.count, self.query.batches
         if not (isinstance(reply, EncryptedReply) and len(reply.scores) == count * batches):
             raise VeilError(WRONG_SCORES)
@@ -57,9 +59,11 @@ class Request:
 def check_rows(polynomial: Polynomial, features: Matrix) -> None:
     """Before anything is sent. One row that overflowed would spoil its whole batch."""
     for block in blocks(features.shape[0], polynomial.forms.width):
-        for row in np.flatnonzero(np.isinf(polynomial.entries(features[block])[1]))[:1]:
+        overflowed = np.flatnonzero(np.isinf(polynomial.entries(features[block])[1]))
+        if overflowed.size:
+            row = block.start + overflowed[0] + 1
             raise VeilError(
-                f"The values in data row {block.start + row + 1} are too large to score under "
+                f"The values in data row {row} are too large to score under "
                 "encryption. Check their units, or predict on this machine."
             )
 
@@ -67,9 +71,8 @@ def check_rows(polynomial: Polynomial, features: Matrix) -> None:
 def warn_of_clear_model(model: Model) -> None:
     if model.guarantee.kind != "differential-privacy":
         warn(
-            "The provider gets the model's weights in the clear, and they can give away training "
-            "rows, as any released model can. To hide them, pass --encrypt-model "
-            "(encrypt_model=True).",
+            "The provider gets the model's weights in the clear, and they can disclose training "
+            "rows, as any released model can. To hide them, pass `encrypt_model=True`.",
             LeakWarning,
         )
 
@@ -80,11 +83,13 @@ def encrypted_scores(
     encrypt_model: bool,
     guarantee: Guarantee,
     limits: Limits,
-    ask: Callable[[EncryptedQuery], AnyReply],
+    ask: Callable[[EncryptedQuery], Message],
 ) -> Floats:
-    n_rows, size = features.shape[0], SLOTS * _batches(polynomial.forms, encrypt_model, limits)
+    n_rows = features.shape[0]
+    size = SLOTS * _batches(polynomial.forms, encrypt_model, limits)
     parts = [slice(start, start + size) for start in range(0, n_rows, size)]
-    advance, turn = progress.stage("Predicting on encrypted rows", len(parts)), threading.Lock()
+    advance = progress.stage("Predicting on encrypted rows", len(parts))
+    turn = threading.Lock()
 
     def work(part: slice) -> Floats:
         with turn:  # SEAL holds the GIL, so sharing it would only make every request late.
@@ -94,8 +99,8 @@ def encrypted_scores(
     scores = np.empty((n_rows, polynomial.forms.count))
     # Unlike an executor's, these threads do not hold up Ctrl-C while they wait for the provider.
     with ThreadPool(min(_IN_FLIGHT, len(parts))) as pool:
-        for part, own in zip(parts, pool.imap(work, parts), strict=True):
-            scores[part] = own
+        for part, part_scores in zip(parts, pool.imap(work, parts), strict=True):
+            scores[part] = part_scores
             advance()
     # Only now, so that the provider cannot tell from further requests whether it was caught.
     for part in parts:
@@ -105,13 +110,15 @@ def encrypted_scores(
 
 def _batches(forms: Forms, encrypt_model: bool, limits: Limits) -> int:
     """How many go in one request. An encrypted model goes with each, so it should be the less."""
-    mend = (
-        "Use a lower degree or fewer columns" + ", or send the model in the clear" * encrypt_model
-    )
+    fix = "Use a lower degree or fewer columns"
+    product_cost = 1
+    if encrypt_model:
+        fix += ", or send the model in the clear"
+        product_cost = 5
     count = max(_REQUEST_BYTES, forms.upload_bytes(0, encrypt_model)) // forms.upload_bytes(
         1, False
     )
-    count = max(1, min(count, MAX_PRODUCTS // forms.n_weights // (1 + 4 * encrypt_model)))
+    count = max(1, min(count, MAX_PRODUCTS // forms.n_weights // product_cost))
     needs = (
         ("MB in one upload to this provider", forms.upload_bytes, limits.upload_mb),
         ("MB of this provider's memory", forms.memory_bytes, limits.memory_mb),
@@ -119,5 +126,5 @@ def _batches(forms: Forms, encrypt_model: bool, limits: Limits) -> int:
     for what, size, limit in needs:
         while count > 1 and size(count, encrypt_model) > limit << 20:
             count //= 2
-        check_limit(what, math.ceil(size(count, encrypt_model) / 2**20), limit, f"{mend}.")
+        check_limit(what, math.ceil(size(count, encrypt_model) / 2**20), limit, f"{fix}.")
     return count

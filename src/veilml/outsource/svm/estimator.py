@@ -1,81 +1,106 @@
 """The outsourced SVM as a scikit-learn classifier."""
 
 from dataclasses import fields
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from veilml.core import defaults
-from veilml.core.errors import VeilError
 from veilml.core.randomness import Seed
 from veilml.models.estimator import ModelClassifier, search_results
 from veilml.net.address import Provider
-from veilml.outsource.remote import solve_once
+from veilml.outsource import methods
+from veilml.outsource.base import Rows
 from veilml.outsource.settings import SvmSettings
-from veilml.outsource.svm.masking import mask, unmask, warn_of_weak_seed
-from veilml.provider.client import connect
+from veilml.outsource.training import Venue, train
 from veilml.provider.methods.svm.messages import SvmResult
-from veilml.provider.methods.svm.trainer import solve
 
 
 class OutsourcedSVC(ModelClassifier):
     """A kernel SVM whose whole parameter search runs on a provider, from masked rows.
 
-    Masking is obfuscation, not encryption: a provider who knows a few true rows can recover the
-    table. Read `guarantee_`. Like SVC, this expects scaled features.
+    Masking is obfuscation, not encryption: a provider that knows a few true rows can reconstruct
+    the table. Read `guarantee_`. Like SVC, this expects all-numeric input to be scaled. A frame
+    with text, categories or missing values, or one with a `schema`, is encoded and scaled for you.
 
     Parameters
     ----------
-    kernel : "rbf", "linear", "poly" or "sigmoid"
-    C, gamma : a number, a list, or None for LIBSVM's grid
-    n_landmarks : a count, or "auto" to let cross-validation decide
-    landmarks : "normal" (the rows' mean and covariance) or "uniform" (their ranges)
-    noise : the standard deviation of Gaussian noise added to each feature before masking
-    cv : a number of folds, or a splitter that holds out each row once
-    provider : a URL or a `veilml.Provider`; None for the embedded one. The token is VEILML_TOKEN.
-    random_state : steers folds and landmarks, never the mask or the noise. Keep it secret.
-    degree, coef0 : as in SVC, except that coef0 defaults to 1 for "poly"
-    class_weight : None, "balanced", or a dict from class to weight
-    scoring : "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc" or "average_precision"
-    probability : whether to offer `predict_proba`, calibrated on the held-out scores
-    threshold : with two classes, the probability from which `classes_[1]` is predicted
-    releasable : keep gamma at most 1 / n_features, where `convert_svc` is accurate
-    memory_mb : the embedded provider's cap on kernel values and Newton matrices
-    scheduler : the address of a Dask scheduler, for the embedded provider to work on
-    method : "svm" for a random linear mask, or "geometric" for a rotation and a translation. The
-        command gives the second a `noise` of 0.05; here, pass it yourself.
+    kernel : {"rbf", "linear", "poly", "sigmoid"}, default="rbf"
+        "rbf" is the Gaussian kernel.
+    C, gamma : float or list of float, optional
+        The values to search. LIBSVM's grid if not given.
+    n_landmarks : int or "auto", default="auto"
+        The number of landmarks. With "auto", cross-validation decides.
+    landmarks : {"normal", "uniform"}, default="normal"
+        Draw them with the rows' mean and covariance, or over the rows' ranges.
+    noise : float, default=0.0
+        The standard deviation of Gaussian noise added to each feature before masking.
+    cv : int or splitter, default=5
+        The number of folds, or a splitter that holds out each row once.
+    provider : str or Provider, optional
+        Where to train. On this machine if not given. The token comes from VEILML_TOKEN.
+    random_state : int, optional
+        Steers folds and landmarks, never the mask or the noise. Keep it secret.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, optional
+        The kernel's constant. If not given, 1 for "poly" and 0 for "sigmoid".
+    class_weight : dict or "balanced", optional
+        A factor on C for each class.
+    scoring : str, default="accuracy"
+        What the search maximizes: "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc" or
+        "average_precision".
+    probability : bool, default=False
+        Offer `predict_proba`, calibrated on the held-out scores.
+    threshold : float, optional
+        With two classes, the probability from which ``classes_[1]`` is predicted.
+    releasable : bool, default=False
+        Keep gamma at most 1 / n_features, where `convert_svc` is accurate.
+    memory_mb : int, default=2048
+        Without a provider, the cap on kernel values and Newton matrices.
+    scheduler : str, optional
+        Without a provider, the address of a Dask scheduler to work on.
+    method : {"svm", "geometric"}, default="svm"
+        A random linear mask, or a rotation and a translation. `train_outsourced` gives the second
+        a `noise` of 0.05; here, pass it yourself.
+    schema : Schema or path, optional
+        How to encode a frame's columns. If not given, one is learned where the frame needs it.
 
     Attributes
     ----------
-    best_params_, best_score_, best_index_, cv_results_ : as in GridSearchCV
-    n_landmarks_ : the number of landmarks in the model
-    guarantee_ : what the provider can learn
-    model_ : the result as plain data, which `veilml.save` writes
+    best_params_, best_score_, best_index_, cv_results_
+        As in GridSearchCV.
+    n_landmarks_ : int
+        The number of landmarks in the model.
+    guarantee_ : Guarantee
+        What the provider can learn.
+    model_ : Model
+        The result as plain data, which `veilml.save` writes.
     """
 
     def __init__(
         self,
-        kernel: str = "rbf",
+        kernel: str = defaults.SVM_KERNEL,
         C: Any = None,
         gamma: Any = None,
         n_landmarks: int | str = "auto",
-        landmarks: str = "normal",
+        landmarks: str = defaults.LANDMARKS,
         noise: float = 0.0,
-        cv: Any = 5,
+        cv: Any = defaults.CV,
         provider: str | Provider | None = None,
         random_state: Seed = None,
         *,
-        degree: int = 3,
+        degree: int = defaults.POLY_DEGREE,
         coef0: float | None = None,
         class_weight: Any = None,
-        scoring: str = "accuracy",
+        scoring: str = defaults.SCORING,
         probability: bool = False,
         threshold: float | None = None,
         releasable: bool = False,
         memory_mb: int = defaults.MEMORY_MB,
         scheduler: str | None = None,
-        method: str = "svm",
+        method: str = defaults.OUTSOURCE_METHOD,
+        schema: Any = None,
     ) -> None:
         self.kernel = kernel
         self.C = C
@@ -96,29 +121,31 @@ class OutsourcedSVC(ModelClassifier):
         self.memory_mb = memory_mb
         self.scheduler = scheduler
         self.method = method
+        self.schema = schema
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
-        """Rows with the same value in `groups`, such as one person's, share a fold."""
+        """Mask the rows, have the job solved, and unmask the result.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, or pandas or polars DataFrame
+            The training rows.
+        y : array-like of shape (n_rows,)
+            Their classes.
+        groups : array-like of shape (n_rows,), optional
+            Rows with the same value, such as one person's, share a fold.
+
+        Returns
+        -------
+        self
+        """
         settings = SvmSettings(
             **{field.name: getattr(self, field.name) for field in fields(SvmSettings)}
         )
-        memory_mb: object = self.memory_mb
-        if not isinstance(memory_mb, Integral):
-            raise VeilError(f"memory_mb must be a whole number, not {memory_mb!r}.")
-        if self.provider is not None and self.scheduler is not None:
-            raise VeilError("Pass provider or scheduler, not both: a provider has its own cluster.")
-        rows, labels, interface = self._training_data(X, y)
-        job, key = mask(rows, labels, interface, settings, groups)
-        if self.provider is not None or self.scheduler is not None:
-            warn_of_weak_seed(self.random_state)
-        if self.provider is None:
-            result = solve(job, int(memory_mb), self.scheduler)
-        else:
-            with connect(Provider.of(self.provider)) as remote:
-                result = solve_once(remote, job)
+        venue = Venue.of(self.provider, self.memory_mb, self.scheduler)
+        rows = Rows(*self._training_data(X, y), groups)
+        self.model_, (result,) = train(methods.load(self.method), rows, settings, venue)
         assert isinstance(result, SvmResult)
-        # The key is not kept: an estimator gets pickled, and the model has no use for the mask.
-        self.model_ = unmask(result, key)
         cells = result.outcome.cells
         names = ("C",) if self.kernel == "linear" else ("C", "gamma")
         params = [{name: getattr(cell, name) for name in names} for cell in cells]

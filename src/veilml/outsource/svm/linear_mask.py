@@ -24,13 +24,13 @@ def draw_mask(width: int, entropy: Entropy) -> tuple[Floats, Floats]:
 def mask_rows(
     rows: Matrix,
     order: Ints,
-    centre: Floats,
+    center: Floats,
     kernel: Kernel,
     mask: Floats,
     noise: float,
     entropy: Entropy,
 ) -> Floats:
-    """Each row in `order`, centred, with its noise, lifted and masked; a block at a time."""
+    """Each row in `order`, centered, with its noise, lifted and masked; a block at a time."""
     masked = np.empty((len(order), len(mask)))
     parts = list(blocks(len(order), len(mask)))
     advance = progress.stage("Masking", len(parts))
@@ -39,7 +39,7 @@ def mask_rows(
         block = dense(rows[order[part]])
         if noise:
             block += noise * entropy.normal(*block.shape)
-        np.matmul(kernel.lift_rows(block, centre), mask.T, out=masked[part])
+        np.matmul(kernel.lift_rows(block, center), mask.T, out=masked[part])
         advance()
 
     map_threads(work, parts)

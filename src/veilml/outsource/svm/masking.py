@@ -1,17 +1,12 @@
 """The owner's two steps: mask a table into a job, and unmask the result into a model."""
 
-import hashlib
 from collections.abc import Callable
-from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from veilml.core import container
 from veilml.core.arrays import Floats, Ints, Matrix
-from veilml.core.errors import LeakWarning, VeilError, warn
-from veilml.core.files import PathLike
+from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Entropy, streams
 from veilml.core.threads import map_threads
 from veilml.learn.calibration import calibrate
@@ -22,23 +17,24 @@ from veilml.learn.svm.design import WIDE
 from veilml.models.interface import Interface
 from veilml.models.kinds.landmark import LandmarkScorer
 from veilml.models.model import Model, Selection, check_threshold
-from veilml.outsource.boost import masking
 from veilml.outsource.guarantees import job_guarantee, model_guarantee
-from veilml.outsource.key import AnyKey, BoostKey, SvmKey
+from veilml.outsource.key import SvmKey
 from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.geometric_mask import draw_motion
 from veilml.outsource.svm.landmarks import draw_landmarks
 from veilml.outsource.svm.linear_mask import draw_mask, mask_rows
-from veilml.provider.methods.boost import BoostResult
-from veilml.provider.methods.kinds import AnyResult
 from veilml.provider.methods.svm.messages import SvmJob, SvmResult, check_size
+
+_STORED = "its landmarks, random points that show the rows' mean and spread"
 
 
 def mask(
     rows: Matrix, labels: Ints, interface: Interface, settings: SvmSettings, groups: Any = None
 ) -> tuple[SvmJob, SvmKey]:
     """The seed steers the folds and the landmarks; all else is drawn afresh."""
-    (n_rows, width), kernel, entropy = rows.shape, settings.make_kernel(), Entropy()
+    n_rows, width = rows.shape
+    kernel = settings.make_kernel()
+    entropy = Entropy()
     first, count = settings.landmark_counts(n_rows, width)
     Cs, gammas = settings.grid(width)
     check_size(n_rows, width, count, len(interface.classes))
@@ -59,13 +55,13 @@ def mask(
         lambda draw: draw(), draws, 2 if width >= WIDE else 1
     )
     # Distances ignore a shift, and small norms keep them accurate under the mask.
-    centre = middle if kernel.name == "rbf" else np.zeros(width)
-    landmarks -= centre
+    center = middle if kernel.name == "rbf" else np.zeros(width)
+    landmarks -= center
     order = entropy.permutation(n_rows)
     job = SvmJob(
         guarantee=job_guarantee(kernel, width, settings.noise, is_geometric),
         id=entropy.token(),
-        rows=mask_rows(rows, order, centre, kernel, matrix, settings.noise, entropy),
+        rows=mask_rows(rows, order, center, kernel, matrix, settings.noise, entropy),
         landmarks=kernel.lift_landmarks(landmarks) @ inverse.T,
         labels=labels[order],
         folds=folds[order],
@@ -80,7 +76,7 @@ def mask(
     key = SvmKey(
         job_id=job.id,
         mask=matrix,
-        centre=centre,
+        centre=center,
         landmarks=landmarks,
         order=order,
         labels=job.labels,
@@ -95,55 +91,31 @@ def mask(
     return job, key
 
 
-def write_key(key: AnyKey, job_file: bytes, path: PathLike) -> None:
-    container.write(replace(key, job_digest=hashlib.sha256(job_file).hexdigest()), path)
-
-
-def warn_of_weak_seed(seed: object) -> None:
-    """For a job that leaves this machine."""
-    if isinstance(seed, Integral) and int(seed) < 2**64:
-        warn(
-            "This seed can be guessed, and it gives the landmarks or the pool, which unmask the "
-            "job. Outside of experiments, use none.",
-            LeakWarning,
-        )
-
-
-def unmask(result: AnyResult, key: AnyKey) -> Model:
-    if result.job_id != key.job_id:
-        raise VeilError(
-            "This is the wrong key: it belongs to another job than the result does. "
-            "Use the key that was written with that job."
-        )
-    if isinstance(result, BoostResult) and isinstance(key, BoostKey):
-        return masking.unmask(result, key)
-    if isinstance(result, SvmResult) and isinstance(key, SvmKey):
-        return _unmask_svm(result, key)
-    raise VeilError("The result is of another method than its job. Have the job solved again.")
-
-
-def _unmask_svm(result: SvmResult, key: SvmKey) -> Model:
+def unmask(result: SvmResult, key: SvmKey) -> Model:
     """The weights belong to the masked landmarks, and hold as they are for the plain ones."""
-    outcome, n_scores = result.outcome, len(positive_classes(len(key.interface.classes)))
+    outcome = result.outcome
+    n_scores = len(positive_classes(len(key.interface.classes)))
+    best = outcome.cells[outcome.best]
     # Added rows come after the job's own, and the key does not have their classes.
-    best, own = outcome.cells[outcome.best], outcome.held_out[: len(key.labels)]
+    held_out = outcome.held_out[: len(key.labels)]
     if not (
         1 <= best.n_landmarks <= len(key.landmarks)
         and outcome.weights.shape == (n_scores, best.n_landmarks + 1)
-        and own.shape == (len(key.labels), n_scores)
+        and held_out.shape == (len(key.labels), n_scores)
     ):
         raise VeilError("The result does not fit its job. Have the job solved again.")
     if not outcome.converged:
         warn(NOT_CONVERGED)
-    landmarks, weights = key.landmarks[: best.n_landmarks].copy(), outcome.weights
+    landmarks = key.landmarks[: best.n_landmarks].copy()
+    weights = outcome.weights
     gamma = None if key.kernel.name == "linear" else best.gamma
     return Model(
-        guarantee=model_guarantee(key, len(outcome.held_out)),
+        guarantee=model_guarantee(key, len(outcome.held_out), _STORED),
         interface=key.interface,
         scorer=LandmarkScorer(
             key.kernel, best.gamma, key.centre, landmarks, weights[:, :-1], weights[:, -1]
         ),
         selection=Selection(best.C, gamma, key.scoring, float(np.mean(best.scores))),
-        calibration=calibrate(own, key.labels),
+        calibration=calibrate(held_out, key.labels),
         threshold=key.threshold,
     )

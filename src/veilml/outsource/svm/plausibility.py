@@ -12,12 +12,16 @@ from veilml.learn.metrics import fold_scores
 from veilml.learn.svm.reduced import Reduced, kernel_features
 from veilml.provider.methods.svm.messages import SvmJob, SvmResult
 
-_ROWS, _LANDMARKS, _FOLDS, _GRID_VALUES = 500, 60, 3, 6
+_ROWS = 500
+_LANDMARKS = 60
+_FOLDS = 3
+_GRID_VALUES = 6
 
 
 def warn_if_implausible(job: SvmJob, result: SvmResult) -> None:
     """On rows that it was trained on, a model should do no worse than on held-out ones."""
-    best, some = result.outcome.cells[result.outcome.best], slice(_ROWS)  # The rows are shuffled.
+    best = result.outcome.cells[result.outcome.best]
+    some = slice(_ROWS)  # The rows are shuffled.
     labels = job.labels[some]
     counted = len(labels) if job.scoring == "accuracy" else np.bincount(labels, minlength=2).min()
     allowance = 0.03 + 1 / np.sqrt(max(1, counted))
@@ -26,24 +30,24 @@ def warn_if_implausible(job: SvmJob, result: SvmResult) -> None:
     landmarks = job.landmarks[: best.n_landmarks]
     scores = kernel_features(job.rows[some], landmarks, job.kernel, best.gamma)
     scores = scores @ result.outcome.weights.T
-    own = float(fold_scores(job.scoring, scores[None], labels, np.zeros_like(labels))[0, 0])
+    trained = float(fold_scores(job.scoring, scores[None], labels, np.zeros_like(labels))[0, 0])
     rival, score = "the provider claims", float(np.mean(best.scores))
-    if score <= own + allowance and len(result.outcome.cells) > 1:
+    if score <= trained + allowance and len(result.outcome.cells) > 1:
         rival, score = "a small search here reaches", _small_search(job, some)
-    if score > own + allowance:
+    if score > trained + allowance:
         warn(
-            f"The model's {job.scoring} is {own:.2g} on rows that it was trained on, but {rival} "
-            f"{score:.2g} on held-out ones. The provider may have skipped the search. Evaluate "
-            "the model before you use it."
+            f"The model's {job.scoring} is {trained:.2g} on rows that it was trained on, but "
+            f"{rival} {score:.2g} on held-out ones. The provider may have skipped the search. "
+            "Evaluate the model before you use it."
         )
 
 
 def _small_search(job: SvmJob, rows: slice) -> float:
     labels = job.labels[rows]
     task = replace(job.task, labels=labels, folds=np.arange(len(labels)) % _FOLDS)
-    Cs, gammas = (each[:: math.ceil(len(each) / _GRID_VALUES)] for each in (job.Cs, job.gammas))
-    small, count = Reduced(job.rows[rows], job.landmarks, job.kernel, task), job.first_landmarks
+    Cs, gammas = (axis[:: math.ceil(len(axis) / _GRID_VALUES)] for axis in (job.Cs, job.gammas))
+    small = Reduced(job.rows[rows], job.landmarks, job.kernel, task)
     advance = progress.stage("Checking the search", len(Cs) * len(gammas) * len(task.positives))
     with serial_blas():
-        paths = small.validate(Cs, gammas, min(count, _LANDMARKS), advance)
+        paths = small.validate(Cs, gammas, min(job.first_landmarks, _LANDMARKS), advance)
     return max(path.merit[0] for path in paths)

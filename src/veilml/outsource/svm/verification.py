@@ -1,8 +1,8 @@
-"""Checking a provider's result against the job, for about the price of predicting its rows.
+"""Checking a provider's result against the job, for about the cost of predicting its rows.
 
 The objective f is ½‖w‖² plus a convex loss, so f(w) − min f ≤ ½‖∇f(w)‖². One gradient therefore
-proves that the weights are the minimum for their C and gamma. That this cell is the best cannot be
-proved without doing the search; `plausible` looks for signs that it is not.
+proves that the weights are the minimum for their C and gamma. That this grid point is the best
+cannot be proved without doing the search; `plausibility` looks for signs that it is not.
 """
 
 from itertools import product
@@ -11,42 +11,21 @@ import numpy as np
 
 from veilml.core import progress
 from veilml.core.arrays import Floats, blocks
-from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads
 from veilml.learn.metrics import fold_scores
 from veilml.learn.svm.quadratic import DAMPING
 from veilml.learn.svm.reduced import Cell, kernel_features
-from veilml.outsource.boost.verification import boost_flaw
-from veilml.outsource.svm.plausibility import warn_if_implausible
-from veilml.provider.methods.boost import BoostJob, BoostResult
-from veilml.provider.methods.kinds import AnyJob, AnyResult
 from veilml.provider.methods.svm.messages import SvmJob, SvmResult
 
-# The share of the objective, or of its gain over zero weights, by which the weights may miss.
+# The fraction of the objective, or of its gain over zero weights, by which the weights may miss.
 MAX_GAP = 1e-4
 
 
-def check_result(job: AnyJob, result: AnyResult) -> None:
-    flaw: str | None = "it belongs to another job"
-    if result.job_id == job.id:
-        if isinstance(job, BoostJob) and isinstance(result, BoostResult):
-            flaw = boost_flaw(job, result.outcome)
-        elif (
-            isinstance(job, SvmJob)
-            and isinstance(result, SvmResult)
-            and not (flaw := _flaw(job, result))
-        ):
-            warn_if_implausible(job, result)
-    if flaw:
-        raise VeilError(
-            f"The provider's result failed its check: {flaw}. No model was made. Have the job "
-            "solved again, or by another provider."
-        )
-
-
-def _flaw(job: SvmJob, result: SvmResult) -> str | None:
-    outcome, n_scores = result.outcome, len(job.task.positives)
-    best, grid = outcome.cells[outcome.best], set(product(job.Cs, job.gammas))
+def svm_flaw(job: SvmJob, result: SvmResult) -> str | None:
+    outcome = result.outcome
+    n_scores = len(job.task.positives)
+    best = outcome.cells[outcome.best]
+    grid = set(product(job.Cs, job.gammas))
     if not (
         job.first_landmarks <= best.n_landmarks <= len(job.landmarks)
         and outcome.weights.shape == (n_scores, best.n_landmarks + 1)
@@ -57,7 +36,7 @@ def _flaw(job: SvmJob, result: SvmResult) -> str | None:
     if {(cell.C, cell.gamma) for cell in outcome.cells} != grid:
         return "its values of C and gamma are not those that were asked for"
     if np.mean(best.scores) < max(np.mean(cell.scores) for cell in outcome.cells) - 1e-9:
-        return "the chosen cell is not the best of its own table"
+        return "the chosen grid point is not the best of its own table"
     scores = fold_scores(job.scoring, outcome.held_out[None], job.labels, job.folds)[0]
     if not np.allclose(scores, best.scores, rtol=0, atol=1e-9):
         return "the cross-validated score does not follow from the held-out scores"
@@ -70,28 +49,33 @@ def _flaw(job: SvmJob, result: SvmResult) -> str | None:
 
 
 def relative_gap(job: SvmJob, cell: Cell, weights: Floats) -> float:
-    """For the worst class, a bound on how far the objective is above its minimum, as a share."""
-    landmarks, positives = job.landmarks[: cell.n_landmarks], np.array(job.task.positives)[:, None]
-    costs, parts = job.class_costs[job.labels], list(blocks(len(job.rows), cell.n_landmarks))
+    """For the worst class, a bound on how far the objective is above its minimum, relatively."""
+    landmarks = job.landmarks[: cell.n_landmarks]
+    positives = np.array(job.task.positives)[:, None]
+    costs = job.class_costs[job.labels]
+    parts = list(blocks(len(job.rows), cell.n_landmarks))
     advance = progress.stage("Checking the result", len(parts))
 
     def sums(rows: slice) -> Floats:
         features = kernel_features(job.rows[rows], landmarks, job.kernel, cell.gamma)
         signs = np.where(job.labels[rows] == positives, 1.0, -1.0)
-        own = cell.C * costs[rows]
+        row_costs = cell.C * costs[rows]
         slack = np.maximum(0, 1 - signs * (weights @ features.T))
-        pull = (2 * own * signs * slack) @ features
+        linear = (2 * row_costs * signs * slack) @ features
         # C multiplies the solver's rounding and its damping. These are the sizes that they go by.
         sizes = np.abs(features, out=features)
-        terms = (2 * own * (slack > 0) * (1 + np.abs(weights) @ sizes.T)) @ sizes
-        terms += np.abs(weights).max(axis=1, keepdims=True) * (2 * own @ sizes**2)
+        terms = (2 * row_costs * (slack > 0) * (1 + np.abs(weights) @ sizes.T)) @ sizes
+        terms += np.abs(weights).max(axis=1, keepdims=True) * (2 * row_costs @ sizes**2)
         advance()
-        return np.column_stack([pull, terms, slack**2 @ own])
+        return np.column_stack([linear, terms, slack**2 @ row_costs])
 
     with np.errstate(over="ignore", invalid="ignore"):
-        pull, terms, loss = np.split(sum(map_threads(sums, parts)), [weights.shape[1], -1], axis=1)
-        gradient = np.maximum(0, np.abs(weights - pull) - DAMPING * terms)
-        ridge, at_zero = 0.5 * np.vecdot(weights, weights), cell.C * costs.sum()
+        linear, terms, loss = np.split(
+            sum(map_threads(sums, parts)), [weights.shape[1], -1], axis=1
+        )
+        gradient = np.maximum(0, np.abs(weights - linear) - DAMPING * terms)
+        ridge = 0.5 * np.vecdot(weights, weights)
+        at_zero = cell.C * costs.sum()
         objective = ridge + loss[:, 0]
         # A true minimum is no worse than zero weights, whatever rounding may hide.
         if not (objective <= (1 + MAX_GAP) * at_zero).all():

@@ -1,19 +1,25 @@
 """PerturBoost's job, result and query. They are files of the same kinds as the masked SVM's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from veilml.core.arrays import Bools, Floats, Ints, blocks
-from veilml.core.errors import VeilError, check_limit, check_rules
+from veilml.core.defaults import MEMORY_MB
+from veilml.core.errors import VeilError, check_limit, check_rules, warn
 from veilml.core.guarantee import Guarantee
 from veilml.core.threads import map_threads
-from veilml.learn.boosting import MAX_QUERIES, MAX_ROUNDS, STEP, Boosted
+from veilml.learn.boosting import MAX_QUERIES, MAX_ROUNDS, STEP, Boosted, boost
 from veilml.learn.metrics import Scoring
 from veilml.learn.selection import Task
 from veilml.models.kinds.boosted import Base
+from veilml.provider.limits import QueryCost, Shape
+from veilml.provider.methods.base import Job, JobResult, Query
+from veilml.provider.methods.supplements import Supplement, with_added_rows
 from veilml.provider.methods.svm.messages import check_size, check_task
+from veilml.provider.methods.svm.queries import Reply, reply_with, scoring_bytes
 
 MAX_FEATURES = 2000
 
@@ -26,7 +32,7 @@ def check_boost_size(n_rows: int, n_features: int, n_queries: int, n_classes: in
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MaskedQueries:
-    """Query j is the matrix Q = normals[j]·sharedᵀ, and says yes to a masked row if pᵀQp > 0."""
+    """Weak learner j is Q = normals[j]·sharedᵀ, and says yes to a masked row p if pᵀQp > 0."""
 
     normals: Floats
     shared: Floats
@@ -35,27 +41,26 @@ class MaskedQueries:
         return len(self.normals)
 
     def check_fits(self, kind: str, rows: Floats, n_classes: int) -> None:
-        (n_rows, width), (count, own_width) = rows.shape, self.normals.shape
+        n_rows, width = rows.shape
+        count, learner_width = self.normals.shape
         check_boost_size(n_rows, width - 2, count, n_classes)
         rules = {
             "rows and queries must have one width": (
-                2 < width == own_width and self.shared.shape == (width,)
+                2 < width == learner_width and self.shared.shape == (width,)
             ),
             "there must be rows and queries": n_rows > 0 and count > 0,
         }
         check_rules(kind, rules)
 
     def answers(self, rows: Floats, chosen: Ints | slice = slice(None)) -> Bools:
-        """By row and query."""
+        """Of shape (n_rows, n_chosen)."""
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray((rows * (rows @ self.shared)[:, None]) @ self.normals[chosen].T > 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BoostJob:
+class BoostJob(Job):
     """Masked rows, and the masked pool to boost from. It holds no name of any kind."""
-
-    KIND: ClassVar[str] = "job"
 
     guarantee: Guarantee
     id: str
@@ -82,6 +87,29 @@ class BoostJob:
     def task(self) -> Task:
         return Task(self.labels, self.folds, self.class_costs, self.scoring)
 
+    def cost(self) -> Shape:
+        return Shape(
+            job_id=self.id,
+            rows=len(self.rows),
+            width=self.rows.shape[1],
+            classes=len(self.class_costs),
+            folds=self.task.n_folds,
+            queries=len(self.queries),
+        )
+
+    def solve(self, memory_mb: int = MEMORY_MB, scheduler: str | None = None) -> "BoostResult":
+        if scheduler is not None:
+            warn("Boosting takes one round after another, so it runs here and not on the cluster.")
+
+        def ask(rows: slice) -> Bools:
+            return self.queries.answers(self.rows[rows])
+
+        outcome = boost(ask, len(self.queries), self.task, self.rounds, memory_mb)
+        return BoostResult(self.guarantee, self.id, outcome)
+
+    def extended(self, supplements: Iterable[Supplement]) -> Self:
+        return with_added_rows(self, supplements, lambda added: added.rows)
+
     def describe(self) -> dict[str, Any]:
         return {
             "job_id": self.id,
@@ -97,9 +125,7 @@ class BoostJob:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BoostResult:
-    KIND: ClassVar[str] = "result"
-
+class BoostResult(JobResult):
     guarantee: Guarantee
     job_id: str
     outcome: Boosted
@@ -107,7 +133,8 @@ class BoostResult:
 
     def __post_init__(self) -> None:
         outcome = self.outcome
-        (n_scores, rounds), (steps, n_folds) = outcome.picks.shape, outcome.scores.shape
+        n_scores, rounds = outcome.picks.shape
+        steps, n_folds = outcome.scores.shape
         if not (
             outcome.votes.shape == (n_scores, rounds)
             and outcome.held_out.shape[1:] == (n_scores,)
@@ -122,15 +149,13 @@ class BoostResult:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BoostQuery:
+class BoostQuery(Query):
     """Masked rows, and a model whose half-spaces are masked to match."""
-
-    KIND: ClassVar[str] = "query"
 
     guarantee: Guarantee
     rows: Floats
     queries: MaskedQueries
-    weights: Floats  # By score and half-space. The biases stay with the owner.
+    weights: Floats  # (n_scores, n_half_spaces). The biases stay with the owner.
     type: Literal["boost"] = "boost"
 
     def __post_init__(self) -> None:
@@ -141,6 +166,12 @@ class BoostQuery:
 
     def describe(self) -> dict[str, Any]:
         return {"method": "boost", "rows": len(self.rows), "queries": len(self.queries)}
+
+    def cost(self) -> QueryCost:
+        return QueryCost(scoring_bytes(self.rows, len(self.weights)))
+
+    def answer(self) -> Reply:
+        return reply_with(self.guarantee, self.scores())
 
     def scores(self) -> Floats:
         def score(block: slice) -> Floats:

@@ -10,6 +10,8 @@ from veilml.core.errors import VeilError, check_limit, check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.crypto.seal.parameters import SLOTS, Parameters
 from veilml.crypto.seal.sealed import Sealed
+from veilml.provider.limits import QueryCost
+from veilml.provider.methods.base import Message, Query
 
 # Weights times batches. Each takes a millisecond or more, and the client waits for the reply.
 MAX_PRODUCTS = 50_000
@@ -36,18 +38,20 @@ class Forms:
         return self.count * math.comb(self.width + self.degree - 1, self.degree)
 
     def upload_bytes(self, batches: int, model_encrypted: bool) -> int:
-        ciphertexts = batches * self.width + model_encrypted * self.n_weights
+        ciphertexts = batches * self.width
+        if model_encrypted:
+            ciphertexts += self.n_weights
         return ciphertexts * self.parameters.polynomial_bytes
 
     def memory_bytes(self, batches: int, model_encrypted: bool) -> int:
         """The upload, the loaded rows, the partial sums, and the reply as it is copied."""
-        each = 2 * self.width + (self.degree + 2) * (3 * self.count + self.degree + 1)
+        per_batch = 2 * self.width + (self.degree + 2) * (3 * self.count + self.degree + 1)
         uploaded = self.upload_bytes(batches, model_encrypted)
-        return uploaded + batches * each * self.parameters.polynomial_bytes
+        return uploaded + batches * per_batch * self.parameters.polynomial_bytes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EncryptedReply:
+class EncryptedReply(Message):
     KIND: ClassVar[str] = "reply"
 
     guarantee: Guarantee
@@ -59,9 +63,7 @@ class EncryptedReply:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EncryptedQuery:
-    KIND: ClassVar[str] = "query"
-
+class EncryptedQuery(Query):
     guarantee: Guarantee
     forms: Forms
     rows: Sealed  # By batch and entry. A slot is a row.
@@ -87,9 +89,13 @@ class EncryptedQuery:
         facts = {"method": "CKKS", "degree": self.forms.degree, "slots": SLOTS * self.batches}
         return facts | {"model_encrypted": self.weights is None}
 
+    def cost(self) -> QueryCost:
+        return QueryCost(self.forms.memory_bytes(self.batches, self.weights is None))
+
     def answer(self) -> EncryptedReply:
-        forms, mend = self.forms, "Send fewer rows at a time, or use a smaller model."
-        check_limit("encrypted products", forms.n_weights * self.batches, MAX_PRODUCTS, mend)
+        forms = self.forms
+        fix = "Send fewer rows at a time, or use a smaller model."
+        check_limit("encrypted products", forms.n_weights * self.batches, MAX_PRODUCTS, fix)
         if find_spec("tenseal") is None:
             raise VeilError("This provider lacks veilml's extra 'he'. Ask its operator to add it.")
         from veilml.crypto.seal.polynomial import evaluate

@@ -1,18 +1,22 @@
-"""The record types that share a kind of file, for `container.read` to choose among."""
+"""The registered record types by kind of file, for `container.read` to choose among."""
 
-from typing import TypeAlias
+from pkgutil import resolve_name
+from typing import Any, TypeAlias
 
-from veilml.provider.methods.boost import BoostJob, BoostQuery, BoostResult
-from veilml.provider.methods.ckks import EncryptedQuery, EncryptedReply
-from veilml.provider.methods.svm.messages import SvmJob, SvmResult
-from veilml.provider.methods.svm.queries import Reply, SvmQuery
+from veilml.provider.methods import RECORDS
+from veilml.provider.methods.boost import BoostJob
+from veilml.provider.methods.svm.messages import SvmJob
 
+# The jobs that hold masked rows, which the audit can attack.
 AnyJob: TypeAlias = SvmJob | BoostJob
-AnyResult: TypeAlias = SvmResult | BoostResult
-AnyQuery: TypeAlias = SvmQuery | BoostQuery | EncryptedQuery
-AnyReply: TypeAlias = Reply | EncryptedReply
 
-JOBS: tuple[type[AnyJob], ...] = (SvmJob, BoostJob)
-RESULTS: tuple[type[AnyResult], ...] = (SvmResult, BoostResult)
-QUERIES: tuple[type[AnyQuery], ...] = (SvmQuery, BoostQuery, EncryptedQuery)
-REPLIES: tuple[type[AnyReply], ...] = (Reply, EncryptedReply)
+
+def _of_kind(kind: str) -> tuple[type[Any], ...]:
+    records = (resolve_name(path) for paths in RECORDS.values() for path in paths)
+    return tuple(record for record in records if kind == record.KIND)
+
+
+JOBS = _of_kind("job")
+RESULTS = _of_kind("result")
+QUERIES = _of_kind("query")
+REPLIES = _of_kind("reply")

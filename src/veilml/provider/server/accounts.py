@@ -23,14 +23,15 @@ class Tokens:
     def add(self, name: str) -> str:
         if not re.fullmatch(r"[\w.@-]{1,64}", name):
             raise VeilError("A token's name takes 1 to 64 letters, digits and the signs . @ _ -")
-        token, insert = new_token(), "INSERT OR IGNORE INTO tokens VALUES (?, ?, ?)"
+        token = new_token()
+        insert = "INSERT OR IGNORE INTO tokens VALUES (?, ?, ?)"
         if not self._database.write(insert, name, token_digest(token), time.time()):
             raise VeilError(f"There is a token named {name}. To replace it, remove it first.")
         return token
 
     def remove(self, name: str) -> None:
         if not self._database.write("DELETE FROM tokens WHERE name = ?", name):
-            raise VeilError(f"There is no token named {name}. `veilml tokens list` shows them.")
+            raise VeilError(f"There is no token named {name}. `veilml.TokenStore.list` shows them.")
 
     def created(self) -> dict[str, datetime]:
         rows = self._database.read("SELECT name, created FROM tokens ORDER BY name")
@@ -45,7 +46,8 @@ class Gate:
     """Admits the stored tokens, and `given`, the one that the server was started with."""
 
     def __init__(self, database: Database, given: str | None, is_local: bool) -> None:
-        self._tokens, self._given = Tokens(database), given
+        self._tokens = Tokens(database)
+        self._given = given
         self._given_owner = _owner_of(given, database) if given else None
         self._open = is_local and not given
 

@@ -37,7 +37,8 @@ def create_app(service: Service) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    sender, registry = guard(service.gate.identify), _registry(service.store)
+    sender = guard(service.gate.identify)
+    registry = _registry(service.store)
     app.add_middleware(Observed, registry=registry)
     for kind, status in _STATUSES.items():
         app.add_exception_handler(kind, _answering(status))

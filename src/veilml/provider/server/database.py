@@ -55,7 +55,7 @@ class Database:
 
     def __init__(self, folder: Path) -> None:
         if folder.exists() and not folder.is_dir():
-            raise VeilError(f"{folder} is a file. --data needs a folder.")
+            raise VeilError(f"{folder} is a file. `data` needs a folder.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path = folder / FILE_NAME
         # A file that another command is still making would look emptied, so wait for that one.

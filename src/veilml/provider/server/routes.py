@@ -53,7 +53,9 @@ def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def add_routes(app: FastAPI, service: Service, sender: Callable[..., Awaitable[str]]) -> None:
-    store, limits, folder = service.store, service.store.limits, service.store.folder
+    store = service.store
+    limits = store.limits
+    folder = store.folder
     checks, predictions = map(asyncio.Semaphore, (_CHECKS_AT_ONCE, _PREDICTIONS_AT_ONCE))
     Owner = Annotated[str, Depends(sender)]
 
@@ -156,7 +158,8 @@ async def _isolated(turns: asyncio.Semaphore, work: Callable[[], T]) -> T:
 def _status(job: sqlite3.Row, service: Service) -> Status:
     steps = service.runner.progress.get((job["id"], job["runs"]))
     stage, done, total = steps if steps and job["state"] == "running" else ("", 0, 0)
-    finished, kept = job["finished"], 3600 * service.store.limits.retention_hours
+    finished = job["finished"]
+    kept = 3600 * service.store.limits.retention_hours
     return Status(
         id=job["id"],
         state=job["state"],

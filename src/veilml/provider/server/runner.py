@@ -20,10 +20,12 @@ _log = logging.getLogger(__name__)
 
 class Runner:
     def __init__(self, store: Store, parallel: int, scheduler: str | None) -> None:
-        self._store, self._scheduler = store, scheduler
+        self._store = store
+        self._scheduler = scheduler
         # By job and run: the stage, its steps done and their total. Not worth a write to the disk.
         self.progress: dict[tuple[str, int], tuple[str, int, int]] = {}
-        self._stopping, self._queued = threading.Event(), threading.Semaphore(0)
+        self._stopping = threading.Event()
+        self._queued = threading.Semaphore(0)
         loops = [self._expire, *[self._work] * parallel]
         self._threads = [threading.Thread(target=loop, daemon=True) for loop in loops]
 

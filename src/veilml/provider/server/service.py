@@ -32,7 +32,7 @@ def require_a_token(data: Path) -> None:
                 return
     raise VeilError(
         "A provider that other machines can reach needs a token. Make one with "
-        f"`veilml tokens add NAME --data {data}`, or set {TOKEN_VARIABLE}."
+        f"`veilml.TokenStore.add` for `data={str(data)!r}`, or set {TOKEN_VARIABLE}."
     )
 
 
@@ -45,16 +45,16 @@ def open_service(
     parallel: int,
     scheduler: str | None,
 ) -> Iterator[Service]:
-    # A module whose extra is not installed is skipped.
-    isolation.preload(
-        [tasks.__name__, "veilml.crypto.seal.polynomial", *["distributed"] * bool(scheduler)]
-    )
+    modules = [tasks.__name__, "veilml.crypto.seal.polynomial"]
+    if scheduler:
+        modules.append("distributed")
+    isolation.preload(modules)  # A module whose extra is not installed is skipped.
     with ExitStack() as stack:
         database = stack.enter_context(Database(data))
         try:
             stack.enter_context(filelock.FileLock(data / "provider.lock", timeout=2))
         except filelock.Timeout:
-            raise VeilError(f"Another provider is using {data}. Pass another --data.") from None
+            raise VeilError(f"Another provider is using {data}. Pass another `data`.") from None
         store = Store(database, Folder(data), limits)
         store.recover()
         runner = stack.enter_context(Runner(store, parallel, scheduler))

@@ -51,7 +51,9 @@ class Run:
 
 class Store:
     def __init__(self, database: Database, folder: Folder, limits: Limits) -> None:
-        self._database, self.folder, self.limits = database, folder, limits
+        self._database = database
+        self.folder = folder
+        self.limits = limits
 
     def find(self, owner: str, job_id: str) -> sqlite3.Row:
         rows = self._database.read("SELECT * FROM jobs WHERE id = ? AND owner = ?", job_id, owner)

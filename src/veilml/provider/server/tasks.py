@@ -1,23 +1,21 @@
 """All work on users' files. Each call runs in a process of its own, never in the server's."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from veilml.core import container
 from veilml.core.errors import VeilError
 from veilml.provider.limits import Limits, Shape
-from veilml.provider.methods.ckks import EncryptedQuery
+from veilml.provider.methods.base import Job, Query
 from veilml.provider.methods.kinds import JOBS, QUERIES
-from veilml.provider.methods.svm.queries import SvmQuery
-from veilml.provider.methods.svm.supplements import Supplement, extend
-from veilml.provider.methods.svm.trainer import answer, solve
+from veilml.provider.methods.supplements import Supplement
 
 _UPLOAD = "The upload"
 
 
 def check_job(path: Path, limits: Limits) -> Shape:
-    shape = Shape.of(_read(JOBS, path, limits))
+    job: Job = _read(JOBS, path, limits)
+    shape = job.cost()
     if len(shape.job_id) > 100:
         raise VeilError("The job's id is over 100 characters long.")
     limits.check(shape)
@@ -35,22 +33,16 @@ def train(uploads: Sequence[Path], limits: Limits, scheduler: str | None) -> byt
     if not all(path.exists() for path in uploads):
         raise VeilError("The provider has lost this job's files. Delete it, and send it again.")
     added = (container.read(Supplement, path, "A stored supplement") for path in uploads[1:])
-    job = extend(container.read(JOBS, uploads[0], "The stored job"), added)
-    shape = Shape.of(job)
+    job: Job = container.read(JOBS, uploads[0], "The stored job").extended(added)
+    shape = job.cost()
     limits.check(shape)  # The server may have been started again with lower ones.
-    return container.encode(solve(job, limits.memory_mb - shape.fixed_mb, scheduler))
+    return container.encode(job.solve(limits.memory_mb - shape.fixed_mb, scheduler))
 
 
 def predict(path: Path, limits: Limits) -> bytes:
-    query = _read(QUERIES, path, limits)
-    if isinstance(query, SvmQuery):
-        limits.check_landmarks(len(query.landmarks))
-    if isinstance(query, EncryptedQuery):
-        needed = query.forms.memory_bytes(query.batches, query.weights is None)
-    else:  # The scores are copied as they are joined, encoded and handed over.
-        needed = 8 * (query.rows.size + 4 * len(query.rows) * len(query.weights))
-    limits.check_memory(math.ceil(needed / 2**20))
-    return container.encode(answer(query))
+    query: Query = _read(QUERIES, path, limits)
+    limits.check_query(query.cost())
+    return container.encode(query.answer())
 
 
 def _read(types: tuple[type[container.R], ...], path: Path, limits: Limits) -> container.R:

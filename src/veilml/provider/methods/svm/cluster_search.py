@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
 from itertools import product
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -23,17 +23,18 @@ from veilml.learn.svm.design import Design
 from veilml.learn.svm.kernels import Kernel
 from veilml.learn.svm.reduced import Engine, Reduced, kernel_features, matrix_bytes
 from veilml.learn.svm.sharded import Block, Problem
-from veilml.provider.limits import Shape
-from veilml.provider.methods.svm.messages import SvmJob
+
+if TYPE_CHECKING:
+    from veilml.provider.methods.svm.messages import SvmJob
 
 T = TypeVar("T")
-# A worker that holds less than this share of the features spends its time making them again.
+# A worker that holds less than this fraction of the features spends its time making them again.
 _LEAST_HELD = 1 / 4
 _BLOCK_BYTES = 32 << 20
 
 
-def engine_for(job: SvmJob, cluster: Cluster, memory_mb: int) -> Engine:
-    room_mb = (cluster.task_bytes >> 20) - Shape.of(job).fixed_mb
+def engine_for(job: "SvmJob", cluster: Cluster, memory_mb: int) -> Engine:
+    room_mb = (cluster.task_bytes >> 20) - job.cost().fixed_mb
     whole = Reduced(job.rows, job.landmarks, job.kernel, job.task, min(memory_mb, room_mb))
     features = 8 * len(job.rows) * (job.first_landmarks + 1)
     if (room_mb << 20) - matrix_bytes(job.first_landmarks, job.task.n_folds) >= (
@@ -97,10 +98,10 @@ class _ByGamma(Engine):
             return begun if is_alive(begun) else self._start(work, slot)
 
         def count_steps() -> None:
-            for _ in next(shares):
+            for _ in next(portions):
                 advance()
 
-        shares = iter(np.array_split(range(steps), len(works)))
+        portions = iter(np.array_split(range(steps), len(works)))
         return self._cluster.gather([partial(start, work) for work in works], count_steps)
 
     def _start(self, work: Callable[[Reduced], object], slot: int) -> Any:
@@ -136,11 +137,11 @@ def _fit(
 
 
 class _ByRows(Engine):
-    def __init__(self, job: SvmJob, cluster: Cluster, memory_mb: int) -> None:
+    def __init__(self, job: "SvmJob", cluster: Cluster, memory_mb: int) -> None:
         self._job, self._cluster, self._cap = job, cluster, min(memory_mb << 20, cluster.task_bytes)
         count = max(cluster.threads, math.ceil(4 * job.rows.nbytes / cluster.task_bytes))
         size = math.ceil(len(job.rows) / count)
-        runs = (slice(at, at + size) for at in range(0, len(job.rows), size))
+        runs = (slice(start, start + size) for start in range(0, len(job.rows), size))
         self._pieces = [Sent(Block(job.rows[r], job.labels[r], job.folds[r])) for r in runs]
 
     def room(self, count: int) -> int:
@@ -169,7 +170,7 @@ class _ByRows(Engine):
 
 def _features(landmarks: Floats, kernel: Kernel, gamma: float, piece: Block) -> Iterator[Block]:
     size = max(1, _BLOCK_BYTES // (8 * max(len(landmarks), 50)))
-    for at in range(0, len(piece.labels), size):
-        rows = slice(at, at + size)
+    for start in range(0, len(piece.labels), size):
+        rows = slice(start, start + size)
         features = kernel_features(piece.values[rows], landmarks, kernel, gamma)
         yield Block(features, piece.labels[rows], piece.folds[rows])

@@ -1,12 +1,13 @@
 """What passes between owner and provider to train: a job one way, its result the other."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints
-from veilml.core.defaults import MAX_LANDMARKS
+from veilml.core.defaults import MAX_LANDMARKS, MEMORY_MB
 from veilml.core.errors import VeilError, check_limit, check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.learn.folds import MAX_FOLDS
@@ -14,6 +15,10 @@ from veilml.learn.metrics import Scoring
 from veilml.learn.selection import Task, grid_values
 from veilml.learn.svm.kernels import Kernel
 from veilml.learn.svm.reduced import Outcome
+from veilml.provider.limits import Shape
+from veilml.provider.methods.base import Job, JobResult
+from veilml.provider.methods.supplements import Supplement, with_added_rows
+from veilml.provider.methods.svm.trainer import search
 from veilml.tables.schema.learn import MAX_CLASSES
 from veilml.tables.table import MAX_CELLS
 
@@ -40,10 +45,8 @@ def check_task(task: Task, n_rows: int) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SvmJob:
+class SvmJob(Job):
     """Masked rows and the search to run on them. It holds no name of any kind."""
-
-    KIND: ClassVar[str] = "job"
 
     guarantee: Guarantee
     id: str
@@ -80,6 +83,35 @@ class SvmJob:
     def task(self) -> Task:
         return Task(self.labels, self.folds, self.class_costs, self.scoring)
 
+    def cost(self) -> Shape:
+        return Shape(
+            job_id=self.id,
+            rows=len(self.rows),
+            width=self.rows.shape[1],
+            classes=len(self.class_costs),
+            folds=self.task.n_folds,
+            landmarks=len(self.landmarks),
+            first_landmarks=self.first_landmarks,
+            Cs=len(self.Cs),
+            gammas=len(self.gammas),
+        )
+
+    def solve(self, memory_mb: int = MEMORY_MB, scheduler: str | None = None) -> "SvmResult":
+        return SvmResult(self.guarantee, self.id, search(self, memory_mb, scheduler))
+
+    def extended(self, supplements: Iterable[Supplement]) -> Self:
+        return with_added_rows(self, supplements, self._under_this_mask)
+
+    def _under_this_mask(self, added: Supplement) -> Floats:
+        """A row's products with the landmarks are the same under every mask, and determine it.
+
+        So the provider can do this, which is why the groups' fresh masks hide nothing more.
+        """
+        inverse = np.linalg.pinv(self.landmarks)
+        groups = np.split(added.rows, range(added.group_rows, len(added.rows), added.group_rows))
+        pairs = zip(groups, added.landmarks, strict=True)
+        return np.vstack([group @ landmarks.T @ inverse.T for group, landmarks in pairs])
+
     def describe(self) -> dict[str, Any]:
         return {
             "job_id": self.id,
@@ -95,9 +127,7 @@ class SvmJob:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SvmResult:
-    KIND: ClassVar[str] = "result"
-
+class SvmResult(JobResult):
     guarantee: Guarantee
     job_id: str
     outcome: Outcome

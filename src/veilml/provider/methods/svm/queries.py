@@ -6,25 +6,25 @@ from typing import Any, ClassVar
 import numpy as np
 
 from veilml.core.arrays import Floats, blocks
-from veilml.core.errors import check_rules
+from veilml.core.errors import VeilError, check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.core.threads import map_threads
 from veilml.learn.svm.kernels import Kernel
+from veilml.provider.limits import QueryCost
+from veilml.provider.methods.base import Message, Query
 from veilml.provider.methods.svm.messages import check_size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SvmQuery:
+class SvmQuery(Query):
     """Masked rows, and a model whose landmarks are masked to match."""
-
-    KIND: ClassVar[str] = "query"
 
     guarantee: Guarantee
     rows: Floats
     landmarks: Floats
     kernel: Kernel
     gamma: float
-    weights: Floats  # By score and landmark. The biases stay with the owner.
+    weights: Floats  # (n_scores, n_landmarks). The biases stay with the owner.
 
     def __post_init__(self) -> None:
         (n_rows, width), (count, landmark_width) = self.rows.shape, self.landmarks.shape
@@ -40,6 +40,12 @@ class SvmQuery:
     def describe(self) -> dict[str, Any]:
         return {"rows": len(self.rows), "n_landmarks": len(self.landmarks)}
 
+    def cost(self) -> QueryCost:
+        return QueryCost(scoring_bytes(self.rows, len(self.weights)), len(self.landmarks))
+
+    def answer(self) -> "Reply":
+        return reply_with(self.guarantee, self.scores())
+
     def scores(self) -> Floats:
         def score(block: slice) -> Floats:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -50,14 +56,25 @@ class SvmQuery:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reply:
+class Reply(Message):
     KIND: ClassVar[str] = "reply"
 
     guarantee: Guarantee
-    scores: Floats  # By row and score.
+    scores: Floats  # (n_rows, n_scores)
 
     def __post_init__(self) -> None:
         check_rules(self.KIND, {"the scores must be a matrix": self.scores.ndim == 2})
 
     def describe(self) -> dict[str, Any]:
         return {"rows": len(self.scores)}
+
+
+def scoring_bytes(rows: Floats, n_scores: int) -> int:
+    """The rows and their scores, which are copied as they are joined, encoded and handed over."""
+    return 8 * (rows.size + 4 * len(rows) * n_scores)
+
+
+def reply_with(guarantee: Guarantee, scores: Floats) -> Reply:
+    if not np.isfinite(scores).all():
+        raise VeilError("The values in a row are too large to score.")
+    return Reply(guarantee, scores)

@@ -1,8 +1,8 @@
 """Rows added to a job: groups under masks of their own, each with a copy of the landmarks."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError, check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.provider.limits import Shape
-from veilml.provider.methods.boost import BoostJob
-from veilml.provider.methods.kinds import AnyJob
+
+J = TypeVar("J")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,24 +55,20 @@ class Supplement:
         check_rules(self.KIND, rules)
 
 
-def extend(job: AnyJob, supplements: Iterable[Supplement]) -> AnyJob:
-    """The job with the added rows after its own, and under its own mask.
-
-    A row's products with the landmarks are the same under every mask, and they determine the row.
-    So the provider can do this, which is why the groups' fresh masks hide nothing more.
-    """
-    rows, labels, folds, inverse = [job.rows], [job.labels], [job.folds], None
+def with_added_rows(
+    job: J, supplements: Iterable[Supplement], rows_of: Callable[[Supplement], Floats]
+) -> J:
+    """For a job with rows, labels and folds. `rows_of` puts added rows under the job's mask."""
+    masked: Any = job
+    rows, labels, folds = [masked.rows], [masked.labels], [masked.folds]
     for added in supplements:
-        added.check_fits(Shape.of(job))
+        added.check_fits(masked.cost())
+        rows.append(rows_of(added))
         labels.append(added.labels)
         folds.append(added.folds)
-        if isinstance(job, BoostJob):
-            rows.append(added.rows)
-            continue
-        inverse = np.linalg.pinv(job.landmarks) if inverse is None else inverse
-        for at, landmarks in enumerate(added.landmarks):
-            group = added.rows[at * added.group_rows : (at + 1) * added.group_rows]
-            rows.append(group @ landmarks.T @ inverse.T)
     if len(rows) == 1:
         return job
-    return replace(job, rows=np.vstack(rows), labels=np.hstack(labels), folds=np.hstack(folds))
+    extended: J = replace(
+        masked, rows=np.vstack(rows), labels=np.hstack(labels), folds=np.hstack(folds)
+    )
+    return extended

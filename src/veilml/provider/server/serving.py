@@ -1,0 +1,182 @@
+"""Running a provider."""
+
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from veilml.cluster.connection import Cluster, ClusterDown
+from veilml.core import defaults, progress
+from veilml.core.errors import VeilError, check_count, is_within, warn
+from veilml.core.files import PathLike
+from veilml.core.notebook import summary_html
+from veilml.net.access import TOKEN_VARIABLE, is_issued, token_from_environment
+from veilml.net.server import Endpoint
+from veilml.provider.limits import Limits
+from veilml.provider.server.app import create_app
+from veilml.provider.server.service import open_service, require_a_token
+
+
+class RunningProvider:
+    """A provider that serves from a thread, from `serve`. Leaving its ``with`` block stops it.
+
+    Attributes
+    ----------
+    url : str
+        Where it listens.
+    data : pathlib.Path
+        Its folder for jobs and tokens.
+    """
+
+    def __init__(self, url: str, data: Path, ended: threading.Event, parts: ExitStack) -> None:
+        self.url = url
+        self.data = data
+        self._ended = ended
+        self._parts = parts
+
+    def wait(self) -> None:
+        """Block until it has stopped, or until Ctrl-C."""
+        while not self._ended.wait(0.2):  # On Windows, Ctrl-C cannot end a wait without a limit.
+            pass
+
+    def stop(self) -> None:
+        """Stop serving. A job that was running starts again when the folder is next served."""
+        self._parts.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        return f"<veilml provider at {self.url}: {self._state}>"
+
+    def _repr_html_(self) -> str:
+        facts = {"URL": self.url, "data": self.data, "state": self._state}
+        return summary_html("Provider", facts)
+
+    @property
+    def _state(self) -> str:
+        return "stopped" if self._ended.is_set() else "running"
+
+
+def serve(
+    *,
+    host: str = defaults.HOST,
+    port: int = defaults.PORT,
+    tls_cert: PathLike | None = None,
+    tls_key: PathLike | None = None,
+    behind_proxy: bool = False,
+    data: PathLike = defaults.DATA_FOLDER,
+    scheduler: str | None = None,
+    parallel: int = defaults.PARALLEL_JOBS,
+    max_upload_mb: int = defaults.MAX_UPLOAD_MB,
+    max_grid_cells: int = defaults.MAX_GRID_CELLS,
+    max_landmarks: int = defaults.MAX_LANDMARKS,
+    max_queue: int = defaults.MAX_QUEUE,
+    memory_mb: int = defaults.MEMORY_MB,
+    retention_hours: float = defaults.RETENTION_HOURS,
+    background: bool = False,
+) -> RunningProvider:
+    """Run a provider, which solves jobs sent over HTTP, as `veilml serve` does.
+
+    It accepts the tokens of its `TokenStore`, and the one in VEILML_TOKEN. Jobs run in processes
+    of their own, so a script must call this under ``if __name__ == "__main__":``.
+
+    Parameters
+    ----------
+    host : str, default="127.0.0.1"
+        Any but a loopback address needs a token, and TLS or `behind_proxy`.
+    port : int, default=8750
+        0 picks a free one.
+    tls_cert, tls_key : path, optional
+        The certificate with its chain, and its private key, as PEM.
+    behind_proxy : bool, default=False
+        A proxy in front of this server does the TLS.
+    data : path, default="veilml-data"
+        The folder for jobs and tokens.
+    scheduler : str, optional
+        The address of a Dask scheduler to train on.
+    parallel : int, default=1
+        The jobs that run at a time.
+    max_upload_mb : int, default=1024
+        The size of one upload.
+    max_grid_cells : int, default=1000
+        A job's values of C times its gammas.
+    max_landmarks : int, default=5000
+        A job's landmarks, spare ones too.
+    max_queue : int, default=100
+        One token's queued and running jobs.
+    memory_mb : int, default=2048
+        The memory of one job.
+    retention_hours : float, default=168
+        How long a job is kept after its end.
+    background : bool, default=False
+        Return at once, and serve from a thread. Otherwise this blocks until Ctrl-C.
+
+    Returns
+    -------
+    RunningProvider
+        With `background`, use it in a ``with`` block, or call its `stop`.
+    """
+    token = token_from_environment()
+    check_count("port", port, 0, 65535)
+    endpoint = Endpoint(host, port, _path(tls_cert), _path(tls_key), behind_proxy)
+    check_count("parallel", parallel, 1, defaults.MAX_PARALLEL_JOBS)
+    check_count("max_upload_mb", max_upload_mb)
+    check_count("max_grid_cells", max_grid_cells)
+    check_count("max_landmarks", max_landmarks, 1, defaults.MAX_LANDMARKS)
+    check_count("max_queue", max_queue)
+    check_count("memory_mb", memory_mb)
+    if not is_within(retention_hours, 0, 1e6) or retention_hours == 0:
+        raise VeilError("`retention_hours` must be above 0, and at most 1,000,000.")
+    limits = Limits(
+        upload_mb=max_upload_mb,
+        grid_cells=max_grid_cells,
+        landmarks=max_landmarks,
+        queue=max_queue,
+        memory_mb=memory_mb,
+        retention_hours=retention_hours,
+    )
+    provider = _start(endpoint, Path(data), limits, token, parallel, scheduler)
+    if not background:
+        with provider:
+            provider.wait()
+    return provider
+
+
+def _start(
+    endpoint: Endpoint,
+    data: Path,
+    limits: Limits,
+    token: str | None,
+    parallel: int,
+    scheduler: str | None,
+) -> RunningProvider:
+    if token and is_issued(token):  # It stays its user's, and removing it still revokes it.
+        token = None
+    if token is None and not endpoint.is_local:
+        require_a_token(data)
+    if scheduler is not None:
+        try:  # A mistyped address shows now, and not at the first job.
+            Cluster(scheduler).close()
+        except ClusterDown as error:
+            warn(f"{error} Jobs will wait until then.")
+    with ExitStack() as parts:
+        listener = parts.enter_context(endpoint.listen())
+        service = parts.enter_context(
+            open_service(data, limits, token, endpoint.is_local, parallel, scheduler)
+        )
+        if service.gate.is_open:
+            warn(
+                "There is no token, so every user of this machine can use this provider. "
+                f"Set {TOKEN_VARIABLE}, or make one with `veilml.TokenStore.add`."
+            )
+        ended = parts.enter_context(endpoint.serving(create_app(service), listener))
+        progress.report("Starting the provider", 1, 1)  # A listener now shows the notes it held.
+        return RunningProvider(endpoint.url(listener), data.resolve(), ended, parts.pop_all())
+
+
+def _path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given)
