@@ -11,7 +11,7 @@ from veilml.joint import messages
 from veilml.joint.knn.tokens import TableTokens
 from veilml.joint.parties import allowance
 from veilml.joint.parties.agreement import Agreement
-from veilml.joint.parties.holder import Holder, Holding
+from veilml.joint.parties.holder import HolderServer, Holding
 from veilml.joint.parties.party import Caller, Party, direct
 from veilml.joint.training.coordinator import JointSettings, train
 from veilml.models.interface import Interface
@@ -38,7 +38,7 @@ class Group:
             account = Account(folder / f"{name}.ledger", budget, 1e-4)
             allowed = allowance.Allowance(["private"], max_queries, folder / name, account)
             self.allowances[name] = allowed
-            self.servers[name] = Holder(self.keys[name], self.agreement, holding, allowed)
+            self.servers[name] = HolderServer(self.keys[name], self.agreement, holding, allowed)
 
     def caller(self, name, interrupt_at=None, interruption=None):
         """`interruption` runs before the message with that number is delivered."""

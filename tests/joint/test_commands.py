@@ -27,6 +27,7 @@ from veilml.joint.parties.parties_file import Parties
 from veilml.joint.parties.party import Party
 from veilml.tables.schema.file import read_schema, schema_text
 
+pytestmark = pytest.mark.slow
 HOLDERS = ("east", "west", "north")
 QUERY, TRAIN = (
     "joint query parties.toml new.csv --key ann.key",

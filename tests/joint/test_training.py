@@ -18,7 +18,9 @@ from veilml.joint import messages
 from veilml.joint.knn.tokens import TableTokens
 from veilml.joint.parties import local
 from veilml.joint.parties.holder import Holding
+from veilml.joint.training import coordinator
 from veilml.joint.training.private import Private
+from veilml.models.interface import Interface
 from veilml.privacy.noise import Noise, gaussian_scale
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* rows are few for these moments")
@@ -94,7 +96,7 @@ def first_round(caller, plan):
 def test_holders_count_the_pool_themselves(use):
     """Two columns at degree 2 have 15 moments, and need 15 rows."""
     plan = messages.Plan(use, 10**6, 2, 0.5)
-    with pytest.raises(veilml.LeakError, match=r"12 pooled rows.*under 15.*--accept-leak"):
+    with pytest.raises(veilml.LeakError, match=r"12 pooled rows.*under 15.*`accept_leak=True`"):
         first_round(parties(n_rows=4, accept_leak=False), plan)
     assert first_round(parties(n_rows=5, accept_leak=False), plan).words.any()
     assert first_round(parties(n_rows=4, accept_leak=True), plan).words.any()
@@ -111,6 +113,27 @@ def test_rows_without_a_label_do_not_count_for_the_pool():
     caller = local.gather([Holding(rows, labels, rows)] * 3, **agreed)
     with pytest.raises(veilml.LeakError, match="6 pooled rows"):
         first_round(caller, messages.Plan("train", 150, 2, 0.5))
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("n_labeled", [4, 5])
+def test_the_guarantee_calls_a_pool_small_when_the_holders_do(n_labeled, exact, rng):
+    """Each of three holders has 50 rows, and 15 labeled ones are needed."""
+    rows = rng.uniform(-1, 1, (50, 2))
+    labels = np.where(np.arange(50) < n_labeled, np.arange(50) % 2, -1)
+    agreed = {"n_classes": 2, "n_features": 2, "tokens": TableTokens.of([0, 0], 2)}
+
+    def train(accept_leak):
+        caller = local.gather([Holding(rows, labels, rows)] * 3, accept_leak=accept_leak, **agreed)
+        settings = coordinator.JointSettings(exact=exact)
+        return str(coordinator.train(caller, Interface((0, 1), 2), settings).guarantee)
+
+    if n_labeled == 5:
+        assert "are few" not in train(accept_leak=False)
+    else:
+        assert "12 rows are few" in train(accept_leak=True)
+        with pytest.raises(veilml.LeakError, match="12 pooled rows"):
+            train(accept_leak=False)
 
 
 def test_an_older_holder_counts_as_no_rows(monkeypatch):
@@ -221,7 +244,7 @@ def test_a_private_model_learns_and_saves(n_classes, tmp_path):
         ({}, 2, "3 holders or more"),
         ({"epsilon": 1}, 3, "public knowledge"),
         ({"epsilon": 1, "exact": True} | DECLARED, 3, "adds no noise"),
-        ({"epsilon": 1, "delta": 0} | DECLARED, 3, "delta must be above 0"),
+        ({"epsilon": 1, "delta": 0} | DECLARED, 3, "`delta` must be above 0"),
         ({"epsilon": 1, "colluders": 3} | DECLARED, 3, "under the number"),
         ({"degree": 20}, 3, "lower degree"),
         ({"C": [1, 2]}, 3, "one number"),

@@ -26,7 +26,9 @@ class Masker(Secret):
     """One holder's masks for one training, from a key that is never stored."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._key, self._shared = name, PartyKey.new(), dict[str, bytes]()
+        self._name = name
+        self._key = PartyKey.new()
+        self._shared: dict[str, bytes] = {}
         self.public = self._key.public
 
     def meet(self, other: str, public: str) -> None:
@@ -57,7 +59,7 @@ def unmasked(parts: Mapping[str, Ints]) -> Ints:
 
 
 class FixedPoint:
-    """Arrays as whole numbers. Each has a public bound on its sum, which sets its precision."""
+    """Arrays as integers. Each has a public bound on its sum, which sets its precision."""
 
     def __init__(self, *fields: tuple[int, float]) -> None:
         """Each field is a size and a bound."""
@@ -67,10 +69,10 @@ class FixedPoint:
 
     def encode(self, *arrays: Floats) -> Ints:
         pairs = zip(arrays, self._scales, strict=True)
-        return np.concatenate([np.rint(own.ravel() * scale) for own, scale in pairs]).astype(
+        return np.concatenate([np.rint(values.ravel() * scale) for values, scale in pairs]).astype(
             np.int64
         )
 
     def decode(self, words: Ints) -> Sequence[Floats]:
         parts = np.split(words, np.cumsum(self._sizes)[:-1])
-        return [own / scale for own, scale in zip(parts, self._scales, strict=True)]
+        return [values / scale for values, scale in zip(parts, self._scales, strict=True)]

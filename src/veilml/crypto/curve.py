@@ -39,8 +39,8 @@ def times(scalar: bytes, points: Iterable[bytes]) -> list[bytes]:
 
 
 def times_in_threads(scalar: bytes, points: list[bytes]) -> list[bytes]:
-    runs = (points[at : at + _RUN] for at in range(0, len(points), _RUN))
-    return [point for run in map_threads(lambda own: times(scalar, own), runs) for point in run]
+    runs = (points[start : start + _RUN] for start in range(0, len(points), _RUN))
+    return [point for run in map_threads(lambda batch: times(scalar, batch), runs) for point in run]
 
 
 def marks(points: Iterable[bytes]) -> list[bytes]:
@@ -56,4 +56,4 @@ def unpacked(rows: Bytes, size: int) -> list[bytes]:
     if rows.shape[1:] != (size,):
         raise VeilError("The points have the wrong length.")
     data = rows.tobytes()
-    return [data[at : at + size] for at in range(0, len(data), size)]
+    return [data[start : start + size] for start in range(0, len(data), size)]

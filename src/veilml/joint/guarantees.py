@@ -30,7 +30,7 @@ MATCHING = Guarantee(
 
 def queries(agreed: Agreement, *more: str) -> Guarantee:
     similarity = "its similarity to the query"
-    if agreed.protocol == "dh" and agreed.parts:
+    if agreed.matching.shows_parts and agreed.parts:
         similarity += " for each holder's columns"
     reveals = [
         "To the querier: the label, and each holder's number of records. A querier can choose its "
@@ -42,11 +42,7 @@ def queries(agreed: Agreement, *more: str) -> Guarantee:
     ]
     if not isinstance(agreed.tokens, TableTokens):
         reveals.append("To the broker: the norms of the query and of each record.")
-        if agreed.protocol == "dh":
-            reveals.append(
-                "To all: the query's length and both sides' highest counts, rounded up. To the "
-                "querier: the number of tokens in all of a holder's records together."
-            )
+        reveals += agreed.matching.token_list_leaks
     assumes = [
         _FOLLOW,
         "The broker sides with nobody. With a holder it recovers the query, and with the querier "
@@ -54,8 +50,7 @@ def queries(agreed: Agreement, *more: str) -> Guarantee:
         "A querier that breaks the protocol still gets only labels, but can show the broker "
         "values of the records. What the time of an answer tells is not covered.",
     ]
-    if agreed.protocol == "bfv":
-        assumes.append("The broker makes its keys honestly. No holder can check that.")
+    assumes += agreed.matching.assumes
     if agreed.parts:
         assumes.append(
             "Holders of columns know the shuffle, so with one of them the broker also gets each "
@@ -82,7 +77,10 @@ def has_few_rows(width: int, degree: int, n_rows: int) -> bool:
     return n_rows < least_rows(width, degree)
 
 
-def training(agreed: Agreement, plan: Plan, n_rounds: int, interface: Interface) -> Guarantee:
+def training(
+    agreed: Agreement, plan: Plan, n_rounds: int, n_labeled: int, interface: Interface
+) -> Guarantee:
+    """Only labeled rows are in the sums, so only they hide each other, as the holders count too."""
     known = (
         "To the coordinator: each holder's number of rows.",
         *(interface.schema.reveals() if interface.schema else ()),
@@ -97,12 +95,12 @@ def training(agreed: Agreement, plan: Plan, n_rounds: int, interface: Interface)
         "tells more."
     )
     reveals = [moments, *known, "To the holders: each other's numbers of labeled rows."]
-    if has_few_rows(agreed.n_features, plan.degree, plan.n_rows):
+    if has_few_rows(agreed.n_features, plan.degree, n_labeled):
         few = (
-            f"{plan.n_rows:,} rows are few for these moments, from which the coordinator may "
+            f"{n_labeled:,} rows are few for these moments, from which the coordinator may "
             "then work out most of the rows."
         )
-        warn(f"{few} Use a lower degree, or epsilon.", LeakWarning)
+        warn(f"{few} Use a lower degree, or `epsilon`.", LeakWarning)
         reveals.insert(0, few)
     if plan.use == "exact":
         reveals.insert(
@@ -129,8 +127,9 @@ def training(agreed: Agreement, plan: Plan, n_rounds: int, interface: Interface)
 def _private_training(
     agreed: Agreement, epsilon: float, delta: float, known: tuple[str, ...]
 ) -> Guarantee:
-    adversary = f"the coordinator with up to {agreed.colluders} holder(s), and whoever receives "
-    adversary += "the model"
+    adversary = (
+        f"the coordinator with up to {agreed.colluders} holder(s), and whoever receives the model"
+    )
     assumes = [
         _FOLLOW,
         "Bounds, categories, classes and settings were chosen without a look at the rows.",
@@ -184,11 +183,11 @@ def holder_risks(
         )
         if accept_leak:
             risks.append(
-                f"With --accept-leak, a coordinator may work out most rows of a pool of under "
-                f"{least_rows(agreed.n_features, 2):,}."
+                "With `accept_leak=True`, a coordinator may work out most rows of a pool of "
+                f"under {least_rows(agreed.n_features, 2):,}."
             )
     if "exact" in uses:
-        risks.append("The rounds of --exact show rows to the coordinator, who can pick them.")
+        risks.append("The rounds of `exact=True` show rows to the coordinator, who can pick them.")
     if "private" in uses and agreed.colluders == 0:
         risks.append(
             "With colluders = 0, epsilon does not hold against another holder, who knows its own "

@@ -1,4 +1,4 @@
-"""Private matching: a holder learns which of its IDs the others have, and how many they have."""
+"""Private set intersection: a holder learns which of its IDs the others have, and their counts."""
 
 import secrets
 from collections.abc import Iterable, Sequence
@@ -23,8 +23,10 @@ def distinct_ids(ids: Iterable[str]) -> list[str]:
 
 def shared_ids(caller: Caller, ids: Iterable[str]) -> set[str]:
     """Those of `distinct_ids` that all other holders have too."""
-    ours, others = distinct_ids(ids), set(caller.agreement.holders) - {caller.party.name}
-    points, shared = map_threads(curve.point_of, ours), set(ours)
+    ours = distinct_ids(ids)
+    others = set(caller.agreement.holders) - {caller.party.name}
+    points = map_threads(curve.point_of, ours)
+    shared = set(ours)
     for name in greet(caller, others, "match", len(ours)):
         scalar = curve.new_scalar()
         blinded = curve.packed(curve.times_in_threads(scalar, points), curve.POINT)
@@ -33,13 +35,14 @@ def shared_ids(caller: Caller, ids: Iterable[str]) -> set[str]:
             if answer.marks is None or len(answer.marks) != len(ours):
                 raise VeilError("Its answer does not fit the IDs.")
             theirs = curve.times_in_threads(scalar, curve.unpacked(answer.points, curve.POINT))
-            known, marks = set(curve.marks(theirs)), curve.unpacked(answer.marks, curve.MARK)
-        shared &= {own for own, mark in zip(ours, marks, strict=True) if mark in known}
+            known = set(curve.marks(theirs))
+            marks = curve.unpacked(answer.marks, curve.MARK)
+        shared &= {text for text, mark in zip(ours, marks, strict=True) if mark in known}
     return shared
 
 
 def answer(asked: Sequence[bytes], ids: Iterable[str]) -> Match:
     scalar = curve.new_scalar()
     marks = curve.marks(curve.times_in_threads(scalar, list(asked)))
-    own = curve.times_in_threads(scalar, map_threads(curve.point_of, distinct_ids(ids)))
-    return Match(curve.packed(sorted(own), curve.POINT), curve.packed(marks, curve.MARK))
+    points = curve.times_in_threads(scalar, map_threads(curve.point_of, distinct_ids(ids)))
+    return Match(curve.packed(sorted(points), curve.POINT), curve.packed(marks, curve.MARK))

@@ -23,11 +23,11 @@ _FLOOD_BITS = 100
 @cache
 def context() -> Any:
     """SEAL refuses to work in it if the parameters fall short of 128-bit security."""
-    own = sealapi.EncryptionParameters(sealapi.SCHEME_TYPE.BFV)
-    own.set_poly_modulus_degree(SLOTS)
-    own.set_coeff_modulus(sealapi.CoeffModulus.Create(SLOTS, _PRIME_BITS))
-    own.set_plain_modulus(MODULUS)
-    return sealapi.SEALContext(own, True, sealapi.SEC_LEVEL_TYPE.TC128)
+    settings = sealapi.EncryptionParameters(sealapi.SCHEME_TYPE.BFV)
+    settings.set_poly_modulus_degree(SLOTS)
+    settings.set_coeff_modulus(sealapi.CoeffModulus.Create(SLOTS, _PRIME_BITS))
+    settings.set_plain_modulus(MODULUS)
+    return sealapi.SEALContext(settings, True, sealapi.SEC_LEVEL_TYPE.TC128)
 
 
 @cache
@@ -62,8 +62,10 @@ class Multiplier:
     """Works on ciphertexts under one public key. A crafted key would expose the weights."""
 
     def __init__(self, public_key: Bytes, entropy: Entropy) -> None:
-        self._encryptor, self._entropy = _encryptor(public_key), entropy
-        self._evaluator, self._level = sealapi.Evaluator(context()), context().first_parms_id()
+        self._encryptor = _encryptor(public_key)
+        self._entropy = entropy
+        self._evaluator = sealapi.Evaluator(context())
+        self._level = context().first_parms_id()
 
     def open(self, vector: Sealed) -> list[Any]:
         parts = list(serial.load(vector, context()))
@@ -92,7 +94,8 @@ class Multiplier:
     def _terms(self, vector: Sequence[Any], weights: Ints) -> Iterator[Any]:
         for part, slots in zip(vector, weights, strict=True):
             if slots.any():  # SEAL refuses to multiply by zero.
-                plain, term = encode(slots), sealapi.Ciphertext()
+                plain = encode(slots)
+                term = sealapi.Ciphertext()
                 self._evaluator.transform_to_ntt_inplace(plain, self._level)
                 self._evaluator.multiply_plain(part, plain, term)
                 yield term
@@ -103,7 +106,8 @@ def flood(entropy: Entropy) -> Any:
 
     TenSEAL cannot make one, so this writes it as SEAL 4 saves ciphertexts without compression.
     """
-    data, span = context().first_context_data(), 1 << (_FLOOD_BITS - 60)
+    data = context().first_context_data()
+    span = 1 << (_FLOOD_BITS - 60)
     primes = np.array([[prime.value()] for prime in data.parms().coeff_modulus()])
     high, low = entropy.integers(2 * span, SLOTS) - span, entropy.integers(1 << 60, SLOTS)
     # e = 2⁶⁰·high + low. The primes lie just under 2⁶⁰, so this stays within 64 bits.

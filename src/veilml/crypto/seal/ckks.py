@@ -14,10 +14,10 @@ from veilml.crypto.seal.sealed import Sealed
 @cache
 def context(parameters: Parameters) -> Any:
     """SEAL refuses to work in it if the parameters fall short of 128-bit security."""
-    own = sealapi.EncryptionParameters(sealapi.SCHEME_TYPE.CKKS)
-    own.set_poly_modulus_degree(RING_DEGREE)
-    own.set_coeff_modulus(sealapi.CoeffModulus.Create(RING_DEGREE, parameters.prime_bits))
-    return sealapi.SEALContext(own, False, sealapi.SEC_LEVEL_TYPE.TC128)
+    settings = sealapi.EncryptionParameters(sealapi.SCHEME_TYPE.CKKS)
+    settings.set_poly_modulus_degree(RING_DEGREE)
+    settings.set_coeff_modulus(sealapi.CoeffModulus.Create(RING_DEGREE, parameters.prime_bits))
+    return sealapi.SEALContext(settings, False, sealapi.SEC_LEVEL_TYPE.TC128)
 
 
 def load(sealed: Sealed, parameters: Parameters) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """The CKKS parameters, and the sizes and errors that follow from them. This needs no SEAL.
 
 A form of degree d is a sum of products of d + 1 factors: a weight, and d entries of a row. The
-modulus has room for all their scales at once. So nothing is rescaled or relinearised, and the
+modulus has room for all their scales at once. So nothing is rescaled or relinearized, and the
 provider needs no key of any kind.
 """
 

@@ -22,7 +22,8 @@ def evaluate(
     """From `width` ciphertexts for each batch of rows, one for each form and batch."""
     loaded = _fresh(entries, parameters)
     batches = [list(islice(loaded, width)) for _ in range(len(entries) // width)]
-    evaluator, clear = sealapi.Evaluator(ckks.context(parameters)), not isinstance(weights, Sealed)
+    evaluator = sealapi.Evaluator(ckks.context(parameters))
+    clear = not isinstance(weights, Sealed)
     factors = (
         _fresh(weights, parameters) if isinstance(weights, Sealed) else _plain(weights, parameters)
     )
@@ -31,12 +32,12 @@ def evaluate(
         """For each batch, the sum of the terms of degree `left` in the entries from `first` on."""
         sums: list[Any] = []
         multiply = evaluator.multiply_plain if clear and left == 1 else evaluator.multiply
-        for at in range(first, width):
-            rest = [next(factors)] * len(batches) if left == 1 else form(left - 1, at)
+        for entry in range(first, width):
+            rest = [next(factors)] * len(batches) if left == 1 else form(left - 1, entry)
             for number, (batch, factor) in enumerate(zip(batches, rest, strict=True)):
                 term = sealapi.Ciphertext()
-                multiply(batch[at], factor, term)
-                if at == first:
+                multiply(batch[entry], factor, term)
+                if entry == first:
                     sums.append(term)
                 else:
                     evaluator.add_inplace(sums[number], term)
@@ -56,7 +57,8 @@ def _fresh(sealed: Sealed, parameters: Parameters) -> Iterator[Any]:
 
 
 def _plain(weights: Floats, parameters: Parameters) -> Iterator[Any]:
-    encoder, scale = sealapi.CKKSEncoder(ckks.context(parameters)), parameters.scale
+    encoder = sealapi.CKKSEncoder(ckks.context(parameters))
+    scale = parameters.scale
     for weight in weights.ravel().tolist():
         plain = sealapi.Plaintext()
         # SEAL refuses a product with zero, so that becomes the least weight that it can encode.

@@ -12,7 +12,7 @@ from veilml.core.errors import VeilError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sealed:
-    data: Bytes  # In SEAL's own serialisation, one after the other.
+    data: Bytes  # In SEAL's own serialization, one after the other.
     ends: Ints
 
     def __post_init__(self) -> None:

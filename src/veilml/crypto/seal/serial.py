@@ -1,4 +1,4 @@
-"""SEAL's objects as bytes. TenSEAL serialises through files only; no secret key takes this way."""
+"""SEAL's objects as bytes. TenSEAL serializes through files only; no secret key takes this way."""
 
 import tempfile
 from collections.abc import Iterable, Iterator

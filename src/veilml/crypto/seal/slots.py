@@ -41,7 +41,7 @@ class Layout:
     def runs(self, n_rows: int) -> list[slice]:
         """The rows of each ciphertext of products."""
         step = SLOTS // self.group
-        return [slice(at, min(at + step, n_rows)) for at in range(0, n_rows, step)]
+        return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
     def spread(self, rows: Ints) -> Ints:
         """The rows of one run, by ciphertext and slot."""

@@ -14,12 +14,13 @@ import numpy as np
 from veilml.core.arrays import Bytes, Ints
 from veilml.core.errors import LeakError, VeilError
 from veilml.core.randomness import Entropy
+from veilml.crypto.aggregation import stream
 from veilml.crypto.seal import bfv, serial
 from veilml.crypto.seal.sealed import Sealed
 from veilml.crypto.seal.slots import MODULUS, SLOTS, Layout
 from veilml.joint.knn.bfv_key import BfvKey
 from veilml.joint.knn.tokens import Records, Tokens
-from veilml.joint.messages import Encrypted, Scores, Status, Ticket, Voucher
+from veilml.joint.messages import Encrypted, Rank, Scores, Status, Ticket, Voucher
 from veilml.joint.parties.agreement import BROKER, Agreement
 from veilml.joint.parties.party import Party
 
@@ -27,14 +28,6 @@ UPGRADE = (
     "runs an older veilml, whose bfv lets a querier read the records. Upgrade veilml at the "
     'querier, the broker and every holder, or agree on protocol = "dh".'
 )
-
-
-def issue(broker: Party, number: str) -> tuple[Ticket, BfvKey]:
-    """The broker's side: a ticket with a fresh public key, and the secret key to keep for it."""
-    key = BfvKey()
-    voucher = _voucher_for(key.public)
-    vouchers = {name: broker.seal(name, number, voucher) for name in broker.agreement.holders}
-    return Ticket(number, key.public, vouchers), key
 
 
 class Query:
@@ -65,6 +58,53 @@ class Query:
         return {}
 
 
+class Answerer:
+    """A holder's side of all queries."""
+
+    def __init__(self, holder: Party) -> None:
+        self._holder = holder
+        self._tokens = holder.agreement.tokens_of(holder.name)
+
+    def check(self, ticket: str, query: Encrypted) -> None:
+        check_key(self._holder, ticket, query)
+
+    def answer(
+        self, query: Encrypted, records: Records, labels: Ints | None, seed: str | None
+    ) -> Scores:
+        products, masks = answer(query, self._tokens, records)
+        if seed is not None:
+            masks = self._hide_part(masks, seed)
+        norms = self._tokens.norms(records)
+        return Scores(labels, norms, masks, products=products, group=query.group)
+
+    def _hide_part(self, masks: Ints, seed: str) -> Ints:
+        """Holders of columns add offsets that cancel, so the broker can unmask only their total."""
+        holder = self._holder
+        for other in set(holder.agreement.holders) - {holder.name}:
+            offsets = stream(holder.shared_seed(other, seed), masks.size).reshape(masks.shape)
+            masks = masks + offsets % MODULUS * (1 if holder.name < other else -1)
+        return masks % MODULUS
+
+
+class Tally:
+    """The broker's side of one query: a ticket with a fresh public key, and its secret key."""
+
+    def __init__(self, broker: Party, number: str) -> None:
+        self._key = BfvKey()
+        voucher = _voucher_for(self._key.public)
+        vouchers = {name: broker.seal(name, number, voucher) for name in broker.agreement.holders}
+        self.ticket = Ticket(number, self._key.public, vouchers)
+
+    def accepts(self, rank: Rank) -> bool:
+        return True
+
+    def count(self, scores: Scores, rank: Rank, tokens: Tokens) -> Ints:
+        return count(scores, self._key, tokens)
+
+    def finish(self, combined: Ints) -> Ints:
+        return combined % MODULUS
+
+
 def check_key(holder: Party, ticket: str, query: Encrypted) -> None:
     """A holder works only under the key that the broker made for this very ticket."""
     if query.voucher is None:
@@ -82,20 +122,24 @@ def answer(query: Encrypted, tokens: Tokens, records: Records) -> tuple[tuple[Se
 
     A record takes several slots, each with a mask of its own. The broker gets only their sum.
     """
-    layout, entropy = Layout(tokens.width, query.group), Entropy()
+    layout = Layout(tokens.width, query.group)
+    entropy = Entropy()
     is_fair = layout.group <= Layout.balanced(tokens.width, len(records)).group
     if not is_fair or list(map(len, query.vectors)) != [layout.depth] * tokens.n_passes:
         raise VeilError("The query does not fit the vocabulary.")
-    multiplier, runs = bfv.Multiplier(query.public_key, entropy), layout.runs(len(records))
+    multiplier = bfv.Multiplier(query.public_key, entropy)
+    runs = layout.runs(len(records))
     vectors = list(map(multiplier.open, query.vectors))
     masks = entropy.integers(MODULUS, len(vectors), len(runs), SLOTS)
     products: list[list[Any]] = [[] for _ in vectors]
-    for at, run in enumerate(runs):
-        for own, rows in enumerate(tokens.held(records[run])):
-            products[own].append(
-                multiplier.product(vectors[own], layout.spread(rows), masks[own, at])
+    for run_index, run in enumerate(runs):
+        for pass_index, rows in enumerate(tokens.held(records[run])):
+            products[pass_index].append(
+                multiplier.product(
+                    vectors[pass_index], layout.spread(rows), masks[pass_index, run_index]
+                )
             )
-    gathered = np.array([layout.gather(each, len(records)) for each in masks])
+    gathered = np.array([layout.gather(pass_masks, len(records)) for pass_masks in masks])
     return tuple(map(serial.save, products)), gathered
 
 
@@ -103,7 +147,8 @@ def count(scores: Scores, key: BfvKey, tokens: Tokens) -> Ints:
     """The broker's side: each record's matches by pass, or in a split by columns a share."""
     if not scores.products:
         raise LeakError(f"It {UPGRADE}")
-    n_records, layout = len(scores.norms), Layout(tokens.width, scores.group)
+    n_records = len(scores.norms)
+    layout = Layout(tokens.width, scores.group)
     if scores.masks is None or scores.masks.shape != (tokens.n_passes, n_records):
         raise VeilError("Its masks do not fit its records.")
     if list(map(len, scores.products)) != [len(layout.runs(n_records))] * tokens.n_passes:

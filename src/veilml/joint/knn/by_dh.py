@@ -6,6 +6,7 @@ k·a·H(x) and the points k·H(y), both sorted. The broker gets a from the queri
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,13 @@ from veilml.core.errors import VeilError, check_limit
 from veilml.core.threads import map_threads
 from veilml.crypto import curve
 from veilml.joint.knn.tokens import Records, Tokens
-from veilml.joint.messages import Blinded, Doubled, Status, Ticket
+from veilml.joint.messages import Blinded, Doubled, Rank, Scores, Status, Ticket
 from veilml.joint.parties.agreement import Agreement
+from veilml.joint.parties.party import Party
 
 # For one holder and one query. Each takes about 25 bytes on the wire.
 MAX_POINTS = 20_000_000
-_MEND = "Use the protocol bfv, or fewer bins or tokens."
+_FIX = "Use the protocol bfv, or fewer bins or tokens."
 
 
 def passes(bag: Counter[str], ours: int, theirs: int, asks: bool) -> list[list[str]]:
@@ -32,7 +34,7 @@ def passes(bag: Counter[str], ours: int, theirs: int, asks: bool) -> list[list[s
     plain = [f"{token} 0 0" for token in bag]
     if ours == theirs == 1:
         return [plain]
-    check_limit("items for one record", bag.total() * theirs, MAX_POINTS, _MEND)
+    check_limit("items for one record", bag.total() * theirs, MAX_POINTS, _FIX)
     pairs = ((t, i + 1, j + 1) for t, n in bag.items() for i in range(n) for j in range(theirs))
     return [[f"{t} {i} {j}" if asks else f"{t} {j} {i}" for t, i, j in pairs], plain]
 
@@ -43,11 +45,14 @@ class Query:
     def __init__(
         self, agreement: Agreement, holders: Mapping[str, Status], record: Records, ticket: Ticket
     ) -> None:
-        self._scalar, self.asks = curve.new_scalar(), dict[str, Any]()
+        self._scalar = curve.new_scalar()
+        self.asks: dict[str, Blinded] = {}
         for name, status in holders.items():
-            tokens, own = agreement.tokens_of(name), agreement.part_of(name, record)
-            most, points = tokens.most_count(own), []
-            for items in passes(tokens.bag(own[0]), most, status.most_count, True):
+            tokens = agreement.tokens_of(name)
+            part = agreement.part_of(name, record)
+            most = tokens.most_count(part)
+            points = []
+            for items in passes(tokens.bag(part[0]), most, status.most_count, True):
                 blinded = curve.times(self._scalar, map(curve.point_of, items))
                 blinded += [
                     curve.random_point() for _ in range(len(items), tokens.padded(len(items)))
@@ -59,14 +64,51 @@ class Query:
         return {"scalar": np.frombuffer(self._scalar, np.uint8)}
 
 
+class Answerer:
+    """A holder's side of all queries."""
+
+    def __init__(self, holder: Party) -> None:
+        self._tokens = holder.agreement.tokens_of(holder.name)
+        self._point_of = lru_cache(1 << 20)(curve.point_of)
+
+    def check(self, ticket: str, query: Blinded) -> None:
+        """A blinded query comes with no key, so the broker has nothing to vouch for."""
+
+    def answer(
+        self, query: Blinded, records: Records, labels: Ints | None, seed: str | None
+    ) -> Scores:
+        doubled = answer(query, self._tokens, records, self._point_of)
+        return Scores(labels, self._tokens.norms(records), doubled=doubled)
+
+
+class Tally:
+    """The broker's side of one query. The querier's scalar is all that it needs."""
+
+    def __init__(self, broker: Party, number: str) -> None:
+        self.ticket = Ticket(number)
+
+    def accepts(self, rank: Rank) -> bool:
+        return rank.scalar is not None and rank.scalar.shape == (32,)
+
+    def count(self, scores: Scores, rank: Rank, tokens: Tokens) -> Ints:
+        if rank.scalar is None or not scores.doubled:
+            raise VeilError("Its points are missing.")
+        n_records = len(scores.norms)
+        return np.array([count(points, rank.scalar, n_records) for points in scores.doubled[:2]])
+
+    def finish(self, combined: Ints) -> Ints:
+        return combined
+
+
 def answer(
     query: Blinded, tokens: Tokens, records: Records, point_of: Callable[[str], bytes]
 ) -> tuple[Doubled, ...]:
-    most, asked = tokens.most_count(records), [curve.unpacked(p, curve.POINT) for p in query.points]
+    most = tokens.most_count(records)
+    asked = [curve.unpacked(p, curve.POINT) for p in query.points]
     if len(asked) != 1 + (most * query.most_count > 1):
         raise VeilError("The query does not fit the records.")
     n_own = sum(tokens.bag(record).total() for record in records) * query.most_count
-    check_limit("points", len(records) * sum(map(len, asked)) + n_own, MAX_POINTS, _MEND)
+    check_limit("points", len(records) * sum(map(len, asked)) + n_own, MAX_POINTS, _FIX)
 
     def blind(record: Any) -> list[tuple[bytes, bytes]]:
         done = []
@@ -82,11 +124,11 @@ def answer(
 
     return tuple(
         Doubled(
-            curve.packed((marks for marks, _ in own), curve.MARK),
-            curve.packed((points for _, points in own), curve.POINT),
-            np.cumsum([len(points) // curve.POINT for _, points in own]),
+            curve.packed((marks for marks, _ in by_record), curve.MARK),
+            curve.packed((points for _, points in by_record), curve.POINT),
+            np.cumsum([len(points) // curve.POINT for _, points in by_record]),
         )
-        for own in zip(*map_threads(blind, records), strict=True)
+        for by_record in zip(*map_threads(blind, records), strict=True)
     )
 
 
@@ -98,9 +140,10 @@ def count(doubled: Doubled, scalar: Bytes, n_records: int) -> Ints:
         raise VeilError("Its points do not fit its records.")
     secret = scalar.tobytes()
 
-    def matches(own: tuple[Bytes, Bytes]) -> int:
-        theirs = curve.marks(curve.times(secret, curve.unpacked(own[1], curve.POINT)))
-        return len(set(curve.unpacked(own[0], curve.MARK)).intersection(theirs))
+    def matches(record: tuple[Bytes, Bytes]) -> int:
+        record_marks, record_points = record
+        theirs = curve.marks(curve.times(secret, curve.unpacked(record_points, curve.POINT)))
+        return len(set(curve.unpacked(record_marks, curve.MARK)).intersection(theirs))
 
     by_record = zip(np.split(marks, n_records), np.split(points, doubled.ends[:-1]), strict=True)
     return np.array(map_threads(matches, by_record))

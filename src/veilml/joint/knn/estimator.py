@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from veilml.core.arrays import dense
+from veilml.core.arrays import Floats, Ints, dense
 from veilml.core.errors import LeakWarning, VeilError, warn
 from veilml.joint import guarantees, inputs
+from veilml.joint.knn import columns
+from veilml.joint.knn.protocols import matching_of
 from veilml.joint.knn.similarity import bag_of
 from veilml.joint.knn.tokens import Records, TableTokens, WordTokens
 from veilml.joint.parties import local
@@ -20,9 +21,11 @@ from veilml.joint.parties.holder import Holding
 from veilml.joint.parties.querier import classify
 from veilml.learn.folds import costs_of_counts
 from veilml.models.declared import declared_bounds
-from veilml.models.interface import Interface, as_veil_error
+from veilml.models.interface import Interface, as_veil_error, is_frame
+from veilml.models.raw import is_raw
 from veilml.models.scaling import Scaling
 from veilml.tables.parsing.text import quote_some
+from veilml.tables.training import as_schema
 
 _OWN_VOCABULARY = "To all parties: every token that some record has, as the vocabulary."
 
@@ -31,22 +34,35 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """k-NN over several holders' records, of which the querier learns only the label.
 
     It runs the holders, the broker and the querier in this process, with the messages that
-    `veilml joint` sends. So it keeps the records, and is for trials and not for release.
+    `Querier.query` sends. So it keeps the records, and is for trials and not for release.
 
     Parameters
     ----------
-    k : the records that vote, by their similarity. All that tie with the last vote too.
-    protocol : "bfv", or "dh", which is far slower but needs no vocabulary and no extra
-    bounds : (low, high), each a number or one for each column. The cuts span them; else −1 to 1.
-    bins : a number column has a token for each of bins − 1 cuts
-    split : "rows", or "columns" if each holder has other columns of the same rows, in one order
-    schema : the path of a schema file, for DataFrames with categories or empty cells
-    vocabulary : for token lists under "bfv", the public list of all tokens
-    class_weight : None, "balanced", or a dict from class to a factor on its votes
+    k : int, default=5
+        The number of records that vote, by their similarity. All that tie with the last vote too.
+    protocol : {"bfv", "dh"}, default="bfv"
+        "dh" is far slower, but needs no vocabulary and no extra.
+    bounds : (low, high), optional
+        For a table of numbers, the range that the cuts span: each a number, or one for each
+        column. −1 to 1 if not given.
+    bins : int, default=16
+        A number column has a token for each of ``bins - 1`` cuts.
+    split : {"rows", "columns"}, default="rows"
+        "columns" if each holder has other columns of the same rows, in one order.
+    schema : Schema or path, optional
+        The columns of frames with text, categories or missing values. If such frames come without
+        one, it is learned from all holders' rows, and the guarantee says so.
+    vocabulary : list of str, optional
+        For token lists under "bfv", the public list of all tokens.
+    class_weight : "balanced" or dict, optional
+        A factor on the votes of each class.
 
     Attributes
     ----------
-    guarantee_ : who learns what
+    classes_ : ndarray
+        The labels.
+    guarantee_ : Guarantee
+        Who learns what.
     """
 
     def __init__(
@@ -71,27 +87,37 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Takes a list with a pair (X, y) for each holder, or one holder's X and y.
+        """Hand the records to their holders.
 
-        X is a table, or a list of lists of strings. In a split by columns, one y is enough.
+        Parameters
+        ----------
+        X : list of (X, y), or one holder's X
+            Each X is an array, a pandas or polars DataFrame, or a list of lists of strings. In a
+            split by columns, one holder's y is enough, and the others may be None.
+        y : array-like, optional
+            The labels, if there is one holder.
+
+        Returns
+        -------
+        self
         """
         self.__dict__.pop("_holdings", None)
         if self.split not in ("rows", "columns"):
-            raise VeilError(f'split must be "rows" or "columns", not {self.split!r}.')
-        Xs, ys = zip(*(inputs.pairs_of(X) if y is None else [(X, y)]), strict=True)
-        self._schema, by_columns = inputs.schema_of(self.schema), self.split == "columns"
-        if by_columns:
-            _check_one_order([*Xs, *ys])
-            blocks, Xs, ys = Xs, (_side_by_side(Xs),), (_one_of(ys),)
-        self.classes_, labels = inputs.coded_labels(ys, self._schema)
+            raise VeilError(f'`split` must be "rows" or "columns", not {self.split!r}.')
+        Xs, ys = inputs.holders_of(X, y)
+        blocks = [inputs.as_pandas(block) for block in Xs] if self.split == "columns" else []
+        if blocks:
+            columns.check_one_order([*blocks, *ys])
+            Xs = [columns.side_by_side(blocks)]
+            ys = [columns.one_of(ys)]
+        labels = self._choose_schema(Xs, ys)
         more = self._choose_tokens(Xs)
-        records = [self._records(own) for own in Xs]
-        for at, own in enumerate(records):
-            inputs.check_rows(own, labels[at], at)
-        holdings, parts = list(map(Holding, records, labels)), list[tuple[int, ...]]()
-        if by_columns:
-            parts = self._parts(blocks)
-            holdings = [Holding(records[0][:, columns]) for columns in parts]
+        records = [self._records(table) for table in Xs]
+        inputs.check_rows(records, labels)
+        holdings = list(map(Holding, records, labels))
+        parts = columns.parts_of(blocks, self._schema)
+        if parts:
+            holdings = [Holding(records[0][:, part]) for part in parts]
             holdings[0] = replace(holdings[0], labels=labels[0])
         codes = np.concatenate(labels)
         sizes = np.bincount(codes[codes >= 0], minlength=len(self.classes_)).clip(1)
@@ -107,16 +133,39 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         }
         agreement = local.gather(holdings, **self._agreed).agreement
         agreement.check_can_query()
-        self.guarantee_, self._holdings = guarantees.queries(agreement, *more), holdings
+        self.guarantee_ = guarantees.queries(agreement, *more)
+        self._holdings = holdings
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Run one query for each row.
+
+        Parameters
+        ----------
+        X : array, DataFrame or list of token lists
+            Rows like those of `fit`, with all holders' columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The predicted labels.
+        """
         check_is_fitted(self)
         records = self._records(X)
         return self.classes_[classify(local.gather(self._holdings, **self._agreed), records)]
 
     def tokenize(self, X: Any) -> list[list[str]]:
-        """Each row's tokens, as `bwc_similarity` takes them."""
+        """Each row's tokens, as `bwc_similarity` takes them.
+
+        Parameters
+        ----------
+        X : array, DataFrame or list of token lists
+            Rows as for `predict`.
+
+        Returns
+        -------
+        list of list of str
+        """
         check_is_fitted(self)
         return [list(self._tokens.bag(record).elements()) for record in self._records(X)]
 
@@ -128,92 +177,71 @@ class PrivateKNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
+    def _choose_schema(self, Xs: Sequence[Any], ys: Sequence[Any]) -> list[Ints]:
+        """Set the schema, if there is one, and the classes. Returns each holder's labels."""
+        self._schema = as_schema(self.schema)
+        if self._schema and self.bounds is not None:
+            raise VeilError("A `schema` has its own bounds. Leave out it or `bounds`.")
+        self.classes_, labels = inputs.coded_labels(ys, self._schema)
+        if self._schema:
+            self.classes_ = np.array(Interface.of_schema(self._schema).classes)
+        elif self.bounds is None and self.vocabulary is None and any(map(is_raw, Xs)):
+            self._schema = inputs.pooled_schema(Xs, ys[0], self.classes_)
+            with as_veil_error():
+                validate_data(self, Xs[0], skip_check_array=True)  # It notes the columns' names.
+        return labels
+
     def _choose_tokens(self, Xs: Sequence[Any]) -> list[str]:
-        """Returns what else that reveals."""
+        """Set how records become tokens. Returns what else that reveals."""
         self._tokens: TableTokens | WordTokens
         if self._schema:
-            if self.bounds is not None:
-                raise VeilError("A schema has its own bounds. Leave out one of the two.")
             self._tokens = TableTokens.of_schema(self._schema, self.bins)
-            self.classes_ = np.array(Interface.of_schema(self._schema).classes)
             return list(self._schema.reveals())
-        if self.vocabulary is None and not _is_token_lists(Xs[0]):
-            with as_veil_error():
-                width = validate_data(self, Xs[0], accept_sparse="csr").shape[1]
-            names, bounds = getattr(self, "feature_names_in_", None), self.bounds
-            low, high = declared_bounds((-1, 1) if bounds is None else bounds, width, names)
+        if self.vocabulary is None and not columns.is_token_lists(Xs[0]):
+            first = self._numbers(Xs[0], reset=True)
+            width = first.shape[1]
+            bounds = (-1, 1) if self.bounds is None else self.bounds
+            low, high = declared_bounds(bounds, width, getattr(self, "feature_names_in_", None))
             self._scaling = replace(Scaling.of_bounds(low, high), limits=None)
             self._tokens = TableTokens.of([0] * width, self.bins)
-            with as_veil_error():
-                first = self._scaling.apply(dense(check_array(Xs[0], accept_sparse="csr")))
-            if len(first) > 10 and np.ptp(first, axis=0).max() < 4 / self.bins:
-                warn("The values span so little of the bounds that they look alike. Pass bounds.")
+            if len(first) > 10 and np.ptp(self._scaling.apply(first), axis=0).max() < 4 / self.bins:
+                warn("The values span so little of the bounds that they look alike. Pass `bounds`.")
             return []
         self._tokens = WordTokens()
-        if self.protocol == "dh":
+        if not matching_of(self.protocol).needs_vocabulary:
             return []
-        used = {token for own in Xs for record in own for token in bag_of(record)}
+        used = {token for table in Xs for record in table for token in bag_of(record)}
         listed = used if self.vocabulary is None else set(bag_of(self.vocabulary))
         if absent := sorted(used - listed):
             raise VeilError(f"The vocabulary lacks {quote_some(absent)}.")
         self._tokens = WordTokens(tuple(sorted(listed)) or ("",))
-        if self.vocabulary is None:
-            warn("The vocabulary is taken from the records. Pass a public one.", LeakWarning)
-        return [_OWN_VOCABULARY] * (self.vocabulary is None)
+        if self.vocabulary is not None:
+            return []
+        warn("The vocabulary is taken from the records. Pass a public one.", LeakWarning)
+        return [_OWN_VOCABULARY]
 
     def _records(self, X: Any) -> Records:
         if isinstance(self._tokens, WordTokens):
-            if isinstance(X, pd.DataFrame) or not isinstance(X, Collection) or not len(X):
+            if is_frame(X) or not isinstance(X, Collection) or not len(X):
                 raise VeilError("Pass a list of records, each a list of tokens.")
             return self._tokens.records(list(map(bag_of, X)))
         if self._schema:
             return self._tokens.records(Interface.of_schema(self._schema).features(X))
         X = inputs.in_order_of(getattr(self, "feature_names_in_", None), X)
-        with as_veil_error():
-            X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
-        features = self._scaling.apply(dense(X))
+        features = self._scaling.apply(self._numbers(X, reset=False))
         if np.mean(np.abs(features) > 1.5) > 0.25:
-            warn("Many values lie far outside the bounds, and look alike. Pass bounds, or scale X.")
+            warn("Many values lie far outside the bounds, and look alike. Pass `bounds`, or scale.")
         return self._tokens.records(features)
 
-    def _parts(self, blocks: Sequence[Any]) -> list[tuple[int, ...]]:
-        if self._schema:
-            places = {name: at for at, name in enumerate(self._schema.names)}
-            return [tuple(places[name] for name in own if name in places) for own in blocks]
-        ends = np.cumsum([0, *(np.shape(own)[1] for own in blocks)]).tolist()
-        return [tuple(range(*ends[at : at + 2])) for at in range(len(blocks))]
-
-
-def _is_token_lists(X: Any) -> bool:
-    if not isinstance(X, list | tuple | pd.Series):
-        return False
-    return any(isinstance(token, str) for record in X if np.iterable(record) for token in record)
-
-
-def _check_one_order(given: Sequence[Any]) -> None:
-    indices = [own.index for own in given if isinstance(own, pd.DataFrame | pd.Series)]
-    if any(set(own) == set(indices[0]) and not own.equals(indices[0]) for own in indices[1:]):
-        raise VeilError(
-            "The holders' rows have one index, but in different orders. Align them with "
-            "sort_index(), or drop the index if they are aligned by position."
-        )
-
-
-def _side_by_side(blocks: Sequence[Any]) -> Any:
-    if any(map(_is_token_lists, blocks)):
-        raise VeilError("Token lists have no columns to split by.")
-    if len({np.shape(own)[:1] for own in blocks}) > 1:
-        raise VeilError("In a split by columns, all holders need the same rows. Match them first.")
-    if all(isinstance(own, pd.DataFrame) for own in blocks):
-        return pd.concat([own.reset_index(drop=True) for own in blocks], axis=1)
-    with as_veil_error():
-        return np.hstack([dense(check_array(own, accept_sparse="csr")) for own in blocks])
-
-
-def _one_of(ys: Sequence[Any]) -> Any:
-    given = [y for y in ys if y is not None]
-    if not given or not all(np.array_equal(y, given[0]) for y in given):
-        raise VeilError(
-            "In a split by columns, one holder needs y, and any other the same or None."
-        )
-    return given[0]
+    def _numbers(self, X: Any, reset: bool) -> Floats:
+        try:
+            with as_veil_error():
+                rows = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        except VeilError:
+            if not is_raw(X):
+                raise
+            raise VeilError(
+                "X has text, categories or NaN, but with `bounds`, or after a fit on numbers "
+                "alone, every cell must be a number. Fit with a `schema`."
+            ) from None
+        return dense(rows)

@@ -17,10 +17,22 @@ def bwc_similarity(first: Iterable[Any], second: Iterable[Any]) -> float:
     """The cosine of two token lists' counts, times the Jaccard index of their sets.
 
     Tokens are compared as text. An empty list is like no other.
+
+    Parameters
+    ----------
+    first, second : iterable
+        The two lists of tokens.
+
+    Returns
+    -------
+    float
+        The binary weighted cosine similarity, from 0 to 1.
     """
     ours, theirs = bag_of(first), bag_of(second)
-    dot, overlap = sum(ours[token] * theirs[token] for token in ours), len(ours & theirs)
-    matches, norms = np.array([[dot], [overlap]]), np.array([norms_of(theirs)])
+    dot = sum(ours[token] * theirs[token] for token in ours)
+    overlap = len(ours & theirs)
+    matches = np.array([[dot], [overlap]])
+    norms = np.array([norms_of(theirs)])
     return float(similarities(matches, np.array(norms_of(ours)), norms)[0])
 
 
@@ -37,7 +49,8 @@ def norms_of(bag: Counter[str]) -> tuple[int, int]:
 
 def similarities(matches: Ints, query: Ints, records: Ints) -> Floats:
     """From the records' dot products and overlaps with a query, and the norms of both."""
-    (dots, overlaps), (squares, sizes) = matches, records.T
+    dots, overlaps = matches
+    squares, sizes = records.T
     cosines = dots / np.sqrt(np.maximum(squares * float(query[0]), 1))
     return np.asarray(cosines * overlaps / np.maximum(sizes + query[1] - overlaps, 1))
 

@@ -21,6 +21,14 @@ MAX_BINS = 256
 Records: TypeAlias = NDArray[Any]
 
 
+def check_integer(name: str, value: Any, least: int, most: int | None = None) -> None:
+    """For a key of the parties' file, which `check_count` would show as a flag."""
+    if isinstance(value, Integral) and least <= int(value) <= (most or int(value)):
+        return
+    span = f"{least} up" if most is None else f"{least} to {most}"
+    raise VeilError(f"{name} must be an integer from {span}, not {value!r}.")
+
+
 class Tokens(Protocol):
     """A pass is a vector for the dot product, and if that can differ, another for the overlap."""
 
@@ -63,26 +71,29 @@ class TableTokens:
 
     @classmethod
     def of(cls, sizes: Sequence[int], bins: Any) -> Self:
-        if not (isinstance(bins, Integral) and 2 <= int(bins) <= MAX_BINS):
-            raise VeilError(f"bins must be a whole number from 2 to {MAX_BINS}, not {bins!r}.")
+        check_integer("bins", bins, 2, MAX_BINS)
         return cls(tuple(sizes), int(bins), 1 if all(sizes) else max(1, int(bins) // 4))
 
     @classmethod
     def of_schema(cls, schema: Schema, bins: Any) -> Self:
-        return cls.of([len(c.features) * (not isinstance(c, Number)) for c in schema.columns], bins)
+        sizes = [
+            0 if isinstance(column, Number) else len(column.features) for column in schema.columns
+        ]
+        return cls.of(sizes, bins)
 
     def part(self, columns: Sequence[int]) -> Self:
-        return replace(self, sizes=tuple(self.sizes[at] for at in columns))
+        return replace(self, sizes=tuple(self.sizes[index] for index in columns))
 
     def records(self, features: Matrix) -> Records:
         """From features within −1 to 1. Categories that the schema lacks share the last code."""
-        cuts, codes = np.linspace(-1, 1, self.bins + 1)[1:-1], []
+        cuts = np.linspace(-1, 1, self.bins + 1)[1:-1]
+        codes = []
         ends = np.cumsum([size or 1 for size in self.sizes])[:-1]
-        for size, own in zip(self.sizes, np.hsplit(dense(features), ends), strict=True):
+        for size, block in zip(self.sizes, np.hsplit(dense(features), ends), strict=True):
             if size:
-                codes.append(np.where(own.any(axis=1), own.argmax(axis=1), size))
+                codes.append(np.where(block.any(axis=1), block.argmax(axis=1), size))
             else:  # Rounding in the scaling must not move a value that is exactly on a cut.
-                codes.append(np.searchsorted(cuts + 1e-9, own[:, 0]))
+                codes.append(np.searchsorted(cuts + 1e-9, block[:, 0]))
         return np.column_stack(codes).astype(np.int32)
 
     @property
@@ -116,7 +127,8 @@ class TableTokens:
 
     def held(self, records: Records) -> Ints:
         """At a cut, the bits q and r match q·(2r − 1) + 1 − r times, so one entry is enough."""
-        bits, is_cut = self._bits(records), self._entries[2]
+        bits = self._bits(records)
+        is_cut = self._entries[2]
         weights = np.where(is_cut, 2 * bits - 1, self.repeats * bits)
         return np.column_stack([weights, (1 - bits) @ is_cut])[None]
 
@@ -129,7 +141,11 @@ class TableTokens:
     def _entries(self) -> Ints:
         """Each entry's column, its cut or code, and whether it is a cut."""
         counts = [size + 1 if size else self.bins - 1 for size in self.sizes]
-        entries = ((c, at, not self.sizes[c]) for c, n in enumerate(counts) for at in range(n))
+        entries = (
+            (column, value, not self.sizes[column])
+            for column, count in enumerate(counts)
+            for value in range(count)
+        )
         return np.asarray(np.transpose(list(entries)), np.int64)
 
 
@@ -143,8 +159,8 @@ class WordTokens:
     def records(self, bags: Sequence[Counter[str]]) -> Records:
         if self.vocabulary:  # Then no dot product reaches the modulus.
             most = max(norms_of(bag)[0] for bag in bags)
-            mend = "Shorten the record, or use the protocol dh."
-            check_limit("as the sum of a record's squared counts", most, MODULUS - 1, mend)
+            fix = "Shorten the record, or use the protocol dh."
+            check_limit("as the sum of a record's squared counts", most, MODULUS - 1, fix)
         return np.fromiter(bags, dtype=object)
 
     @property
@@ -175,7 +191,7 @@ class WordTokens:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {token: at for at, token in enumerate(self.vocabulary)}
+        return {token: index for index, token in enumerate(self.vocabulary)}
 
 
 def _power_of_two(count: int) -> int:

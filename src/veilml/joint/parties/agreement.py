@@ -4,16 +4,15 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError, check_limit
-from veilml.core.extras import require
 from veilml.crypto.seal.slots import MODULUS
-from veilml.joint.knn.tokens import Records, TableTokens, Tokens
+from veilml.joint.knn.protocols import Matching, matching_of
+from veilml.joint.knn.tokens import Records, TableTokens, Tokens, check_integer
 from veilml.tables.parsing.text import quote
 
 Role = Literal["holder", "broker", "querier"]
@@ -42,14 +41,11 @@ class Agreement:
     class_weight: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.protocol not in ("bfv", "dh"):
-            raise VeilError(f'The protocol must be "bfv" or "dh", not {self.protocol!r}.')
-        for name, least in (("k", 1), ("colluders", 0)):
-            if not (isinstance(value := getattr(self, name), Integral) and int(value) >= least):
-                raise VeilError(f"{name} must be a whole number from {least} up, not {value!r}.")
-        if len(set(self.keys.values())) < len(self.holders) + len(self.queriers) + bool(
-            self.broker
-        ):
+        matching_of(self.protocol)
+        check_integer("k", self.k, 1)
+        check_integer("colluders", self.colluders, 0)
+        n_parties = len(self.holders) + len(self.queriers) + bool(self.broker)
+        if len(set(self.keys.values())) < n_parties:
             raise VeilError("Each party needs a name and a key of its own.")
 
     @cached_property
@@ -70,6 +66,10 @@ class Agreement:
             ),
         }
         return {name: hashlib.sha256(repr(of).encode()).hexdigest() for name, of in agreed.items()}
+
+    @property
+    def matching(self) -> Matching:
+        return matching_of(self.protocol)
 
     @property
     def lead(self) -> str | None:
@@ -96,16 +96,16 @@ class Agreement:
         """The holders' values for their records, as values for the whole table's."""
         if not self.parts:
             return np.concatenate(by_holder, axis)
-        if len({each.shape for each in by_holder}) > 1:
+        if len({values.shape for values in by_holder}) > 1:
             raise VeilError("The holders have different numbers of records.")
         return np.asarray(np.sum(by_holder, axis=0))
 
     def check_can_query(self) -> None:
         if self.broker is None:
             raise VeilError("A query needs a broker, and the parties' file names none.")
-        if self.protocol == "bfv":
-            require("tenseal", "he")
-            mend = "Use fewer bins or tokens, or the protocol dh."
-            check_limit("entries in the vocabulary", self.tokens.width, MAX_VOCABULARY, mend)
+        self.matching.check_installed()
+        if self.matching.needs_vocabulary:
+            fix = "Use fewer bins or tokens, or the protocol dh."
+            check_limit("entries in the vocabulary", self.tokens.width, MAX_VOCABULARY, fix)
             if isinstance(self.tokens, TableTokens):
-                check_limit("tokens in a row", self.tokens.length, MODULUS - 1, mend)
+                check_limit("tokens in a row", self.tokens.length, MODULUS - 1, fix)

@@ -6,18 +6,19 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, Self
 
 from filelock import FileLock
 
-from veilml.core import container
-from veilml.core.errors import LeakError, VeilError
-from veilml.core.files import atomic_write, check_writable, lock_beside, real_path
+from veilml.core import container, defaults
+from veilml.core.errors import LeakError, VeilError, check_count
+from veilml.core.files import PathLike, atomic_write, check_writable, lock_beside, real_path
 from veilml.core.guarantee import Guarantee, Share
 from veilml.joint.messages import Use
 from veilml.privacy.ledger import Account, check_one_name
+from veilml.tables.source import as_names
 
-USES: tuple[str, ...] = get_args(Use)
+USES = defaults.HOLDER_USES
 # A coordinator that fails between its plan and its first round blocks others for this long.
 RESERVED_SECONDS = 60.0
 _COUNTS = Guarantee("none", "whoever reads it", reveals=("How much each party has asked.",))
@@ -43,6 +44,23 @@ class _Reservation:
     made: float
 
 
+class _Anchored:
+    """A path that stays where it is when the working folder changes, as it may in a notebook.
+
+    It prints as it was given, since refusals name it to other parties.
+    """
+
+    def __init__(self, given: PathLike) -> None:
+        self._given = Path(given)
+        self._absolute = self._given.absolute()
+
+    def __fspath__(self) -> str:
+        return str(self._absolute)
+
+    def __str__(self) -> str:
+        return str(self._given)
+
+
 @dataclass(frozen=True)
 class Allowance:
     """A query, a round of training and an ID to match each count as one of `max_queries`."""
@@ -57,6 +75,32 @@ class Allowance:
     # By asker and call: the private trainings that have a plan, and have not been charged yet.
     _reserved: dict[tuple[str, str], _Reservation] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
+
+    @classmethod
+    def of(
+        cls,
+        allow: str | Iterable[str],
+        *,
+        max_queries: int,
+        counts: PathLike,
+        accept_leak: bool,
+        ledger: PathLike | None,
+        budget: float | None,
+        delta_budget: float | None,
+    ) -> Self:
+        """From the arguments of a `Holder`, which answers other machines and so always counts."""
+        uses = {use.strip() for use in ",".join(as_names(allow)).lower().split(",")}
+        if not uses <= set(USES):
+            raise VeilError(f"`allow` takes some of {','.join(USES)}.")
+        if "private" in uses and not ledger:
+            raise LeakError(
+                "`allow='private'` needs `ledger`, or it could be asked for without end."
+            )
+        if "private" in uses and budget and not delta_budget:
+            raise VeilError("`allow='private'` needs `delta_budget` too, such as 1e-5.")
+        check_count("max_queries", max_queries, 0)
+        account = Account(_Anchored(ledger) if ledger else None, budget, delta_budget)
+        return cls(uses, max_queries, Path(counts).absolute(), account, accept_leak)
 
     def check_files(self, inputs: Iterable[Path | None]) -> None:
         """Before a holder starts: its counts and its ledger can be kept, and replace nothing."""
@@ -73,13 +117,13 @@ class Allowance:
 
     def check(self, asker: str, use: Use, count: int) -> None:
         if use not in self.uses:
-            raise LeakError(f"It does not allow this. It would have to start with --allow {use}.")
+            raise LeakError(f"It does not allow this. It would have to start with `allow={use!r}`.")
         reserved = sum(kept.n_rounds for kept in self._reservations() if kept.asker == asker)
         left = self.max_queries - self.counts().spent.get(asker, 0) - reserved
         if self.path and count > left:
             raise LeakError(
                 f"This needs {count:,} of its query budget, and {asker} has {max(left, 0):,} of "
-                f"{self.max_queries:,} left. It would have to start with a higher --max-queries."
+                f"{self.max_queries:,} left. It would have to start with a higher `max_queries`."
             )
 
     def charge(self, asker: str, use: Use, count: int = 1) -> None:
@@ -106,7 +150,7 @@ class Allowance:
             self._reserved.pop((asker, call), None)
 
     def charge_private(self, asker: str, call: str, n_rounds: int, cost: Share) -> None:
-        """All rounds are paid for with the first, so that no budget can stop a later one."""
+        """All rounds are charged with the first, so that no budget can stop a later one."""
         with self._lock:
             self.release(asker, call)
             self._check_cost(cost)

@@ -3,34 +3,26 @@
 import logging
 import secrets
 import threading
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError
 from veilml.crypto.party_key import PartyKey
-from veilml.crypto.seal.slots import MODULUS
-from veilml.joint.knn import by_dh
+from veilml.joint.knn.protocols import Tally
 from veilml.joint.knn.similarity import similarities, vote
 from veilml.joint.messages import Body, Label, Rank, Scores, Ticket
 from veilml.joint.parties.agreement import Agreement
 from veilml.joint.parties.party import Server
-
-if TYPE_CHECKING:
-    from veilml.joint.knn.bfv_key import BfvKey
 
 # For each querier. A query needs one at a time, and under BFV each keeps a key in memory.
 _OPEN_TICKETS = 100
 _log = logging.getLogger(__name__)
 
 
-class Broker(Server):
+class BrokerServer(Server):
     def __init__(self, key: PartyKey, agreement: Agreement) -> None:
         super().__init__(key, agreement, "broker")
-        self._tickets: dict[str, dict[str, BfvKey | None]] = {
-            name: {} for name in agreement.queriers
-        }
+        self._tickets: dict[str, dict[str, Tally]] = {name: {} for name in agreement.queriers}
         self._lock = threading.Lock()
 
     def respond(self, sender: str, call: str, body: Body) -> Body:
@@ -42,39 +34,34 @@ class Broker(Server):
             # Or the querier could vary its own part of one paid answer, and read off the records.
             if call not in self._tickets[sender]:
                 raise VeilError("This query's ticket is used up, or from before a restart.")
-            key = self._tickets[sender].pop(call)
-        return self._rank(sender, call, body, key)
+            tally = self._tickets[sender].pop(call)
+        return self._rank(sender, call, body, tally)
 
     def _issue(self, querier: str) -> Ticket:
         self.agreement.check_can_query()
-        ticket, key = Ticket(secrets.token_hex(16)), None
-        if self.agreement.protocol == "bfv":
-            from veilml.joint.knn import by_bfv  # TenSEAL is an extra.
-
-            ticket, key = by_bfv.issue(self, ticket.number)
+        tally = self.agreement.matching.load().Tally(self, secrets.token_hex(16))
         with self._lock:
             tickets = self._tickets[querier]
-            tickets[ticket.number] = key
+            tickets[tally.ticket.number] = tally
             if len(tickets) > _OPEN_TICKETS:
                 del tickets[next(iter(tickets))]
-        return ticket
+        return tally.ticket
 
-    def _rank(self, querier: str, call: str, rank: Rank, key: "BfvKey | None") -> Label:
+    def _rank(self, querier: str, call: str, rank: Rank, tally: Tally) -> Label:
         """No error may depend on the matches, since the querier can steer them and reads errors."""
-        agreed, parts, counts = self.agreement, [], []
+        agreed = self.agreement
         has_norms = rank.norms.shape == (2,) and rank.norms.min() >= 0
-        has_scalar = rank.scalar is not None and rank.scalar.shape == (32,)
-        if set(rank.parcels) != set(agreed.holders) or not (has_norms and (key or has_scalar)):
+        if set(rank.parcels) != set(agreed.holders) or not (has_norms and tally.accepts(rank)):
             raise VeilError("The querier's message is not whole, or lacks a holder's answer.")
+        parts = []
+        counts = []
         for name in sorted(agreed.holders):
             with self.blaming(name):
                 parts.append(scores := self.open(name, rank.parcels[name], call, Scores))
                 self._check(name, scores)
-                counts.append(self._count(name, scores, rank, key))
+                counts.append(tally.count(scores, rank, agreed.tokens_of(name)))
         # The first pass gives the dot products, and the last one the overlaps.
-        matches = agreed.combine([passes[[0, -1]] for passes in counts])
-        if key:
-            matches %= MODULUS
+        matches = tally.finish(agreed.combine([passes[[0, -1]] for passes in counts]))
         norms = agreed.combine([scores.norms for scores in parts], 0)
         impossible = matches[1] > np.minimum(norms[:, 1], rank.norms[1])
         if impossible.any():
@@ -92,7 +79,8 @@ class Broker(Server):
         return Label(vote(nearness[known], labels[known], *rules))
 
     def _check(self, name: str, scores: Scores) -> None:
-        agreed, size = self.agreement, scores.norms.size // 2
+        agreed = self.agreement
+        size = scores.norms.size // 2
         if scores.labels is None:
             fits = agreed.lead not in (None, name)
         else:
@@ -100,14 +88,3 @@ class Broker(Server):
             fits = fits and bool((scores.labels < agreed.n_classes).all())
         if not (fits and size and scores.norms.shape == (size, 2) and scores.norms.min() >= 0):
             raise VeilError("Its labels and norms do not fit together.")
-
-    def _count(self, name: str, scores: Scores, rank: Rank, key: "BfvKey | None") -> Ints:
-        """The holder's matches, by pass and record."""
-        if key:
-            from veilml.joint.knn import by_bfv
-
-            return by_bfv.count(scores, key, self.agreement.tokens_of(name))
-        if rank.scalar is None or not scores.doubled:
-            raise VeilError("Its points are missing.")
-        size = len(scores.norms)
-        return np.array([by_dh.count(points, rank.scalar, size) for points in scores.doubled[:2]])

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import threading
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -14,9 +14,8 @@ from veilml.core.randomness import Entropy
 from veilml.crypto import curve
 from veilml.crypto.aggregation import stream
 from veilml.crypto.party_key import PartyKey
-from veilml.crypto.seal.slots import MODULUS
 from veilml.joint import psi
-from veilml.joint.knn import by_dh
+from veilml.joint.knn.protocols import Answerer
 from veilml.joint.knn.tokens import Records
 from veilml.joint.messages import (
     REVISION,
@@ -24,14 +23,12 @@ from veilml.joint.messages import (
     Ask,
     Body,
     Cancel,
-    Encrypted,
     Hello,
     Keys,
     Masked,
     Match,
     Plan,
     Round,
-    Scores,
     Shuffle,
     Status,
 )
@@ -54,14 +51,14 @@ class Holding:
     ids: list[str] = field(default_factory=list)
 
 
-class Holder(Server):
+class HolderServer(Server):
     def __init__(
         self, key: PartyKey, agreement: Agreement, holding: Holding, allowance: Allowance
     ) -> None:
         super().__init__(key, agreement, "holder")
-        self._holding, self._allowance = holding, allowance
+        self._holding = holding
+        self._allowance = allowance
         self._tokens = agreement.tokens_of(self.name)
-        self._point_of = lru_cache(1 << 20)(curve.point_of)
         # By coordinator and call.
         self._sessions: dict[str, dict[str, Session]] = {name: {} for name in agreement.queriers}
         self._lock = threading.Lock()
@@ -87,26 +84,21 @@ class Holder(Server):
                 return body
         return super().respond(sender, call, body)
 
+    @cached_property
+    def _answerer(self) -> Answerer:
+        """Made at the first query, since a holder that only trains needs no protocol's extra."""
+        return self.agreement.matching.load().Answerer(self)
+
     def _answer(self, sender: str, call: str, ask: Ask) -> Answer:
         self.agreement.check_can_query()
         if ask.query.type != self.agreement.protocol:
             raise VeilError("The query is for the other protocol.")
-        if isinstance(ask.query, Encrypted):
-            from veilml.joint.knn import by_bfv  # TenSEAL is an extra.
-
-            by_bfv.check_key(self, call, ask.query)
+        self._answerer.check(call, ask.query)
         seed, shuffles = self._shuffle(call, ask.shuffle)
         self._allowance.charge(sender, "query")
         order = self._order(seed)
-        records, labels = self._holding.records[order], self._holding.labels
-        known = None if labels is None else labels[order], self._tokens.norms(records)
-        if isinstance(ask.query, Encrypted):
-            products, masks = by_bfv.answer(ask.query, self._tokens, records)
-            masks = self._hide_part(masks, seed)
-            scores = Scores(*known, masks, products=products, group=ask.query.group)
-        else:
-            doubled = by_dh.answer(ask.query, self._tokens, records, self._point_of)
-            scores = Scores(*known, doubled=doubled)
+        labels = None if self._holding.labels is None else self._holding.labels[order]
+        scores = self._answerer.answer(ask.query, self._holding.records[order], labels, seed)
         return Answer(self.seal(BROKER, call, scores), shuffles)
 
     def _shuffle(self, call: str, sealed: Bytes | None) -> tuple[str | None, dict[str, Bytes]]:
@@ -131,15 +123,6 @@ class Holder(Server):
         if seed is None:
             return Entropy().permutation(count)
         return np.argsort(stream(bytes.fromhex(seed), count), kind="stable")
-
-    def _hide_part(self, masks: Ints, seed: str | None) -> Ints:
-        """Holders of columns add offsets that cancel, so the broker can unmask only their total."""
-        if seed is None:
-            return masks
-        for other in set(self.agreement.holders) - {self.name}:
-            offsets = stream(self.shared_seed(other, seed), masks.size).reshape(masks.shape)
-            masks = masks + offsets % MODULUS * (1 if self.name < other else -1)
-        return masks % MODULUS
 
     def _shuffle_of(self, seed: str) -> Shuffle:
         ids = "\n".join(self._holding.ids).encode(errors="surrogatepass")

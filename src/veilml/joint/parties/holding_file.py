@@ -1,8 +1,8 @@
-"""Reading a holder's table."""
+"""Reading a holder's table, from a file or a frame."""
 
 from collections.abc import Set
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,58 +11,74 @@ from veilml.core.arrays import dense
 from veilml.core.errors import VeilError, warn
 from veilml.joint.parties.holder import Holding
 from veilml.joint.parties.parties_file import Parties
-from veilml.tables.io.read import Dialect, read_table
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.text import fold_word, quote
 from veilml.tables.schema.declared import check_against, read_declared, require_declared
 from veilml.tables.schema.encode import encode_features, encode_labels, has_label, labelled_rows
+from veilml.tables.source import with_index_columns
 from veilml.tables.table import Table
 
 
 def read_holding(
-    parties: Parties, holder: str, path: Path, dialect: Dialect, uses: Set[str]
+    parties: Parties, holder: str, source: Any, dialect: Dialect, uses: Set[str]
 ) -> Holding:
-    schema, agreed = parties.schema_of(holder), parties.agreement
-    tokens = parties.tokens.part(agreed.parts[holder]) if agreed.parts else parties.tokens
+    schema = parties.schema_of(holder)
+    source = with_index_columns(source, parties.id)
     # A private holder leaves out no row for its values.
-    table = read_table(
-        path,
-        replace(dialect, titles=False, private=True) if "private" in uses else dialect,
-        schema.names,
-    )
-    ids = read_ids(parties, table) if "match" in uses or agreed.parts else []
-    if not agreed.parts:
-        warn_of_missing_ids(parties, table, ids)
-        if "private" in uses:
-            rows = read_declared(path, dialect, require_declared(schema))
-            try:
-                check_against(path, dialect, schema)
-            except VeilError as error:
-                if uses != {"private"}:
-                    raise
-                # Whether a private holder runs must not depend on a cell. Only its owner is told.
-                warn(f"Private training passes over what it cannot read: {error}")
-            return Holding(tokens.records(rows.features), rows.labels, dense(rows.features), ids)
+    reading = replace(dialect, titles=False, private=True) if "private" in uses else dialect
+    table = as_table(source, reading, schema.names)
+    if parties.agreement.parts:
+        return _holding_of_columns(parties, holder, table)
+    ids = read_ids(parties, table) if "match" in uses else []
+    warn_of_missing_ids(parties, table, ids)
+    if "private" in uses:
+        rows = read_declared(source, dialect, require_declared(schema))
+        try:
+            check_against(source, dialect, schema)
+        except VeilError as error:
+            if uses != {"private"}:
+                raise
+            # Whether a private holder runs must not depend on a cell. Only its owner is told.
+            warn(f"Private training passes over what it cannot read: {error}")
+        features = dense(rows.features)
+        labels = rows.labels
+    else:
         table = labelled_rows(table, schema.label, schema.missing)
         features = dense(encode_features(schema, table))
         labels = encode_labels(table, schema.label, schema.classes)
-        return Holding(tokens.records(features), labels, features, ids)
+    return Holding(parties.tokens.records(features), labels, features, ids)
+
+
+def _holding_of_columns(parties: Parties, holder: str, table: Table) -> Holding:
+    """The rows in the order of their IDs, which is the same at every holder."""
+    schema = parties.schema_of(holder)
+    ids = read_ids(parties, table)
+    _check_one_row_each(parties, table, ids)
     order = np.array(sorted(range(len(ids)), key=ids.__getitem__))
-    for at in np.flatnonzero(pd.Series(["", *ids]).duplicated()[1:])[:1]:
-        reason = (
-            f"{quote(ids[at])} is there twice"
-            if ids[at]
-            else "the ID is empty, or a word for a missing value"
-        )
-        where = table.where(at, parties.id or "")
-        raise VeilError(f"{where}: {reason}. A split by columns needs one row for each ID.")
+    tokens = parties.tokens.part(parties.agreement.parts[holder])
     records = tokens.records(encode_features(schema, table))[order]
-    if holder != agreed.lead:
+    if holder != parties.agreement.lead:
         return Holding(records, ids=sorted(ids))
     # A row without a label stays, since the other holders have it too. It never votes.
-    labels, known = np.full(len(table), -1), has_label(table, schema.label, schema.missing)
-    labelled = labelled_rows(table, schema.label, schema.missing)
-    labels[known] = encode_labels(labelled, schema.label, schema.classes)
+    labels = np.full(len(table), -1)
+    known = has_label(table, schema.label, schema.missing)
+    labeled = labelled_rows(table, schema.label, schema.missing)
+    labels[known] = encode_labels(labeled, schema.label, schema.classes)
     return Holding(records, labels[order], ids=sorted(ids))
+
+
+def _check_one_row_each(parties: Parties, table: Table, ids: list[str]) -> None:
+    is_wrong = pd.Series(["", *ids]).duplicated().to_numpy()[1:]
+    if not is_wrong.any():
+        return
+    row = int(is_wrong.argmax())
+    if ids[row]:
+        reason = f"{quote(ids[row])} is there twice"
+    else:
+        reason = "the ID is empty, or a word for a missing value"
+    where = table.where(row, parties.id or "")
+    raise VeilError(f"{where}: {reason}. A split by columns needs one row for each ID.")
 
 
 def read_ids(parties: Parties, table: Table) -> list[str]:

@@ -11,8 +11,8 @@ from veilml.crypto.party_key import PartyKey
 from veilml.joint.knn.tokens import WordTokens
 from veilml.joint.parties.agreement import BROKER, Agreement
 from veilml.joint.parties.allowance import Allowance
-from veilml.joint.parties.broker import Broker
-from veilml.joint.parties.holder import Holder, Holding
+from veilml.joint.parties.broker import BrokerServer
+from veilml.joint.parties.holder import HolderServer, Holding
 from veilml.joint.parties.party import Caller, Party, Server, direct
 from veilml.joint.psi import shared_ids
 from veilml.tables.parsing.text import fold_word
@@ -22,7 +22,7 @@ QUERIER = "querier"
 
 
 def holder_names(count: int) -> list[str]:
-    return [f"holder-{at + 1}" for at in range(count)]
+    return [f"holder-{number}" for number in range(1, count + 1)]
 
 
 def gather(
@@ -31,25 +31,40 @@ def gather(
     """`agreed` is the rest of the `Agreement`."""
     names = holder_names(len(holdings))
     keys = {name: PartyKey.new() for name in (*names, QUERIER, BROKER)}
-    holders, queriers = ({name: keys[name].public for name in own} for own in (names, [QUERIER]))
+    holders = {name: keys[name].public for name in names}
+    queriers = {QUERIER: keys[QUERIER].public}
     agreement = Agreement(holders, queriers, keys[BROKER].public, **agreed)
-    servers: dict[str, Server] = {BROKER: Broker(keys[BROKER], agreement)}
+    servers: dict[str, Server] = {BROKER: BrokerServer(keys[BROKER], agreement)}
     for name, holding in zip(names, holdings, strict=True):
-        servers[name] = Holder(keys[name], agreement, holding, Allowance(accept_leak=accept_leak))
+        servers[name] = HolderServer(
+            keys[name], agreement, holding, Allowance(accept_leak=accept_leak)
+        )
     return Caller(Party(keys[asker], agreement, agreement.role(asker)), direct(asker, servers))
 
 
 def private_match(first: Iterable[Any], *others: Iterable[Any]) -> list[Any]:
-    """The IDs of the first holder that all others have too, each once and in its own order.
+    """Find the IDs that all holders have, by private set intersection in this process.
 
-    It runs the protocol of `veilml joint match`. IDs match as text, letter case and spacing aside.
+    It runs the protocol of `Holder.match`. IDs match as text, letter case and spacing aside.
     An empty or missing ID matches nothing.
+
+    Parameters
+    ----------
+    first : iterable
+        The IDs of the holder that asks.
+    *others : iterable
+        The IDs of each other holder.
+
+    Returns
+    -------
+    list
+        The IDs of `first` that all others have too, each once and in its order.
     """
-    if not others or any(isinstance(own, str) or not np.iterable(own) for own in (first, *others)):
+    if not others or any(isinstance(ids, str) or not np.iterable(ids) for ids in (first, *others)):
         raise VeilError("Pass two or more lists of IDs.")
-    lists = [[each for each in own if pd.isna(each) is not True] for own in (first, *others)]
-    texts = [[fold_word(spell(each)) for each in own] for own in lists]
-    holdings = [Holding(np.fromiter([{}], dtype=object), ids=own) for own in texts]
+    lists = [[value for value in ids if pd.isna(value) is not True] for ids in (first, *others)]
+    texts = [[fold_word(spell(value)) for value in ids] for ids in lists]
+    holdings = [Holding(np.fromiter([{}], dtype=object), ids=ids) for ids in texts]
     agreed: dict[str, Any] = {"n_classes": 0, "n_features": 0, "tokens": WordTokens()}
     shared = shared_ids(gather(holdings, holder_names(1)[0], **agreed), texts[0])
     firsts = dict(zip(texts[0][::-1], lists[0][::-1], strict=True))

@@ -69,7 +69,8 @@ def connect(party: Party, parties: Parties, **connecting: object) -> Iterator[Ca
 
         def send(recipient: str, sealed: Bytes, repeatable: bool) -> Bytes:
             # A repeated request would be charged again, or come out of its turn.
-            answer, patience = io.BytesIO(), None if repeatable else 0
+            answer = io.BytesIO()
+            patience = None if repeatable else 0
             try:
                 clients[recipient].request("POST", ROUTE, sealed.tobytes(), answer, patience)
             except Refused as error:

@@ -39,7 +39,7 @@ class _File(BaseModel):
 
     schema_file: str = Field(alias="schema")
     split: Literal["rows", "columns"] = "rows"
-    protocol: Literal["bfv", "dh"] = "bfv"
+    protocol: str = "bfv"
     k: int = 5
     bins: int = 16
     id: str | None = None
@@ -74,7 +74,7 @@ class Parties:
         schema = read_schema(schema_path)
         servers = file.holders | ({BROKER: file.broker} if file.broker else {})
         try:
-            urls = {name: Provider(own.url).url for name, own in servers.items()}
+            urls = {name: Provider(entry.url).url for name, entry in servers.items()}
             agreement = _agreement(file, schema)
         except VeilError as error:
             raise VeilError(f"{path}: {error}") from None
@@ -83,8 +83,8 @@ class Parties:
         return cls(agreement, schema, urls, file.id, ca, files)
 
     def schema_of(self, holder: str) -> Schema:
-        own = self.agreement.parts.get(holder, range(len(self.schema.columns)))
-        return replace(self.schema, columns=tuple(self.schema.columns[at] for at in own))
+        places = self.agreement.parts.get(holder, range(len(self.schema.columns)))
+        return replace(self.schema, columns=tuple(self.schema.columns[index] for index in places))
 
     @cached_property
     def tokens(self) -> TableTokens:
@@ -96,11 +96,11 @@ def _agreement(file: _File, schema: Schema) -> Agreement:
     for name in (*file.holders, *file.queriers):
         if name == BROKER or not (name.isprintable() and 0 < len(name) <= 64):
             raise VeilError(f"{quote(name)} cannot be a party's name.")
-    if file.split == "rows" and any(own.columns for own in file.holders.values()):
+    if file.split == "rows" and any(entry.columns for entry in file.holders.values()):
         raise VeilError('A holder has `columns` only if split = "columns".')
     return Agreement(
-        holders={name: own.public_key for name, own in file.holders.items()},
-        queriers={name: own.public_key for name, own in file.queriers.items()},
+        holders={name: entry.public_key for name, entry in file.holders.items()},
+        queriers={name: entry.public_key for name, entry in file.queriers.items()},
         broker=file.broker.public_key if file.broker else None,
         n_classes=len(schema.classes),
         n_features=len(schema.features),
@@ -116,14 +116,16 @@ def _agreement(file: _File, schema: Schema) -> Agreement:
 def _parts(file: _File, schema: Schema) -> dict[str, tuple[int, ...]]:
     if file.id is None:
         raise VeilError('A split by columns needs the column of record IDs, as in id = "patient".')
-    listed, wanted = [n for own in file.holders.values() for n in own.columns], schema.names
+    listed = [name for entry in file.holders.values() for name in entry.columns]
+    wanted = schema.names
     if odd := [name for name in {*listed} if name not in (*wanted, schema.label)]:
         raise VeilError(f"The schema has no column {quote_some(sorted(odd))}.")
     if odd := [name for name in (*wanted, schema.label) if listed.count(name) != 1]:
         raise VeilError(f"Exactly one holder must list each of {quote_some(odd)} in `columns`.")
     parts = {}
-    for name, own in sorted(file.holders.items(), key=lambda at: schema.label not in at[1].columns):
-        parts[name] = tuple(at for at, column in enumerate(wanted) if column in own.columns)
+    label_first = sorted(file.holders.items(), key=lambda item: schema.label not in item[1].columns)
+    for name, entry in label_first:
+        parts[name] = tuple(index for index, column in enumerate(wanted) if column in entry.columns)
         if not parts[name]:
             raise VeilError(f"The holder {quote(name)} needs a column besides the label.")
     return parts

@@ -23,7 +23,8 @@ Wire: TypeAlias = Callable[[str, Bytes, bool], Bytes]
 
 class Party:
     def __init__(self, key: PartyKey, agreement: Agreement, role: Role) -> None:
-        self.agreement, names = agreement, {own: name for name, own in agreement.keys.items()}
+        self.agreement = agreement
+        names = {public: name for name, public in agreement.keys.items()}
         if key.public not in names:
             raise VeilError(f"No party in the file has this key's public key, {key.public}.")
         self.name = names[key.public]
@@ -98,7 +99,9 @@ class Caller:
     """A party that asks. It gets an answer from all whom it asks, or an error that names one."""
 
     def __init__(self, party: Party, wire: Wire) -> None:
-        self.party, self.agreement, self._wire = party, party.agreement, wire
+        self.party = party
+        self.agreement = party.agreement
+        self._wire = wire
 
     def ask(self, name: str, call: str, body: Body, kind: type[B]) -> B:
         with self.party.blaming(name):

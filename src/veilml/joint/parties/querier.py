@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterable, Mapping
-from importlib import import_module
 
 import numpy as np
 
@@ -31,21 +30,20 @@ def classify(caller: Caller, records: Records) -> Ints:
                 f"{agreed.title(name)} has {status.n_records:,} records, and {agreed.lead} has "
                 f"{count:,}. A split by columns needs the same IDs: run `veilml joint match`."
             )
-    advance, labels = progress.stage("Querying", len(records)), []
-    for at in range(len(records)):
-        labels.append(_classify(caller, holders, records[at : at + 1]))
+    advance = progress.stage("Querying", len(records))
+    labels = []
+    for row in range(len(records)):
+        labels.append(_classify(caller, holders, records[row : row + 1]))
         advance()
     return np.array(labels)
 
 
 def _classify(caller: Caller, holders: Mapping[str, Status], record: Records) -> int:
-    agreed, answers = caller.agreement, dict[str, Answer]()
+    agreed = caller.agreement
+    answers: dict[str, Answer] = {}
     ticket = caller.ask(BROKER, secrets.token_hex(16), Ticket(), Ticket)
     call = ticket.number
-    # Only BFV needs TenSEAL, which is an extra.
-    query = import_module(f"veilml.joint.knn.by_{agreed.protocol}").Query(
-        agreed, holders, record, ticket
-    )
+    query = agreed.matching.load().Query(agreed, holders, record, ticket)
     if agreed.lead:
         answers[agreed.lead] = caller.ask(agreed.lead, call, Ask(query.asks[agreed.lead]), Answer)
     shuffles = answers[agreed.lead].shuffles if agreed.lead else {}

@@ -1,14 +1,15 @@
-"""Joint training as a conversation: the coordinator's side."""
+"""Federated training with secure aggregation: the coordinator's side."""
 
 import itertools
+import json
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import Any, Literal
 
-from veilml.core import progress
+from veilml.core import defaults, progress
 from veilml.core.arrays import Ints
 from veilml.core.errors import LeakError, VeilError
 from veilml.crypto.aggregation import LEAST_HOLDERS, unmasked
@@ -25,6 +26,7 @@ from veilml.models.model import Model
 from veilml.privacy.budget import check_delta, check_epsilon
 
 MODES: dict[str, type[Mode]] = {"train": OneRound, "exact": Exact, "private": Private}
+_GUARANTEE_BYTES = 16_384
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class JointSettings:
 
     degree: Any = "auto"
     gamma: Any = "auto"
-    C: Any = 1.0
+    C: Any = defaults.JOINT_C
     exact: bool = False
     epsilon: float | None = None
     delta: float | None = None
@@ -43,14 +45,14 @@ class JointSettings:
             check_degree(self.degree)
         for name, value in (("C", self.C), ("gamma", 1 if _is_auto(self.gamma) else self.gamma)):
             if not isinstance(value, Real) or value < 1e-12 or not value <= 1e12:
-                raise VeilError(f"{name} must be one number from 1e-12 to 1e12, not {value!r}.")
+                raise VeilError(f"`{name}` must be one number from 1e-12 to 1e12, not {value!r}.")
         if self.epsilon is not None:
             check_epsilon(self.epsilon)
             if self.exact:
-                raise LeakError("The exact mode adds no noise, so it excludes epsilon.")
+                raise LeakError("The exact mode adds no noise, so it excludes `epsilon`.")
         if self.delta is not None and not (check_delta(self.delta) and self.epsilon):
             raise VeilError(
-                "delta must be above 0, since the noise is Gaussian, and needs epsilon."
+                "`delta` must be above 0, since the noise is Gaussian, and needs `epsilon`."
             )
 
     @property
@@ -58,10 +60,14 @@ class JointSettings:
         return "exact" if self.exact else "train" if self.epsilon is None else "private"
 
     def plan(self, n_features: int, n_rows: int) -> Plan:
-        degree, gamma, epsilon, delta = 2, 1 / n_features, None, None
+        degree = 2
+        gamma = 1 / n_features
+        epsilon = delta = None
         if self.epsilon is not None:
-            epsilon, delta = float(self.epsilon), float(self.delta or min(1e-6, 0.1 / n_rows))
-            degree, gamma = automatic_degree(n_features, n_rows, epsilon, delta), 3 / n_features
+            epsilon = float(self.epsilon)
+            delta = float(self.delta or min(1e-6, 0.1 / n_rows))
+            degree = automatic_degree(n_features, n_rows, epsilon, delta)
+            gamma = 3 / n_features
         degree = degree if self.degree == "auto" else int(self.degree)
         gamma = gamma if self.gamma == "auto" else float(self.gamma)
         return Plan(self.use, n_rows, degree, gamma, epsilon, delta)
@@ -81,32 +87,46 @@ def check_can_train(agreement: Agreement) -> None:
         )
 
 
+def largest_model_bytes(interface: Interface, settings: JointSettings) -> int:
+    """An upper bound on the model's file, which needs no word from the holders."""
+    n_weights = len(interface.classes) * (MODES[settings.use].MAX_FEATURES + 1)
+    n_scaling = 4 * interface.n_features
+    # The file's header holds the interface as JSON inside JSON, which escapes it again.
+    header = 2 * len(json.dumps(asdict(interface))) + _GUARANTEE_BYTES
+    return 8 * (n_weights + n_scaling) + header
+
+
 def train(caller: Caller, interface: Interface, settings: JointSettings) -> Model:
-    agreed, call, numbers = caller.agreement, secrets.token_hex(16), itertools.count()
+    agreed = caller.agreement
+    call = secrets.token_hex(16)
+    numbers = itertools.count()
     check_can_train(agreed)
     holders = greet(caller, agreed.holders, settings.use, 1)
-    plan = settings.plan(agreed.n_features, sum(each.n_records for each in holders.values()))
+    plan = settings.plan(agreed.n_features, sum(status.n_records for status in holders.values()))
     mode = MODES[plan.use](agreed, plan)
     keys = _send_plan(caller, call, holders, plan)
-    for name, own in keys.items():
-        if set(own.parcels) != set(holders) - {name}:
+    for name, sent in keys.items():
+        if set(sent.parcels) != set(holders) - {name}:
             raise VeilError(f"{agreed.title(name)}: Its keys are not for the other holders.")
 
     def total(asked: Round, size: int) -> Ints:
         asked = replace(asked, number=next(numbers))
         progress.report(f"Round {asked.number + 1}", 0, 0)
         rounds = dict.fromkeys(holders, asked)
-        for name in () if asked.number else holders:
-            sealed = {other: own.parcels[name] for other, own in keys.items() if other != name}
-            rounds[name] = replace(asked, keys=sealed)
-        parts = {name: own.words for name, own in caller.ask_each(call, rounds, Masked).items()}
+        if asked.number == 0:
+            for name in holders:
+                sealed = {other: keys[other].parcels[name] for other in keys if other != name}
+                rounds[name] = replace(asked, keys=sealed)
+        answers = caller.ask_each(call, rounds, Masked)
+        parts = {name: answer.words for name, answer in answers.items()}
         for name, words in parts.items():
             if words.shape != (size + 1,):
                 raise VeilError(f"{agreed.title(name)}: Its terms have the wrong size.")
         return unmasked(parts)
 
-    scorer = mode.fit(total, float(settings.C))
-    return Model(guarantees.training(agreed, plan, next(numbers), interface), interface, scorer)
+    fit = mode.fit(total, float(settings.C))
+    guarantee = guarantees.training(agreed, plan, next(numbers), fit.n_rows, interface)
+    return Model(guarantee, interface, fit.scorer)
 
 
 def _send_plan(caller: Caller, call: str, holders: Iterable[str], plan: Plan) -> dict[str, Keys]:

@@ -1,55 +1,88 @@
-"""Joint training as a scikit-learn classifier."""
+"""Federated training with secure aggregation, as a scikit-learn classifier."""
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from veilml.core import defaults
 from veilml.core.arrays import Floats, Ints, dense
-from veilml.core.errors import LeakError, VeilError
+from veilml.core.errors import VeilError
 from veilml.crypto.aggregation import LEAST_HOLDERS
 from veilml.joint import inputs
 from veilml.joint.knn.tokens import TableTokens
 from veilml.joint.parties import local
 from veilml.joint.parties.holder import Holding
 from veilml.joint.training.coordinator import JointSettings, train
-from veilml.models.declared import (
-    declared_bounds,
-    declared_classes,
-    lenient_labels,
-    lenient_numbers,
-)
-from veilml.models.estimator import ModelClassifier
+from veilml.models.declared import declared_bounds, declared_classes, lenient_labels
 from veilml.models.interface import Interface, as_veil_error
+from veilml.models.raw import encode_raw, is_raw
 from veilml.models.scaling import Scaling
+from veilml.privacy.estimator import DeclaredClassifier
+from veilml.tables.training import as_schema
 
 
-class JointSVC(ModelClassifier):
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """Each holder's features and labels, and how the model is to read new rows."""
+
+    tables: list[Floats]
+    labels: list[Ints]
+    interface: Interface
+
+
+class JointSVC(DeclaredClassifier):
     """A Taylor SVM from three or more holders' rows, of which the coordinator sees only sums.
 
     It runs the holders and the coordinator in this process, with the messages that
-    `veilml joint train` sends. Like SVC, it expects scaled features, unless it has `bounds`.
+    `Querier.train` sends. Like SVC, it expects numbers to be scaled, unless it has `bounds`.
+    Frames with text, categories or missing values are encoded and scaled by a schema.
 
     Parameters
     ----------
-    degree : "auto" is 2, or with `epsilon` the highest that the noise allows
-    gamma : "auto" is 1 / n_features, or with `epsilon` 3 / n_features on standardised columns
-    C : a number
-    exact : use the squared hinge, as TaylorSVC does, and not least squares. It takes many rounds,
+    degree : int or "auto", default="auto"
+        The degree of the Taylor features. "auto" is 2, or with `epsilon` the highest that the
+        noise allows.
+    gamma : float or "auto", default="auto"
+        The kernel's coefficient. "auto" is 1 / n_features, or with `epsilon` 3 / n_features on
+        standardized columns.
+    C : float, default=1.0
+        The cost of the loss.
+    exact : bool, default=False
+        Use the squared hinge, as `TaylorSVC` does, and not least squares. It takes many rounds,
         which can show rows to the coordinator.
-    epsilon, delta : train with differential privacy. delta is at most 1e-6 if not given.
-    bounds : (low, high), each a number or one for each column. Needed with `epsilon`.
-    classes : all labels. Needed with `epsilon`.
-    colluders : with `epsilon`, the most holders that may side with the coordinator
-    accept_leak : without `epsilon`, train at degree 1 or 2 on so few rows that the sums can give
-        them to the coordinator, with a LeakWarning. Here the caller has all rows, so it is on.
-        False refuses, as `veilml joint holder` does without --accept-leak.
+    epsilon : float, optional
+        Train with differential privacy, at this budget. It needs a declared `schema`, or else
+        `bounds` and `classes`.
+    delta : float, optional
+        With `epsilon`. If not given, the lesser of 1e-6 and a tenth of 1 / n_rows.
+    bounds : (low, high), optional
+        Each is a number, or one for each column.
+    classes : list, optional
+        All labels.
+    colluders : int, default=1
+        With `epsilon`, the most holders that may side with the coordinator.
+    accept_leak : bool, default=True
+        Without `epsilon`, train at degree 1 or 2 on so few rows that the sums can disclose them
+        to the coordinator, with a `LeakWarning`. Here the caller has all rows, so it is on.
+        False refuses, as a `Holder` does by default.
+    schema : Schema or path, optional
+        The columns of raw frames, in place of `bounds` and `classes`. Without `epsilon`, one is
+        learned from all holders' rows if it is needed, and the guarantee says so.
 
     Attributes
     ----------
-    guarantee_ : who learns what
-    model_ : the result as plain data, which `veilml.save` writes
+    classes_ : ndarray
+        The labels.
+    degree_ : int
+        The degree that was used.
+    gamma_ : float
+        The gamma that was used.
+    guarantee_ : Guarantee
+        Who learns what.
+    model_ : Model
+        The result as plain data, with any schema, which `veilml.save` writes.
     """
 
     accept_leak = True  # For older pickles.
@@ -58,7 +91,7 @@ class JointSVC(ModelClassifier):
         self,
         degree: Any = "auto",
         gamma: Any = "auto",
-        C: float = 1.0,
+        C: float = defaults.JOINT_C,
         *,
         exact: bool = False,
         epsilon: float | None = None,
@@ -67,6 +100,7 @@ class JointSVC(ModelClassifier):
         classes: Any = None,
         colluders: int = 1,
         accept_leak: bool = True,
+        schema: Any = None,
     ) -> None:
         self.degree = degree
         self.gamma = gamma
@@ -78,34 +112,46 @@ class JointSVC(ModelClassifier):
         self.classes = classes
         self.colluders = colluders
         self.accept_leak = accept_leak
+        self.schema = schema
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Takes a list with a pair (X, y) for each holder, or one X and y to deal out to three."""
+        """Train on all holders' rows.
+
+        Parameters
+        ----------
+        X : list of (X, y), or array or DataFrame
+            A pair for each holder, or one table to deal out to three holders.
+        y : array-like, optional
+            The labels of that one table.
+
+        Returns
+        -------
+        self
+        """
         self.__dict__.pop("model_", None)
         settings = JointSettings(
             **{field.name: getattr(self, field.name) for field in fields(JointSettings)}
         )
-        if self.epsilon is not None and (self.bounds is None or self.classes is None):
-            raise LeakError(
-                "Bounds and classes taken from the rows would give rows away. Pass bounds and "
-                "classes from public knowledge."
-            )
-        tables, labels = self._read(inputs.pairs_of(X) if y is None else [(X, y)])
+        rows = self._read(*inputs.holders_of(X, y))
+        tables, labels = rows.tables, rows.labels
+        inputs.check_rows(tables, labels)
         if y is not None:
             if len(tables[0]) < LEAST_HOLDERS:
                 raise VeilError(f"{len(tables[0])} sample(s) are too few for three holders.")
             tables = np.array_split(tables[0], LEAST_HOLDERS)
             labels = np.array_split(labels[0], LEAST_HOLDERS)
-        width, names = self.n_features_in_, getattr(self, "feature_names_in_", None)
-        interface, scaling = Interface.of_arrays(self.classes_, width, names), Scaling.none(width)
+        interface = rows.interface
+        width = interface.n_features
+        scaling = Scaling.none(width)
         if self.bounds is not None:
-            scaling = Scaling.of_bounds(*(ends := declared_bounds(self.bounds, width, names)))
+            ends = declared_bounds(self.bounds, width, getattr(self, "feature_names_in_", None))
+            scaling = Scaling.of_bounds(*ends)
             interface = replace(interface, fills=tuple(np.mean(ends, axis=0).tolist()))
             # Clip first: scaling would overflow on a huge cell, or turn an infinite one into NaN.
             tables = [table.clip(*ends) for table in tables]
         holdings = [
-            Holding(own, codes, scaling.apply(interface.filled(own)))
-            for own, codes in zip(tables, labels, strict=True)
+            Holding(table, codes, scaling.apply(interface.filled(table)))
+            for table, codes in zip(tables, labels, strict=True)
         ]
         agreed: dict[str, Any] = {"n_features": width, "tokens": TableTokens.of([0] * width, 2)}
         caller = local.gather(
@@ -118,9 +164,8 @@ class JointSVC(ModelClassifier):
         model = train(caller, interface, settings)
         scorer: Any = model.scorer
         scaling = scaling.then(scorer.scaling.scale, scorer.scaling.shift)
-        scaling = (
-            scaling if self.epsilon is None else replace(scaling, limits=scorer.scaling.limits)
-        )
+        if self.epsilon is not None:
+            scaling = replace(scaling, limits=scorer.scaling.limits)
         self.model_ = replace(model, scorer=replace(scorer, scaling=scaling))
         self.degree_, self.gamma_ = scorer.degree, scorer.gamma
         return self
@@ -131,22 +176,55 @@ class JointSVC(ModelClassifier):
         tags.non_deterministic = self.epsilon is not None
         return tags
 
-    def _read(self, pairs: list[tuple[Any, Any]]) -> tuple[list[Floats], list[Ints]]:
-        tables: list[Floats] = []
-        finite = False if self.epsilon else "allow-nan" if self.bounds is not None else True
-        for X, _ in pairs:
-            X = inputs.in_order_of(getattr(self, "feature_names_in_", None), X) if tables else X
-            X = X if self.epsilon is None else lenient_numbers(X)
-            with as_veil_error():
-                rules = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": finite}
-                tables.append(dense(validate_data(self, X, reset=not tables, **rules)))
+    def _read(self, Xs: list[Any], ys: list[Any]) -> _Rows:
+        if self.schema is not None and (self.bounds is not None or self.classes is not None):
+            raise VeilError("Pass either `schema`, or `bounds` and `classes`, but not both.")
+        if self.epsilon is not None:
+            return self._read_declared(Xs, ys)
+        if self.schema is not None or (self.bounds is None and any(map(is_raw, Xs))):
+            return self._read_raw(Xs, ys)
+        return self._read_numbers(Xs, ys)
+
+    def _read_declared(self, Xs: list[Any], ys: list[Any]) -> _Rows:
+        parts = [self._declared_data(Xs[0], ys[0])]
+        for X, y in zip(Xs[1:], ys[1:], strict=True):
+            parts.append(self._declared_data(self._in_order(X), y, reset=False))
+        if any(part.interface != parts[0].interface for part in parts):
+            raise VeilError("Some holders' labels are text, and others' are not.")
+        self.classes_ = parts[0].classes
+        tables = [dense(part.features) for part in parts]
+        return _Rows(tables, [part.labels for part in parts], parts[0].interface)
+
+    def _read_raw(self, Xs: list[Any], ys: list[Any]) -> _Rows:
+        inputs.check_frames(Xs)
+        with as_veil_error():
+            validate_data(self, Xs[0], skip_check_array=True)  # It notes the columns' names.
+        labels = self._read_labels(ys)
+        schema = as_schema(self.schema) or inputs.pooled_schema(Xs, ys[0], self.classes_)
+        encoded = [encode_raw(X, ys[0], self.classes_, schema) for X in Xs]
+        return _Rows([dense(features) for features, _ in encoded], labels, encoded[0][1])
+
+    def _read_numbers(self, Xs: list[Any], ys: list[Any]) -> _Rows:
+        finite = True if self.bounds is None else "allow-nan"
+        rules = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": finite}
+        with as_veil_error():
+            tables = [validate_data(self, Xs[0], **rules)]
+            tables += [validate_data(self, self._in_order(X), reset=False, **rules) for X in Xs[1:]]
+        labels = self._read_labels(ys)
+        names = getattr(self, "feature_names_in_", None)
+        interface = Interface.of_arrays(self.classes_, self.n_features_in_, names)
+        return _Rows(list(map(dense, tables)), labels, interface)
+
+    def _read_labels(self, ys: list[Any]) -> list[Ints]:
         if self.classes is None:
-            self.classes_, labels = inputs.coded_labels([y for _, y in pairs], None)
-        else:
-            self.classes_ = declared_classes(self.classes)
-            labels = [lenient_labels(y, self.classes_) for _, y in pairs]
-        for at, own in enumerate(tables):
-            inputs.check_rows(own, labels[at], at)
-            if self.epsilon is None and labels[at].min() < 0:
-                raise VeilError(f"Holder {at + 1} has a label that is not in classes.")
-        return tables, labels
+            self.classes_, labels = inputs.coded_labels(ys, None)
+            return labels
+        self.classes_ = declared_classes(self.classes)
+        labels = [lenient_labels(y, self.classes_) for y in ys]
+        for number, codes in enumerate(labels, 1):
+            if (codes < 0).any():
+                raise VeilError(f"Holder {number} has a label that is not in `classes`.")
+        return labels
+
+    def _in_order(self, X: Any) -> Any:
+        return inputs.in_order_of(getattr(self, "feature_names_in_", None), X)

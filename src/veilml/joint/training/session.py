@@ -37,8 +37,10 @@ class Session:
         if plan.n_rows < len(labels):
             raise VeilError("The plan counts fewer rows than this holder has.")
         self._mode = MODES[plan.use](holder.agreement, plan)
-        self._holder, self._allowance = holder, allowance
-        self._coordinator, self._call = coordinator, call
+        self._holder = holder
+        self._allowance = allowance
+        self._coordinator = coordinator
+        self._call = call
         self._X, self._labels = X, labels
         self._n_labeled = int(np.sum(labels >= 0))
         self._others = sorted(set(holder.agreement.holders) - {holder.name})
@@ -97,13 +99,15 @@ class Session:
             ) from None
 
     def _check_pool(self, n_rows: int) -> None:
-        width, degree = self._holder.agreement.n_features, self._mode.plan.degree
+        width = self._holder.agreement.n_features
+        degree = self._mode.plan.degree
         self._mode.check_degree_suits(n_rows)
         if has_few_rows(width, degree, n_rows) and not self._allowance.accept_leak:
             raise LeakError(
                 f"{n_rows:,} pooled rows are too few: under {least_rows(width, degree):,}, the "
                 f"sums of degree {degree} can give rows to the coordinator. Use a lower degree, "
-                "fewer columns or epsilon, or have every holder accept that (--accept-leak)."
+                "fewer columns or `epsilon`, or have every holder accept that "
+                "(`accept_leak=True`)."
             )
 
     def _charge(self, asked: Round) -> None:
