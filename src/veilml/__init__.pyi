@@ -1,5 +1,9 @@
 """The public interface. lazy_loader reads this list, and imports each name on first use."""
 
+from .audit.findings import Finding as Finding
+from .audit.findings import Rate as Rate
+from .audit.findings import Remedy as Remedy
+from .audit.findings import Report as Report
 from .audit.run import run_audit as run_audit
 from .collect.estimator import ReconstructedNB as ReconstructedNB
 from .collect.measures import information_loss as information_loss

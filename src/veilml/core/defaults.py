@@ -8,6 +8,7 @@ ADDITIVE_NOISE = 0.5
 GROUP_SIZE = 10
 MIN_CELL_ROWS = 50
 AUDIT_SECONDS = 40.0
+AUDIT_SEED = 0
 TIMEOUT_SECONDS = 120.0
 MAX_QUERIES = 1000
 HOLDER_USES = ("query", "match", "train", "exact", "private")
