@@ -188,3 +188,23 @@ def test_threads_give_blas_its_limit_back_even_after_an_error():
     with pytest.raises(ZeroDivisionError):
         map_threads(lambda divisor: 1 / divisor, [1, 0, 2])
     assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("direct", [True, False])
+def test_blas_and_its_fallback_agree_with_numpy(rng, monkeypatch, direct):
+    assert blas._routine("cython_blas", "no_such_routine", 1) is None
+    if not direct:
+        for name in ("_dsyrk", "_dtrsv", "_dpotrf"):
+            monkeypatch.setattr(blas, name, None)
+    rows = rng.normal(size=(12, 4))
+    grams = np.array([50 * np.eye(4)] * 2)
+    first, second, removed = rows[:5], rows[5:9], rows[9:]
+    expected = grams + np.array([first.T @ first, second.T @ second - removed.T @ removed])
+    blas.update_grams(grams, rows, [5, 4, 0, 3])
+    np.testing.assert_allclose(np.triu(grams), np.triu(expected))
+    targets = rng.normal(size=(2, 4))
+    solutions = np.linalg.solve(expected, targets[..., None])[..., 0]
+    blas.solve_positive(grams, targets)
+    np.testing.assert_allclose(targets, solutions)
+    with pytest.raises(np.linalg.LinAlgError):
+        blas.solve_positive(-np.eye(3)[None], np.ones((1, 3)))

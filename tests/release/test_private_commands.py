@@ -111,7 +111,7 @@ def test_only_a_declared_schema_is_taken(cli, refused):
     "flags",
     ["--search", "--proba", "--threshold 0.3", "--cells 2", "--max-columns 1", "-C 1,2"],
 )
-def test_what_is_not_paid_for_is_refused(refused, declared, flags):
+def test_what_is_not_accounted_for_is_refused(refused, declared, flags):
     assert "without noise" in refused(f"{TRAIN} --epsilon 1 {flags}")
 
 
@@ -139,6 +139,7 @@ def test_the_ledger_refuses_the_fit_that_would_pass_its_budget(cli, refused, dec
     assert "damaged" in refused(f"{fit} 0.1 --budget 0.3")
 
 
+@pytest.mark.slow
 def test_processes_that_share_a_ledger_lose_no_charge(folder):
     code = (
         "from veilml.privacy.ledger import *\n"

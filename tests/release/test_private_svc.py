@@ -325,16 +325,16 @@ def test_a_loaded_model_fills_and_scores_alike(rng, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "error", "words"),
     [
-        ({"bounds": None}, LeakError, "veilml schema"),
-        ({"classes": None}, LeakError, "veilml schema"),
+        ({"bounds": None}, LeakError, "`schema`"),
+        ({"classes": None}, LeakError, "`schema`"),
         ({"class_weight": "balanced"}, LeakError, "public knowledge"),
         ({"C": [1, 2]}, LeakError, "search"),
-        ({"gamma": "scale"}, VeilError, "gamma must be"),
-        ({"degree": 1.5}, VeilError, "whole number"),
-        ({"epsilon": 0}, VeilError, "epsilon must"),
-        ({"epsilon": np.nan}, VeilError, "epsilon must"),
-        ({"epsilon": np.inf}, VeilError, "epsilon must"),
-        ({"delta": 1}, VeilError, "delta must"),
+        ({"gamma": "scale"}, VeilError, "`gamma` must be"),
+        ({"degree": 1.5}, VeilError, "an integer"),
+        ({"epsilon": 0}, VeilError, "`epsilon` must"),
+        ({"epsilon": np.nan}, VeilError, "`epsilon` must"),
+        ({"epsilon": np.inf}, VeilError, "`epsilon` must"),
+        ({"delta": 1}, VeilError, "`delta` must"),
         ({"bounds": (1, 0)}, VeilError, "low at most"),
         ({"bounds": (0, np.inf)}, VeilError, "finite"),
         ({"bounds": ([0, 0], 1)}, VeilError, "each of the 3 columns"),
@@ -365,7 +365,7 @@ def test_a_column_of_the_wrong_type_is_refused(rng):
     X, y = blobs(rng, 40)
     with pytest.raises(VeilError, match="y holds text"):
         fit(X, pd.Series(y).astype(str))
-    with pytest.raises(VeilError, match="declared categories"):
+    with pytest.raises(VeilError, match="`schema`"):
         fit(pd.DataFrame(X).astype(str), y)
 
 

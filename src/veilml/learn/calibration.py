@@ -31,20 +31,20 @@ class Calibration:
 
 def calibrate(held_out: Floats, labels: Ints) -> Calibration:
     positives = positive_classes(max(2, held_out.shape[1]))
-    fits = [_fit_sigmoid(held_out[:, at], labels == k) for at, k in enumerate(positives)]
+    fits = [_fit_sigmoid(held_out[:, i], labels == k) for i, k in enumerate(positives)]
     return Calibration(*zip(*fits, strict=True))
 
 
 def _fit_sigmoid(scores: Floats, truth: np.ndarray) -> tuple[float, float]:
-    """Minimise Σ log(1 + exp(zᵢ)) − tᵢzᵢ, z = slope·score + offset, by damped Newton steps."""
+    """Minimize Σ log(1 + exp(zᵢ)) − tᵢzᵢ, z = slope·score + offset, by damped Newton steps."""
     # Platt's targets stop short of 0 and 1, so separable scores still give a finite slope.
     targets = np.where(truth, (truth.sum() + 1) / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
-    centre, spread = scores.mean(), scores.std() or 1.0
-    inputs = np.column_stack([(scores - centre) / spread, np.ones(len(scores))])
+    center, std = scores.mean(), scores.std() or 1.0
+    inputs = np.column_stack([(scores - center) / std, np.ones(len(scores))])
     prior = float(logit(targets.mean()))
 
-    def loss(at: Floats) -> float:
-        odds = inputs @ at
+    def loss(params: Floats) -> float:
+        odds = inputs @ params
         return float(np.logaddexp(0, odds).sum() - targets @ odds)
 
     point = np.array([0.0, prior])
@@ -59,6 +59,6 @@ def _fit_sigmoid(scores: Floats, truth: np.ndarray) -> tuple[float, float]:
         point = point + step
         if before - value <= 1e-12 * before:
             break
-    if point[0] < _LEAST_SLOPE:  # The scores tell nothing, so every row gets the class's share.
+    if point[0] < _LEAST_SLOPE:  # The scores tell nothing, so every row gets the class's prior.
         point = np.array([_LEAST_SLOPE, prior])
-    return float(point[0] / spread), float(point[1] - point[0] * centre / spread)
+    return float(point[0] / std), float(point[1] - point[0] * center / std)

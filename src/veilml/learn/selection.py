@@ -20,10 +20,10 @@ DEFAULT_CS = tuple(2.0**power for power in range(-5, 16, 2))
 DEFAULT_GAMMAS = tuple(2.0**power for power in range(-15, 4, 2))
 MAX_GRID_VALUES = 100
 NOT_CONVERGED = "The solver stopped short of the minimum. Scale the features, or lower C or gamma."
-# The search only ranks cells, so it stops a step or two short of each exact minimum.
+# The search only ranks grid points, so it stops a step or two short of each exact minimum.
 SEARCH_TOLERANCE = 1e-3
 SEARCH_STEPS = 50
-_LOST_SHARE = 0.1
+_LOST_FRACTION = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Task:
 
     @property
     def held(self) -> Bools:
-        """By fold, the rows that it leaves out."""
+        """Shape (n_folds, n_rows): the rows that each fold leaves out."""
         return np.asarray(self.folds == np.arange(self.n_folds)[:, None])
 
     def on(self, rows: Ints) -> Self:
@@ -56,8 +56,10 @@ class Task:
 
 
 class Walk(NamedTuple):
-    held_out: Floats  # By C, positive class and row.
-    weights: Floats  # By C and positive class: the folds' mean, on `axes` if there are any.
+    """A regularization path: the solutions at each value of C."""
+
+    held_out: Floats  # Shape (n_Cs, n_scores, n_rows).
+    weights: Floats  # Shape (n_Cs, n_scores, width): the folds' mean, on `axes` if there are any.
     axes: Floats | None
     widths: list[int]
 
@@ -66,17 +68,17 @@ class Walk(NamedTuple):
 class Ranking:
     """The cross-validation of one feature matrix, with the details of its best C."""
 
-    scores: Floats  # By C and fold.
+    scores: Floats  # Shape (n_Cs, n_folds).
     best: int
     merit: tuple[float, float]
     least_loss: float  # The held-out loss at the C where it is lowest.
-    held_out: Floats  # By row and positive class: the score from the fold that left the row out.
+    held_out: Floats  # Shape (n_rows, n_scores): the score from the fold that left the row out.
 
 
 @dataclass(frozen=True, eq=False)
 class Path(Ranking):
     useful_width: int  # About how many independent features the best C can use.
-    weights: Floats  # By positive class: the folds' mean, a good start for the final fit.
+    weights: Floats  # Shape (n_scores, width): the folds' mean, a good start for the final fit.
 
 
 def grid_values(name: str, given: Any, default: tuple[float, ...]) -> tuple[float, ...]:
@@ -114,14 +116,16 @@ def walk(
     design: Features, task: Task, Cs: Sequence[float], held: Bools, advance: Callable[[], None]
 ) -> Walk:
     """Leave out each row of `held` and solve at every C, from the last. Uses up `design`."""
-    row_costs, never = task.class_costs[task.labels], ~held.any(axis=0)
+    row_costs = task.class_costs[task.labels]
+    never = ~held.any(axis=0)
     # One pass gives every fold's first Newton matrix, for every class.
     grams = np.array([design.gram(rows.nonzero()[0], row_costs[rows]) for rows in held])
     total = grams.sum(axis=0)
     if never.any():
         total += design.gram(np.flatnonzero(never), row_costs[never])
     np.subtract(total, grams, out=grams)
-    axes, widths = None, [design.width] * len(Cs)
+    axes = None
+    widths = [design.width] * len(Cs)
     if isinstance(design, Design) and design.is_held:
         axes, widths = useful_axes(total, Cs)
         if axes is not None:
@@ -134,23 +138,23 @@ def walk(
         signs = task.signs(positive)
         spare = grams if positive == task.positives[-1] else grams.copy()
         solver = Newton(design, signs, row_costs * ~held, SquaredHinge(), grams=spare)
-        for at, C in enumerate(Cs):
-            solver.solve(C, SEARCH_TOLERANCE, SEARCH_STEPS, widths[at])
-            held_out[at, column] = solver.margins.take(own_fold)
-            weights[at, column] = solver.weights.sum(axis=0)
+        for index, C in enumerate(Cs):
+            solver.solve(C, SEARCH_TOLERANCE, SEARCH_STEPS, widths[index])
+            held_out[index, column] = solver.margins.take(own_fold)
+            weights[index, column] = solver.weights.sum(axis=0)
             advance()
         held_out[:, column] *= signs
     return Walk(held_out, weights / len(held), axes, widths)
 
 
 def rank(held_out: Floats, task: Task) -> Ranking:
-    """Choose a C from held-out scores by C, positive class and row."""
+    """Choose a C from held-out scores of shape (n_Cs, n_scores, n_rows)."""
     costs = task.class_costs[task.labels]
     losses = np.zeros(len(held_out))
     for column, positive in enumerate(task.positives):
         losses += SquaredHinge().value(held_out[:, column] * task.signs(positive)) @ costs
     scores = fold_scores(task.scoring, held_out.swapaxes(1, 2), task.labels, task.folds)
-    # Small tables tie often; the held-out loss then prefers the cell with the clearer margins.
+    # Small tables tie often; the held-out loss then prefers the one with the clearer margins.
     merits = list(zip(scores.mean(axis=1).round(12).tolist(), (-losses).tolist(), strict=True))
     best = merits.index(max(merits))
     return Ranking(scores, best, merits[best], float(losses.min()), held_out[best].T.copy())
@@ -160,10 +164,10 @@ def useful_axes(gram: Floats, Cs: Sequence[float]) -> tuple[Floats | None, list[
     """An orthonormal basis, strongest direction first, and how much of it matters at each C.
 
     The penalty ‖w‖² is the same in any orthonormal basis. A direction of energy λ gets about 2Cλ
-    of the weight that it would get unpenalised, and at small gamma or C few directions get any.
+    of the weight that it would get unpenalized, and at small gamma or C few directions get any.
     """
     rounding = 1e-15 * gram.trace()
-    floors = _LOST_SHARE / (2 * np.array(Cs))
+    floors = _LOST_FRACTION / (2 * np.array(Cs))
     tolerance = max(floors.min() / len(gram), rounding)
     factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=tolerance, lower=1)
     factor = np.tril(factor[:, : max(rank, 1)])

@@ -1,6 +1,6 @@
 """Input under a declared schema, or bounds and classes. No cell can cause a message."""
 
-import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
-from veilml.core.arrays import Floats, Ints, Matrix
+from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError
-from veilml.tables.parsing.numbers import LARGEST, NumberReader
+from veilml.models.interface import is_frame
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
+from veilml.tables.parsing.numbers import LARGEST
 from veilml.tables.parsing.text import as_number
-from veilml.tables.schema import Number, Schema
-from veilml.tables.schema.encode import encode_features, match_labels
+from veilml.tables.schema import Schema
+from veilml.tables.schema.declared import read_declared
 from veilml.tables.table import Table
+from veilml.tables.training import Training
 
 
 def lenient_numbers(X: Any) -> Any:
@@ -41,11 +45,6 @@ def _as_pandas(X: Any) -> Any:
         return X
     texts = dict.fromkeys([pa.string(), pa.large_string(), pa.string_view()], pd.StringDtype())
     return pa.table(X).to_pandas(types_mapper=texts.get)
-
-
-def is_frame(X: Any) -> bool:
-    """Whether it is a pandas or polars frame."""
-    return hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns")
 
 
 def _number(cell: Any) -> float:
@@ -77,30 +76,20 @@ def lenient_labels(y: Any, classes: NDArray[Any]) -> Ints:
     return np.asarray(np.array([*(positions.get(value, -1) for value in values), -1])[codes])
 
 
-def schema_labels(y: Any, schema: Schema) -> Ints:
-    """Each row's position in the schema's classes, however it is spelled, or −1."""
-    kind = label_type(y)
+def read_frame(X: Any, y: Any, schema: Schema) -> Training:
+    """Read a frame as a private fit reads a table, with `y` as its label column."""
+    if not is_frame(X):
+        raise VeilError("`schema` matches columns by name. Pass a pandas or polars DataFrame.")
     has_numbers = any(as_number(name) is not None for name in schema.classes)
-    if kind.kind in "iuf" and not has_numbers:
+    if label_type(y).kind in "iuf" and not has_numbers:
         raise VeilError("y holds numbers, which no class in `schema` can match.")
     cells = _label_column(y).astype(object)
     if has_numbers:  # True is the class 1.
         cells = np.frompyfunc(_bool_as_integer, 1, 1)(cells)
-    table = Table.from_frame(encodable(pd.DataFrame({"y": pd.Series(cells, dtype=object)})))
-    return match_labels(table, "y", schema.classes, schema.missing)
-
-
-def schema_features(table: Table, schema: Schema) -> Matrix:
-    """Numbers are clipped to their bounds, and a cell that is no number counts as missing."""
-    reader = NumberReader(table, [], schema.missing)
-
-    def read(column: Number) -> Floats:
-        thousands = max(-column.low, column.high) >= 1000
-        values = reader.read_each(table.require(column.name), thousands)
-        return values.clip(column.low, column.high)
-
-    with warnings.catch_warnings(action="ignore"):
-        return encode_features(schema, table, read)
+    labels = Table.from_frame(encodable(pd.Series(cells, dtype=object).to_frame("y")))
+    table = as_table(encodable(X), Dialect(), schema.names)
+    table = replace(table, columns=table.columns | {schema.label: labels.columns["y"]})
+    return read_declared(table, Dialect(), schema)
 
 
 def encodable(X: Any) -> Any:

@@ -18,7 +18,8 @@ OPENDP_ASSUMPTION = (
 def check_epsilon(epsilon: Any, name: str = "epsilon") -> float:
     if not (_is_number(epsilon) and LEAST_EPSILON <= epsilon <= MOST_EPSILON):
         raise VeilError(
-            f"`{name}` must be a number from {LEAST_EPSILON:g} to {MOST_EPSILON:g}, not {epsilon!r}."
+            f"`{name}` must be a number from {LEAST_EPSILON:g} to {MOST_EPSILON:g}, "
+            f"not {epsilon!r}."
         )
     return float(epsilon)
 

@@ -16,8 +16,6 @@ from veilml.models.interface import Interface, as_veil_error
 from veilml.privacy.bounds import Bounds
 from veilml.privacy.ledger import Account, Whereabouts
 from veilml.privacy.standardize import Box
-from veilml.tables.frames import as_table
-from veilml.tables.io.dialect import Dialect
 from veilml.tables.schema import Schema
 from veilml.tables.schema.declared import require_declared
 from veilml.tables.training import as_schema
@@ -79,20 +77,18 @@ class DeclaredClassifier(ModelClassifier):
         return data
 
     def _by_schema(self, X: Any, y: Any, schema: Schema) -> DeclaredData:
-        if not declared.is_frame(X):
-            raise VeilError("`schema` matches columns by name. Pass a pandas or polars DataFrame.")
         classes = np.array(Interface.of_schema(schema).classes)
         if declared.is_text_type(declared.label_type(y)):
             classes = np.array(schema.classes)
         order = np.argsort(classes)  # scikit-learn's metrics take classes to be sorted.
         classes = classes[order]
         schema = replace(schema, classes=tuple(schema.classes[index] for index in order))
-        table = as_table(declared.encodable(X), Dialect(), schema.names)
+        rows = declared.read_frame(X, y, schema)
         self.n_features_in_ = len(schema.names)
         self.feature_names_in_ = np.array(schema.names, dtype=object)
         return DeclaredData(
-            features=declared.schema_features(table, schema),
-            labels=declared.schema_labels(y, schema),
+            features=rows.features,
+            labels=rows.labels,
             classes=classes,
             interface=Interface(tuple(classes.tolist()), len(schema.features), schema),
             bounds=Bounds.of_schema(schema),

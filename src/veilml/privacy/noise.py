@@ -26,7 +26,7 @@ class Noise:
         return np.array(_checked(mechanism, sensitivity, epsilon)(_finite(values)))
 
     def whole_laplace(self, sums: Ints, sensitivity: int, epsilon: float) -> Floats:
-        """The same for whole numbers."""
+        """The same for integers."""
         space = _wholes(), metrics.l1_distance(T="i64")
         mechanism = _make(measurements.make_laplace, *space, _MARGIN * sensitivity / epsilon)
         return np.array(_checked(mechanism, sensitivity, epsilon)(sums), dtype=np.float64)
@@ -37,13 +37,13 @@ class Noise:
         return np.array(_make(measurements.make_gaussian, *space, deviation)(sums), dtype=np.int64)
 
     def least(self, scores: Ints, epsilon: float) -> int:
-        """The place of about the least score, if one row moves each score by at most 1."""
+        """The index of about the least score, if one row moves each score by at most 1."""
         space = _wholes(), metrics.linf_distance(T="i64"), measures.max_divergence()
         mechanism = _make(measurements.make_noisy_max, *space, _MARGIN * 2 / epsilon, negate=True)
         return int(_checked(mechanism, 1, epsilon)(scores))
 
     def respond(self, codes: Ints, count: int, epsilon: float) -> Ints:
-        """Randomised response among `count` categories, for each code by itself."""
+        """Randomized response among `count` categories, for each code by itself."""
         kept = keeping_chance(count, epsilon)
         mechanism = _make(measurements.make_randomized_response, list(range(count)), kept)
         return np.fromiter(map(_checked(mechanism, 1, epsilon), codes.tolist()), np.int64)
@@ -60,13 +60,13 @@ class Noise:
 
 
 def keeping_chance(count: int, epsilon: float) -> float:
-    """Of the true answer in randomised response, where a false one never equals it."""
+    """Of the true answer in randomized response, where a false one never equals it."""
     return float(1 / (1 + (count - 1) * np.exp(-epsilon)) / _MARGIN)
 
 
 @lru_cache(maxsize=256)
 def gaussian_scale(sensitivity: float, epsilon: float, delta: float) -> float:
-    """The deviation at which OpenDP's accounting gives (ε, δ), for a sensitivity in L2."""
+    """The standard deviation at which OpenDP's accounting gives (ε, δ), for a sensitivity in L2."""
 
     def mechanism(scale: float) -> Any:
         return combinators.make_fix_delta(

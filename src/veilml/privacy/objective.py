@@ -1,6 +1,6 @@
 """Objective perturbation, at a minimum that is found to a tolerance. docs/private.md has the proof.
 
-For features φ of length at most 1, costs of at most 1 and the Huber hinge ℓ, minimise
+For features φ of length at most 1, costs of at most 1 and the Huber hinge ℓ, minimize
 
     ‖w‖² / 2C + b·w + Σᵢ costᵢ · ℓ(signᵢ · φᵢ·w)
 
@@ -23,8 +23,8 @@ from veilml.privacy.noise import Noise, gaussian_scale
 _LOSS = HuberHinge()
 # How far one replaced row moves the gradient, with room for a length of 1 that is rounded up.
 _SENSITIVITY = 2 + 1e-9
-# The shares of epsilon that go to the second noise, and at most to the loss's curvature.
-_STOPPING_SHARE, _CURVATURE_SHARE = 0.005, 0.2
+# The fractions of epsilon that go to the second noise, and at most to the loss's curvature.
+_STOPPING_FRACTION, _CURVATURE_FRACTION = 0.005, 0.2
 _RESTARTS = 100
 
 
@@ -44,16 +44,16 @@ class Perturbation:
         if C is None:
             size = _scale(epsilon, delta) * (sqrt(width) if delta else width)  # About ‖b‖.
             C = 4 / 3 * sqrt(width) / size * (n_rows / 25 / size) ** 0.25
-        most = expm1(min(_CURVATURE_SHARE * epsilon / 2, 5)) / _LOSS.most_curvature
+        most = expm1(min(_CURVATURE_FRACTION * epsilon / 2, 5)) / _LOSS.most_curvature
         return cls(n_rows, width, min(C, most), epsilon, delta)
 
     @property
     def stopping_epsilon(self) -> float:
-        return _STOPPING_SHARE * self.epsilon
+        return _STOPPING_FRACTION * self.epsilon
 
     @property
     def scale(self) -> float:
-        """Of b: its density falls as exp(−‖b‖ / scale), or it is normal with this deviation."""
+        """Of b: its density falls as exp(−‖b‖ / scale), or it is normal with this scale."""
         curvature = 2 * log1p(_LOSS.most_curvature * self.C)
         return _scale(self.epsilon - self.stopping_epsilon - curvature, self.delta)
 
@@ -64,12 +64,12 @@ class Perturbation:
 
     def solve(self, design: Features, signs: Floats, costs: Floats, noise: Noise) -> Floats:
         b = self.scale * (noise.normal if self.delta else noise.round_laplace)(self.width)
-        weights = self._minimise(design, signs, costs, b)
+        weights = self._minimize(design, signs, costs, b)
         # Each table's result is within C · tolerance of the exact minimum, in the L2 norm.
         apart = 2 * self.C * self.tolerance * sqrt(self.width)
         return noise.laplace(weights, apart, self.stopping_epsilon)
 
-    def _minimise(self, design: Features, signs: Floats, costs: Floats, b: Floats) -> Floats:
+    def _minimize(self, design: Features, signs: Floats, costs: Floats, b: Floats) -> Floats:
         start = None
         for _ in range(_RESTARTS):  # Each sheds the rounding that the last one gathered.
             solver = Newton(design, signs, costs[None], _LOSS, start, prior=-self.C * b)

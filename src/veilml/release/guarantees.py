@@ -7,7 +7,7 @@ from veilml.core.guarantee import TO_HOLDER, Guarantee
 from veilml.release.leakage import MAX_RATIO, Support, broken_rule, rare_columns, rare_pairs
 from veilml.tables.schema import Schema
 
-CENTRE = "The centre of the expansion, which is a rounded mean of the rows."
+CENTER = "The center of the expansion, which is a rounded mean of the rows."
 SCALERS = (
     "The exact statistics of the pipeline's scalers. A minimum or maximum is one row's own value."
 )
@@ -17,7 +17,7 @@ PAIRS_ON_CLUSTER = (
     "support vectors have under a million values in all."
 )
 CELLS = (
-    "Each cell's centre, which is a mean of rows, and the exact value of every column in which "
+    "Each cell's center, which is a mean of rows, and the exact value of every column in which "
     "all of a cell's rows agree."
 )
 
@@ -26,8 +26,8 @@ def release_guarantee(
     supports: Sequence[Support], degree: int, schema: Schema | None, more: Sequence[str] = ()
 ) -> Guarantee:
     reveals = [
-        "A whole support vector, to someone who knows all the other training rows. In trials at "
-        "degree 2, 45 to 100% came back exactly.",
+        "A whole support vector, to someone who knows all the other training rows. At degree 2 "
+        "it is often reconstructed exactly.",
         "Who was in the table, and in which class, to someone with a list of candidates.",
     ]
     broken = broken_rule(supports, degree)
@@ -45,7 +45,7 @@ def release_guarantee(
     reveals[:0] = filter(None, [broken, rare_pairs(supports, degree)])
     rule = (
         f"No weight vector has more than {MAX_RATIO} weights for each unknown value. In trials, "
-        "decomposing such weights gave back rough copies of up to 3% of the support vectors."
+        "decomposing such weights yielded rough copies of a few support vectors."
     )
     return Guarantee(
         kind="none" if broken and degree > 2 else "obfuscation",
@@ -64,11 +64,11 @@ def release_guarantee(
 
 def after_outsourcing(release: Guarantee, source: Guarantee) -> Guarantee:
     """The "support vectors" are the landmarks, which are no rows, but which unmask the job."""
-    own = replace(
+    released = replace(
         release,
         reveals=(
             "Weights made from the job's landmarks, which are its support vectors here. They are "
-            "random points, not rows, but they show the rows' mean and spread.",
+            "random points, not rows, but they show the rows' mean and standard deviation.",
             *release.reveals,
         ),
         assumes=(
@@ -78,4 +78,4 @@ def after_outsourcing(release: Guarantee, source: Guarantee) -> Guarantee:
         ),
     )
     job = tuple(text for text in source.reveals if not text.startswith(TO_HOLDER))
-    return replace(own, parts=(replace(source, reveals=job),))
+    return replace(released, parts=(replace(source, reveals=job),))

@@ -1,8 +1,8 @@
 """What predicts that support vectors can be recovered from Taylor weights.
 
 The weights are moments of the support vectors. With r distinct ones in n columns, there are
-ρ = C(n + d, d) / (r(n + 1)) weights for each unknown. In trials, almost nothing came back up to
-ρ = 0.5, and nearly everything from about 1.85.
+ρ = C(n + d, d) / (r(n + 1)) weights for each unknown. In trials, almost nothing was reconstructed
+up to ρ = 0.5, and nearly everything from about 1.85.
 """
 
 from collections.abc import Sequence
@@ -82,7 +82,7 @@ def broken_rule(supports: Sequence[Support], degree: int, landmarks: bool = Fals
     support = worst(supports, degree)
     if support.ratio(degree) <= MAX_RATIO:
         return None
-    broken = sum(each.ratio(degree) > MAX_RATIO for each in supports)
+    broken = sum(other.ratio(degree) > MAX_RATIO for other in supports)
     where = f" in {broken:,} of {len(supports):,} weight vectors" if len(supports) > 1 else ""
     what = "The landmarks, which unmask the job," if landmarks else "Training rows"
     return (
@@ -110,8 +110,9 @@ def rare_pairs(supports: Sequence[Support], degree: int) -> str | None:
 def warn_of_rare(supports: Sequence[Support], degree: int, names: Sequence[str]) -> None:
     if rare := rare_columns(supports):
         harm = "whose rows can be worked out" if degree > 1 else "whose class can be read"
+        listed = quote_some([names[column] for column in rare], 5)
         warn(
-            f"{len(rare):,} feature(s), {quote_some([names[at] for at in rare], 5)}, mark a rare "
+            f"{len(rare):,} feature(s), {listed}, mark a rare "
             f"category or value that only one or two support vectors have, {harm} from the "
             "weights. Merge such categories, or leave those columns out, and train again.",
             LeakWarning,

@@ -1,6 +1,6 @@
 """Newton's method with conjugate gradients, for more features than a matrix could be factored for.
 
-It minimises the objective of `newton`, for one problem. Each step solves
+It minimizes the objective of `newton`, for one problem. Each step solves
 
     (I + C Σᵢ costᵢ curvatureᵢ φᵢφᵢᵀ) step = −gradient
 
@@ -18,11 +18,11 @@ from veilml.learn.svm.losses import Loss, line_search
 from veilml.learn.taylor.design import TaylorDesign
 
 _EXACT_FEATURES = 1500
-# A solve ends when a step promises less than this share of the objective.
+# A solve ends when a step promises less than this fraction of the objective.
 _LEAST_TOLERANCE = 1e-6
 _MAX_PRODUCTS = 250
-# A preconditioner is built again once this share of its rows has changed.
-_STALE_SHARE = 0.2
+# A preconditioner is built again once this fraction of its rows has changed.
+_STALE_FRACTION = 0.2
 
 
 class Conjugate:
@@ -35,12 +35,14 @@ class Conjugate:
         costs, built_on = C * self.costs, None
         for _ in range(max_steps):
             pieces = self.loss.piece(self.margins)
-            bends = costs * self.loss.curvature.take(pieces)
-            slopes = bends * self.margins - costs * self.loss.pull.take(pieces)
+            hessian_weights = costs * self.loss.curvature.take(pieces)
+            slopes = hessian_weights * self.margins - costs * self.loss.linear.take(pieces)
             gradient = self.weights + self.design.combine((slopes * self.signs)[None])[0]
-            if built_on is None or np.sum(bends != built_on) > _STALE_SHARE * np.sum(bends > 0):
-                precondition, built_on = self._preconditioner(bends), bends
-            step, shift = self._newton_step(gradient, bends, precondition)
+            if built_on is None or np.sum(hessian_weights != built_on) > _STALE_FRACTION * np.sum(
+                hessian_weights > 0
+            ):
+                precondition, built_on = self._preconditioner(hessian_weights), hessian_weights
+            step, shift = self._newton_step(gradient, hessian_weights, precondition)
             value = self._objective(costs, self.weights, self.margins)
             length = 1.0
             if self._objective(costs, self.weights + step, self.margins + shift) > value:
@@ -55,10 +57,14 @@ class Conjugate:
         return float(0.5 * weights @ weights + costs @ self.loss.value(margins))
 
     def _newton_step(
-        self, gradient: Floats, bends: Floats, precondition: Callable[[Floats], Floats]
+        self, gradient: Floats, hessian_weights: Floats, precondition: Callable[[Floats], Floats]
     ) -> tuple[Floats, Floats]:
         """The step, and what it adds to the margins."""
-        step, residual, multiply = np.zeros_like(gradient), -gradient, self.design.multiplier(bends)
+        step, residual, multiply = (
+            np.zeros_like(gradient),
+            -gradient,
+            self.design.multiplier(hessian_weights),
+        )
         direction = precondition(residual)
         size, gained, products = residual @ direction, 0.0, 0
         while size > 0 and products < _MAX_PRODUCTS:
@@ -76,12 +82,12 @@ class Conjugate:
             direction = turned + size / before * direction
         return step, self.design.scores(step[None])[0] * self.signs
 
-    def _preconditioner(self, bends: Floats) -> Callable[[Floats], Floats]:
-        diagonal, rows = 1 + self.design.diagonal(bends), bends.nonzero()[0]
+    def _preconditioner(self, hessian_weights: Floats) -> Callable[[Floats], Floats]:
+        diagonal, rows = 1 + self.design.diagonal(hessian_weights), hessian_weights.nonzero()[0]
         degree = self.design.preconditioning_degree(_EXACT_FEATURES)
-        block = self.design.leading_gram(rows, bends[rows], degree)
+        block = self.design.leading_gram(rows, hessian_weights[rows], degree)
         exact = np.append(np.arange(len(block) - 1), -1)
-        # The small share of the diagonal keeps rounding from making the block indefinite.
+        # The small fraction of the diagonal keeps rounding from making the block indefinite.
         factor = cho_factor(block + np.diag(1 + 1e-10 * diagonal[exact]), check_finite=False)
 
         def precondition(residual: Floats) -> Floats:

@@ -25,21 +25,21 @@ class Kernel:
     def __post_init__(self) -> None:
         if self.name not in get_args(KernelName):
             choices = ", ".join(get_args(KernelName))
-            raise VeilError(f"The kernel must be one of {choices}, not {self.name!r}.")
+            raise VeilError(f"`kernel` must be one of {choices}, not {self.name!r}.")
         if not 1 <= self.degree <= MAX_DEGREE:
-            raise VeilError(f"The degree must be from 1 to {MAX_DEGREE}, not {self.degree}.")
+            raise VeilError(f"`degree` must be from 1 to {MAX_DEGREE}, not {self.degree}.")
         if not np.isfinite(self.coef0):
-            raise VeilError(f"coef0 must be a finite number, not {self.coef0}.")
+            raise VeilError(f"`coef0` must be a finite number, not {self.coef0}.")
 
     def lifted_width(self, n_features: int) -> int:
         return n_features + 2 if self.name == "rbf" else n_features
 
-    def lift_rows(self, rows: Floats, centre: Floats | float = 0.0) -> Floats:
+    def lift_rows(self, rows: Floats, center: Floats | float = 0.0) -> Floats:
         """For the Gaussian kernel (x, 1, −½‖x‖²), so that the inner product is −½‖x − r‖²."""
         lifted = np.empty((len(rows), self.lifted_width(rows.shape[1])))
-        centred = np.subtract(rows, centre, out=lifted[:, : rows.shape[1]])
+        centered = np.subtract(rows, center, out=lifted[:, : rows.shape[1]])
         if self.name == "rbf":
-            lifted[:, -2], lifted[:, -1] = 1, -0.5 * np.vecdot(centred, centred)
+            lifted[:, -2], lifted[:, -1] = 1, -0.5 * np.vecdot(centered, centered)
         return lifted
 
     def lift_landmarks(self, landmarks: Floats) -> Floats:

@@ -9,10 +9,10 @@ from veilml.core.arrays import Floats
 
 
 class Loss(Protocol):
-    """On piece k the slope is curvature[k]·z − pull[k]. Piece 0 is the one where the loss is 0."""
+    """On piece k the slope is curvature[k]·z − linear[k]. On piece 0 the loss is 0."""
 
     curvature: Floats
-    pull: Floats
+    linear: Floats
 
     def piece(self, margins: Floats) -> NDArray[np.int8]: ...
 
@@ -23,7 +23,7 @@ class SquaredHinge:
     """max(0, 1 − z)²"""
 
     curvature = np.array([0.0, 2.0])
-    pull = np.array([0.0, 2.0])
+    linear = np.array([0.0, 2.0])
 
     def piece(self, margins: Floats) -> NDArray[np.int8]:
         return (margins < 1).view(np.int8)
@@ -38,7 +38,7 @@ class HuberHinge:
     """0 from z = 2 up, (2 − z)²/4 down to 0, and 1 − z below: the slope stays in [−1, 0]."""
 
     curvature = np.array([0.0, 0.5, 0.0])
-    pull = np.array([0.0, 1.0, 1.0])
+    linear = np.array([0.0, 1.0, 1.0])
     most_curvature = float(curvature.max())
 
     def piece(self, margins: Floats) -> NDArray[np.int8]:
@@ -69,10 +69,12 @@ def line_search(
     for _ in range(60):
         moved = margins + length * shift
         pieces = loss.piece(moved)
-        bends = loss.curvature.take(pieces)
-        slope = float(start + length * square + pushed @ (bends * moved - loss.pull.take(pieces)))
+        curvatures = loss.curvature.take(pieces)
+        slope = float(
+            start + length * square + pushed @ (curvatures * moved - loss.linear.take(pieces))
+        )
         low, high = (length, high) if slope < 0 else (low, length)
-        guess = length - slope / float(square + pushed @ (bends * shift)) if slope else length
+        guess = length - slope / float(square + pushed @ (curvatures * shift)) if slope else length
         if abs(guess - length) <= precision * length:
             return float(guess)
         length = guess if low < guess < high else (low + high) / 2

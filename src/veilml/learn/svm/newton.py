@@ -1,15 +1,15 @@
 """The finite Newton method (Mangasarian 2002; Keerthi and DeCoste 2005), for a batch of problems.
 
-The problems b share the features φ and the signs, and each minimises
+The problems b share the features φ and the signs, and each minimizes
 
     ½‖w − prior‖² + C Σᵢ cost[b, i] · loss(sign[i] · φᵢ·w).
 
 While every row stays on its piece of the loss the objective is a quadratic, whose minimum solves
 
-    (I/C + G) w = prior/C + r,    G = Σᵢ costᵢ curvatureᵢ φᵢφᵢᵀ,    r = Σᵢ costᵢ pullᵢ signᵢ φᵢ.
+    (I/C + G) w = prior/C + r,    G = Σᵢ costᵢ curvatureᵢ φᵢφᵢᵀ,    r = Σᵢ costᵢ linearᵢ signᵢ φᵢ.
 
 G and r do not depend on C, and change only by the rows that moved to another piece. So they are
-kept between steps and between values of C, and a step costs one factorisation and one product.
+kept between steps and between values of C, and a step costs one factorization and one product.
 """
 
 from typing import NamedTuple
@@ -31,8 +31,10 @@ class Moves(NamedTuple):
     squares: Floats
     linears: Floats
 
-    def add_to(self, gram: Floats, pull: Floats, design: Features, signs: Floats) -> None:
-        design.accumulate(self.rows, self.squares, self.linears * signs.take(self.rows), gram, pull)
+    def add_to(self, gram: Floats, linear: Floats, design: Features, signs: Floats) -> None:
+        design.accumulate(
+            self.rows, self.squares, self.linears * signs.take(self.rows), gram, linear
+        )
 
     def surprise(self, margins: Floats) -> Floats:
         """For each problem, about how much loss the quadratic got wrong at these margins."""
@@ -48,9 +50,9 @@ def find_moves(
     if not len(rows):
         return None
     now, before = pieces.take(rows, axis=1), assumed.take(rows, axis=1)
-    costs, curvature, pull = costs.take(rows, axis=1), loss.curvature, loss.pull
+    costs, curvature, linear = costs.take(rows, axis=1), loss.curvature, loss.linear
     squares = costs * (curvature.take(now) - curvature.take(before))
-    return Moves(pieces, rows, squares, costs * (pull.take(now) - pull.take(before)))
+    return Moves(pieces, rows, squares, costs * (linear.take(now) - linear.take(before)))
 
 
 class Newton:
@@ -75,13 +77,13 @@ class Newton:
         self._counted = (costs > 0).view(np.int8)
         if grams is None:
             self._pieces = np.zeros(costs.shape, dtype=np.int8)
-            grams, pull = np.zeros((batch, width, width)), np.zeros((batch, width))
+            grams, linear = np.zeros((batch, width, width)), np.zeros((batch, width))
         else:
             piece = loss.piece(np.zeros(1))[0]
             self._pieces = piece * self._counted
             grams *= loss.curvature[piece]
-            pull = loss.pull[piece] * design.combine(costs * signs)
-        self._quadratics = Quadratics(grams, pull, prior)
+            linear = loss.linear[piece] * design.combine(costs * signs)
+        self._quadratics = Quadratics(grams, linear, prior)
         self._moves = self._find_moves(self.margins)
 
     def solve(
@@ -111,10 +113,12 @@ class Newton:
             overshot = (live & (new_value >= value)).nonzero()[0]
             for b in overshot:
                 step, shift = weights[b] - self.weights[b], margins[b] - self.margins[b]
-                at = self._from_prior(self.weights[b]), self.margins[b]
+                current = self._from_prior(self.weights[b]), self.margins[b]
                 # On separable rows at a large C, the loss is a wall just past the minimum.
                 for precision in (1e-3, 1e-14):
-                    length = line_search(self.loss, C * self.costs[b], *at, step, shift, precision)
+                    length = line_search(
+                        self.loss, C * self.costs[b], *current, step, shift, precision
+                    )
                     weights[b] = self.weights[b] + length * step
                     margins[b] = self.margins[b] + length * shift
                     losses[b] = self.costs[b] @ self.loss.value(margins[b])
@@ -139,12 +143,12 @@ class Newton:
         return find_moves(self.loss, self.costs, self._pieces, pieces)
 
     def _apply_moves(self) -> None:
-        moves, gram, pull = self._moves, self._quadratics.gram, self._quadratics.pull
+        moves, gram, linear = self._moves, self._quadratics.gram, self._quadratics.linear
         if moves and np.count_nonzero(moves.linears) > np.count_nonzero(moves.pieces):
             # Fewer rows stay than move, so building G again is less work, and sheds rounding.
-            for state in (gram, pull, self._pieces):
+            for state in (gram, linear, self._pieces):
                 state.fill(0)
             moves = self._find_moves(self.margins)
         if moves:
-            moves.add_to(gram, pull, self.design, self.signs)
+            moves.add_to(gram, linear, self.design, self.signs)
             self._pieces = moves.pieces

@@ -10,17 +10,17 @@ from veilml.core.threads import map_threads
 from veilml.learn.svm.blas import solve_positive
 from veilml.learn.svm.design import WIDE, Rows
 
-# Adding and subtracting rows leaves rounding in G. This share of its largest diagonal so far
+# Adding and subtracting rows leaves rounding in G. This fraction of its largest diagonal so far
 # keeps it positive definite; it pulls toward the last weights, so it does not move the minimum.
 DAMPING = 1e-12
 
 
 class Quadratics:
-    """The solver updates `gram`, of which only the upper triangles are read, and `pull`."""
+    """The solver updates `gram`, of which only the upper triangles are read, and `linear`."""
 
-    def __init__(self, gram: Floats, pull: Floats, prior: Floats | None = None) -> None:
-        self.gram, self.pull, self._prior = gram, pull, prior
-        self._damping = np.zeros(pull.shape)
+    def __init__(self, gram: Floats, linear: Floats, prior: Floats | None = None) -> None:
+        self.gram, self.linear, self._prior = gram, linear, prior
+        self._damping = np.zeros(linear.shape)
 
     def minima(self, C: float, last: Floats, live: Bools, width: int) -> Floats:
         """The `last` weights, with the first `width` of each live problem's replaced."""
@@ -39,7 +39,7 @@ class Quadratics:
         matrices = self.gram[problems, :width, :width]
         matrices = matrices.copy() if isinstance(problems, slice) else matrices
         matrices.reshape(len(matrices), -1)[:, :: width + 1] += self._damping[chosen] + 1 / C
-        targets = self.pull[chosen] + self._damping[chosen] * weights[chosen]
+        targets = self.linear[chosen] + self._damping[chosen] * weights[chosen]
         if self._prior is not None:
             targets += self._prior[:width] / C
         try:

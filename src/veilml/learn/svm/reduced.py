@@ -18,7 +18,7 @@ from veilml.learn.selection import Path, Task, cross_validate, fit
 from veilml.learn.svm.design import WIDE, Design, Rows
 from veilml.learn.svm.kernels import Kernel
 
-# More landmarks are tried while the last ones cut the held-out loss by this share, and by more
+# More landmarks are tried while the last ones cut the held-out loss by this fraction, and by more
 # than this many rows on the boundary would add to it, which is about the noise of a small table.
 _GAIN_SHARE = 0.04
 _GAIN_ROWS = 8.0
@@ -39,7 +39,7 @@ class Outcome:
     cells: tuple[Cell, ...]
     best: int
     weights: Floats  # By positive class: one for each landmark in use, then the bias.
-    held_out: Floats  # By row and positive class, at the best cell.
+    held_out: Floats  # Shape (n_rows, n_scores), at the best grid point.
     converged: bool
 
 
@@ -165,7 +165,7 @@ class ReducedSearch:
     def _try_spares(
         self, best: _Trial, Cs: Sequence[float], gammas: Sequence[float]
     ) -> list[_Trial]:
-        """Quadruple the landmarks around the best cell, as long as the last increase paid."""
+        """Quadruple the landmarks around the best grid point, while the last increase helped."""
         count, trials = best.n_landmarks, list[_Trial]()
         # If half the landmarks already repeat the others, so would more.
         if count == self.n_landmarks or 2 * best.path.useful_width <= count:
@@ -176,18 +176,18 @@ class ReducedSearch:
             "Checking the landmarks", _up_to(best, Cs), [best.gamma], max(1, count // 2)
         )
         before, now = fewer[0].path.least_loss, best.path.least_loss
-        while count < self.n_landmarks and self._paid(before, now):
+        while count < self.n_landmarks and self._improved(before, now):
             count = min(4 * count, self.n_landmarks)
             if self.engine.room(count) < 0:
                 break
-            at = gammas.index(best.gamma)
-            near = gammas[max(0, at - 1) : at + 2]
+            position = gammas.index(best.gamma)
+            near = gammas[max(0, position - 1) : position + 2]
             trials += self._try(f"Trying {count:,} landmarks", _up_to(best, Cs), near, count)
             best = _best(trials)
             before, now = now, min(trial.path.least_loss for trial in trials)
         return trials
 
-    def _paid(self, before: float, now: float) -> bool:
+    def _improved(self, before: float, now: float) -> bool:
         row_cost = self.task.class_costs[self.task.labels].mean()
         return bool(before - now > max(_GAIN_SHARE * before, _GAIN_ROWS * row_cost))
 

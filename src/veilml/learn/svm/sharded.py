@@ -22,7 +22,7 @@ from veilml.learn.svm.quadratic import Quadratics
 
 T = TypeVar("T")
 _LOSS = SquaredHinge()
-# A pass over the rows is dear, so one pass tries all these shares of a step that overshot.
+# A pass over the rows is costly, so one pass tries all these fractions of a step that overshot.
 _LENGTHS = np.append(0, 2.0 ** np.arange(-22, 1))
 _ZOOMS = 6
 
@@ -42,7 +42,7 @@ class Terms(NamedTuple):
     """By problem: what to add to G and r, the loss, and the rows that moved."""
 
     gram: Floats
-    pull: Floats
+    linear: Floats
     losses: Floats
     surprise: Floats
     moved: Floats
@@ -52,14 +52,16 @@ class Terms(NamedTuple):
 class Problem:
     """One class against the rest: on all rows or, with `n_folds`, once without each fold."""
 
-    featurise: Callable[[Matrix], Features]
+    featurize: Callable[[Matrix], Features]
     width: int
     class_costs: Floats
     positive: int = 1
     n_folds: int = 0
 
     def each_class(self) -> list["Problem"]:
-        return [replace(self, positive=at) for at in positive_classes(len(self.class_costs))]
+        return [
+            replace(self, positive=positive) for positive in positive_classes(len(self.class_costs))
+        ]
 
     def terms(self, assumed: Floats | None, weights: Floats, block: Block) -> Terms:
         """What changes from the `assumed` weights, or from no rows at all, to `weights`."""
@@ -69,32 +71,32 @@ class Problem:
         counted = (costs > 0).view(np.int8)
         pieces = _LOSS.piece(margins) * counted
         old = np.zeros_like(pieces) if assumed is None else _LOSS.piece(before) * counted
-        gram, pull = np.zeros((*weights.shape, self.width)), np.zeros(weights.shape)
+        gram, linear = np.zeros((*weights.shape, self.width)), np.zeros(weights.shape)
         surprise = np.zeros(len(weights))
         if moves := find_moves(_LOSS, costs, old, pieces):
-            moves.add_to(gram, pull, design, signs)
+            moves.add_to(gram, linear, design, signs)
             surprise = moves.surprise(margins)
         losses = np.vecdot(costs, _LOSS.value(margins))
-        return Terms(gram, pull, losses, surprise, (pieces != old).sum(axis=1, dtype=np.float64))
+        return Terms(gram, linear, losses, surprise, (pieces != old).sum(axis=1, dtype=np.float64))
 
     def losses_along(self, weights: Floats, step: Floats, lengths: Floats, block: Block) -> Floats:
         """By length and problem, as `lengths` is."""
         design, signs, costs = self._open(block)
         margins, shift = np.split(signs * design.scores(np.vstack([weights, step])), 2)
-        moved = (margins + at[:, None] * shift for at in lengths)
-        return np.array([np.vecdot(costs, _LOSS.value(each)) for each in moved])
+        moved = (margins + length[:, None] * shift for length in lengths)
+        return np.array([np.vecdot(costs, _LOSS.value(trial)) for trial in moved])
 
     def held_out(self, path: Floats, stride: int, block: Block) -> Floats:
         """From weights by C and fold, the scores of every `stride`th row, by C."""
-        design, folds = self.featurise(block.values[::stride]), block.folds[None, ::stride]
-        return np.vstack([np.take_along_axis(design.scores(at), folds, 0) for at in path])
+        design, folds = self.featurize(block.values[::stride]), block.folds[None, ::stride]
+        return np.vstack([np.take_along_axis(design.scores(point), folds, 0) for point in path])
 
     def _open(self, block: Block) -> tuple[Features, Floats, Floats]:
         costs = self.class_costs[block.labels][None]
         if self.n_folds:
             costs = costs * (block.folds != np.arange(self.n_folds)[:, None])
         signs = np.where(block.labels == self.positive, 1.0, -1.0)
-        return self.featurise(block.values), signs, costs
+        return self.featurize(block.values), signs, costs
 
 
 class Sums(Protocol):
@@ -123,7 +125,7 @@ class ShardedNewton:
     def __init__(self, sums: Sums, start: Floats) -> None:
         self._sums, self.weights = sums, start
         terms = sums.terms(None, start)
-        self.quadratics = Quadratics(np.array(terms.gram), np.array(terms.pull))
+        self.quadratics = Quadratics(np.array(terms.gram), np.array(terms.linear))
         self._losses = terms.losses
 
     def solve(self, C: float, tolerance: float = 0.0, max_steps: int = 500) -> bool:
@@ -145,7 +147,7 @@ class ShardedNewton:
     def _move_to(self, weights: Floats) -> Terms:
         terms = self._sums.terms(self.weights, weights)
         self.quadratics.gram += terms.gram
-        self.quadratics.pull += terms.pull
+        self.quadratics.linear += terms.linear
         self.weights, self._losses = weights, terms.losses
         return terms
 
@@ -154,7 +156,7 @@ class ShardedNewton:
 
         Short of it, the rows that spoiled the step are not yet in G, and would spoil the next.
         """
-        step, each = self.weights - last, np.arange(len(last))
+        step, problems = self.weights - last, np.arange(len(last))
         lengths = np.outer(_LENGTHS, np.ones(len(last)))
         for zoom in range(_ZOOMS):
             losses = self._sums.losses_along(last, step, lengths)
@@ -163,11 +165,11 @@ class ShardedNewton:
                 start = values[0]
             best = values.argmin(axis=0)
             before, after = np.maximum(best - 1, 0), np.minimum(best + 1, len(lengths) - 1)
-            near = start - values[after, each] > (start - values[best, each]) / 2
-            chosen = lengths[np.where(near, after, best), each]
+            near = start - values[after, problems] > (start - values[best, problems]) / 2
+            chosen = lengths[np.where(near, after, best), problems]
             if near[overshot].all():
                 break
-            lengths = np.linspace(lengths[before, each], lengths[after, each], len(lengths))
+            lengths = np.linspace(lengths[before, problems], lengths[after, problems], len(lengths))
         self._move_to(np.where(overshot[:, None], last + chosen[:, None] * step, self.weights))
 
 
@@ -178,7 +180,7 @@ def walk(
     advance: Callable[[], None],
     stride: int = 1,
 ) -> Walk:
-    """As `search.walk`. Only every `stride`th row of a block has its held-out scores fetched."""
+    """As `selection.walk`. Only every `stride`th row of a block has its held-out scores fetched."""
     held_out, weights, widths = [], [], list[int]()
     for one in problem.each_class():
         start = np.zeros((one.n_folds, one.width))

@@ -25,7 +25,7 @@ from veilml.learn.taylor.sparse_rows import SparseRows
 HELD_BYTES = 128 << 20
 # A smaller group does not repay the calls that it takes.
 _GROUP_ROWS = 64
-# Sparse products win when a row has less than this share of the features.
+# Sparse products win when a row has less than this fraction of the features.
 _SPARSE_SHARE = 1 / 16
 
 
@@ -57,12 +57,12 @@ class TaylorDesign:
             for part in self._parts
         )
         self._owner, self._place = np.empty((2, self.n_rows), dtype=np.int32)
-        for at, part in enumerate(self._parts):
+        for number, part in enumerate(self._parts):
             if isinstance(part.products, SparseRows):
                 part.products.renumber(numbers)
             whole = part.index is None or len(part.index) == len(self.used)
             part.index = slice(len(self.used)) if whole else numbers[part.index].astype(np.int64)
-            self._owner[part.rows], self._place[part.rows] = at, np.arange(len(part.rows))
+            self._owner[part.rows], self._place[part.rows] = number, np.arange(len(part.rows))
 
     def scores(self, weights: Floats) -> Floats:
         scores = np.empty((len(weights), self.n_rows))
@@ -76,8 +76,8 @@ class TaylorDesign:
 
     def combine(self, factors: Floats) -> Floats:
         def work(part: _Part) -> tuple[Floats, Floats]:
-            own = factors[:, part.rows]
-            return part.products.moments(own), own.sum(axis=1)
+            local = factors[:, part.rows]
+            return part.products.moments(local), local.sum(axis=1)
 
         return self._sum(work, self._parts, len(factors))
 
@@ -145,12 +145,12 @@ class TaylorDesign:
             for gram, squares in zip(grams, factors[: len(grams), run], strict=True):
                 if not squares.any():
                     continue
-                own = products.gram(squares, degree)
+                local = products.gram(squares, degree)
                 with lock:
                     if isinstance(part.index, slice):
-                        gram[:-1, :-1] += own
+                        gram[:-1, :-1] += local
                     else:
-                        gram[np.ix_(*[part.index[: len(own)]] * 2)] += own
+                        gram[np.ix_(*[part.index[: len(local)]] * 2)] += local
 
         map_threads(add, runs)
         sums[:, -1] = factors.sum(axis=1)
@@ -164,13 +164,15 @@ class TaylorDesign:
         def add_up(some: list[_Part]) -> Floats:
             sums = np.zeros((*batch, self.width))
             for part in some:
-                own, constant = work(part)
-                sums[..., part.index] += own
+                local, constant = work(part)
+                sums[..., part.index] += local
                 sums[..., -1] += constant
             return sums
 
         threads = max(1, min(thread_count(), len(parts)))
-        return reduce(np.add, map_threads(add_up, [parts[at::threads] for at in range(threads)]))
+        return reduce(
+            np.add, map_threads(add_up, [parts[number::threads] for number in range(threads)])
+        )
 
 
 def _plan(X: Matrix, expansion: Expansion) -> Iterator[Callable[[], _Part]]:

@@ -35,12 +35,12 @@ MAX_DEGREE = 100
 MAX_WEIGHTS = 20_000_000
 _RUN_FEATURES = 1 << 19
 # A product through BLAS takes about this many times less for each feature than a sparse one.
-_SPARSE_PRICE = 100
+_SPARSE_COST = 100
 
 
 def check_degree(degree: Any, most: int = MAX_DEGREE) -> int:
     if not isinstance(degree, Integral) or not 1 <= int(degree) <= most:
-        raise VeilError(f"The degree must be a whole number from 1 to {most}, not {degree!r}.")
+        raise VeilError(f"`degree` must be an integer from 1 to {most}, not {degree!r}.")
     return int(degree)
 
 
@@ -50,15 +50,15 @@ def highest_degree(n_features: int, n_scores: int) -> int:
     return sum(n_scores * count_monomials(n_features, d) <= MAX_WEIGHTS for d in degrees)
 
 
-def check_size(n_features: int, degree: int, n_scores: int = 1, mend: str = "") -> None:
+def check_size(n_features: int, degree: int, n_scores: int = 1, fix: str = "") -> None:
     count = count_monomials(n_features, degree)
     if n_scores * count > MAX_WEIGHTS:
         fitting = highest_degree(n_features, n_scores)
-        each = f" for each of {n_scores:,} weight vectors" if n_scores > 1 else ""
+        per_vector = f" for each of {n_scores:,} weight vectors" if n_scores > 1 else ""
         fits = f"Degree {fitting} would fit." if fitting else "No degree would fit."
         raise VeilError(
-            f"Degree {degree} on {n_features:,} columns makes {count:,} features{each}, over the "
-            f"limit of {MAX_WEIGHTS:,}. {fits} {mend}".rstrip()
+            f"Degree {degree} on {n_features:,} columns makes {count:,} features{per_vector}, "
+            f"over the limit of {MAX_WEIGHTS:,}. {fits} {fix}".rstrip()
         )
 
 
@@ -125,8 +125,8 @@ class DenseRows:
         gram, step = np.zeros((len(norms), len(norms))), max(2048, (1 << 17) // len(norms))
         for signed, combine in ((factors, np.add), (-factors, np.subtract)):
             chosen = (signed > 0).nonzero()[0]
-            for at in range(0, len(chosen), step):
-                some = chosen[at : at + step]
+            for first in range(0, len(chosen), step):
+                some = chosen[first : first + step]
                 head = self._head[some] * np.sqrt(signed[some])
                 values = self.monomials.values(self._u.take(some, axis=1), head, degree)
                 combine(gram, values @ values.T, out=gram)
@@ -235,12 +235,12 @@ class Expansion:
         return DenseRows(dense(X), self.degree, self.gamma, self.unit)
 
     def _pays_to_make_sparse(self, X: Matrix) -> bool:
-        """As for a category of many values. The conversion has a price for every cell."""
+        """As for a category of many values. The conversion has a cost for every value."""
         width = count_monomials(X.shape[1], self.degree)
-        return _SPARSE_PRICE * X.shape[1] < width and self._stays_sparse(scipy.sparse.csr_array(X))
+        return _SPARSE_COST * X.shape[1] < width and self._stays_sparse(scipy.sparse.csr_array(X))
 
     def _stays_sparse(self, X: Matrix) -> bool:
         if not scipy.sparse.issparse(X):
             return False
         width = count_monomials(X.shape[1], self.degree)
-        return bool(_SPARSE_PRICE * self.sparse_counts(X).mean() < width)
+        return bool(_SPARSE_COST * self.sparse_counts(X).mean() < width)

@@ -85,16 +85,16 @@ class Monomials:
     def _runs(self) -> list[tuple[int, int, slice, slice]]:
         runs = []
         for t in range(2, self.degree + 1):
-            at = end = count_monomials(self.n, t - 1)
+            offset = end = count_monomials(self.n, t - 1)
             for j in range(self.n):
                 length = count_monomials(self.n - j - 1, t - 1)
-                runs.append((t, j, slice(end - length, end), slice(at, at + length)))
-                at += length
+                runs.append((t, j, slice(end - length, end), slice(offset, offset + length)))
+                offset += length
         return runs
 
 
 def monomials(n: int, degree: int) -> Monomials:
-    """Small ones are shared, since cells and groups of rows ask for the same again and again."""
+    """Small ones are shared, since clusters and groups of rows ask for the same again and again."""
     return _shared(n, degree) if count_monomials(n, degree) <= 20_000 else Monomials(n, degree)
 
 

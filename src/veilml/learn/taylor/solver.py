@@ -71,7 +71,7 @@ def held_out_scores(
     held: Bools,
     advance: Callable[[], None],
 ) -> Floats:
-    """Scores by C, positive class and row, from the model that left out that row of `held`.
+    """Shape (n_Cs, n_scores, n_rows): each score is from the model that left the row out.
 
     Conjugate gradients slow down as C grows, so their path ends once C is past its best.
     """
@@ -79,7 +79,10 @@ def held_out_scores(
     if isinstance(design, Design) or design.width <= FACTORED:
         return walk(design, task, Cs, held, advance).held_out
     costs, loss = task.class_costs[task.labels], SquaredHinge()
-    signs, own = np.array([task.signs(positive) for positive in task.positives]), held.any(axis=0)
+    signs, scored = (
+        np.array([task.signs(positive) for positive in task.positives]),
+        held.any(axis=0),
+    )
     solvers = [[Conjugate(design, row, costs * ~out, loss) for out in held] for row in signs]
     path, losses = [], list[float]()
     for C in Cs:
@@ -90,7 +93,7 @@ def held_out_scores(
                 margins[column, out] = solver.margins[out]
             advance()
         path.append(margins * signs)
-        losses.append(float((loss.value(margins[:, own]) @ costs[own]).sum()))
+        losses.append(float((loss.value(margins[:, scored]) @ costs[scored]).sum()))
         if len(losses) > 2 and losses[-1] > losses[-2] > losses[-3]:
             break
     for _ in range((len(Cs) - len(path)) * len(signs)):
@@ -110,12 +113,12 @@ def _design(
         return Design.of(features), lambda weights: (weights[:, :-1], weights[:, -1])
     design = TaylorDesign(X, expansion)
 
-    def spread(weights: Floats) -> tuple[Floats, Floats]:
+    def to_all_features(weights: Floats) -> tuple[Floats, Floats]:
         every = np.zeros((len(weights), count))
         every[:, design.used] = weights[:, :-1]
         return every, weights[:, -1]
 
-    return design, spread
+    return design, to_all_features
 
 
 def _row_span(
@@ -126,8 +129,8 @@ def _row_span(
     factor, basis = np.tril(factor[:, :rank]), pivots[:rank] - 1
 
     def to_taylor(weights: Floats) -> tuple[Floats, Floats]:
-        shares = solve_triangular(factor[:rank], weights.T, lower=True, trans="T").T
-        return expansion.moments(X[basis], shares), shares.sum(axis=1)
+        coefficients = solve_triangular(factor[:rank], weights.T, lower=True, trans="T").T
+        return expansion.moments(X[basis], coefficients), coefficients.sum(axis=1)
 
     return Design.of(factor[np.argsort(pivots)]), to_taylor
 
@@ -142,9 +145,11 @@ def _rough_start(
     if isinstance(design, Design) or design.gram_work < ROUGH_START_WORK:
         return None
     start, draws = None, np.random.default_rng(0).random(design.n_rows)
-    for share in (1 / 64, 1 / 16, 1 / 4):
-        if share * design.n_rows >= 5 * design.width:
-            solver = Newton(design, signs, (costs * (draws < share))[None], SquaredHinge(), start)
+    for fraction in (1 / 64, 1 / 16, 1 / 4):
+        if fraction * design.n_rows >= 5 * design.width:
+            solver = Newton(
+                design, signs, (costs * (draws < fraction))[None], SquaredHinge(), start
+            )
             solver.solve(C, 1e-2)
             start = solver.weights
     return start

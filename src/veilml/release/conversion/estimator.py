@@ -13,9 +13,8 @@ from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.outputs import check_outputs
-from veilml.models.declared import is_frame
 from veilml.models.estimator import ModelClassifier
-from veilml.models.interface import Interface
+from veilml.models.interface import Interface, is_frame
 from veilml.models.model import Model
 from veilml.release.conversion.expansion import convert, file_source
 from veilml.release.conversion.sklearn_source import estimator_source

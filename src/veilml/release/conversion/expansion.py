@@ -17,7 +17,7 @@ from veilml.models.store import load
 from veilml.release import guarantees, leakage
 from veilml.release.conversion.libsvm_source import is_libsvm_model, read_libsvm_model
 from veilml.release.conversion.source import Source, outsourced_source
-from veilml.release.taylor.center import rounded_centre
+from veilml.release.taylor.center import rounded_center
 
 _HIGHEST_AUTOMATIC = 5
 # Support vectors lie near the boundary, where a small error flips a label, so they agree less.
@@ -65,7 +65,7 @@ def convert(source: Source, degree: Any, accept_leak: bool, X: Any = None) -> Co
         check_size(source.vectors.shape[1], degree, len(source.biases), "Or fit on fewer columns.")
         _apply_rule(source, supports, degree, accept_leak)
         scorer = _expand(source, Expansion(degree, source.gamma))
-        more.append(guarantees.CENTRE)
+        more.append(guarantees.CENTER)
     if (source.scaling.scale != 1).any() or source.scaling.shift.any():
         more.append(guarantees.SCALERS)
     guarantee = guarantees.release_guarantee(supports, degree, source.interface.schema, more)
@@ -112,14 +112,14 @@ def _collapse(source: Source) -> LinearScorer:
 
 
 def _expand(source: Source, expansion: Expansion) -> TaylorScorer:
-    centre = rounded_centre(source.vectors)
-    centred = Scaling.none(len(centre)).then(1.0, -centre).apply(source.vectors)
+    center = rounded_center(source.vectors)
+    centered = Scaling.none(len(center)).then(1.0, -center).apply(source.vectors)
     return TaylorScorer(
-        n_features=len(centre),
-        scaling=source.scaling.then(1.0, -centre),
+        n_features=len(center),
+        scaling=source.scaling.then(1.0, -center),
         degree=expansion.degree,
         gamma=expansion.gamma,
-        weights=expansion.moments(centred, source.coefficients),
+        weights=expansion.moments(centered, source.coefficients),
         biases=source.biases,
     )
 

@@ -28,7 +28,7 @@ from veilml.privacy.guarantees import private_guarantee
 from veilml.privacy.ledger import Account
 from veilml.privacy.noise import Noise
 from veilml.privacy.objective import Perturbation
-from veilml.privacy.standardize import Box, Prices, Standardiser
+from veilml.privacy.standardize import Allocation, Box, Standardizer
 from veilml.tables.schema.learn import MAX_CLASSES
 
 # Within these limits no row can overflow a feature, and the Newton matrix fits in memory.
@@ -72,7 +72,7 @@ class PrivateSettings:
 class Plan:
     """All that is decided before a value is read."""
 
-    prices: Prices
+    allocation: Allocation
     expansion: Expansion
     perturbation: Perturbation
     class_costs: Floats
@@ -83,8 +83,8 @@ class Plan:
         n_features = interface.n_features
         names = interface.class_names
         check_limit("classes", len(names), MAX_CLASSES, "Merge some.")
-        prices = Prices.of(n_rows, box, float(settings.epsilon))
-        shares = prices.shares()
+        allocation = Allocation.of(n_rows, box, float(settings.epsilon))
+        shares = allocation.shares()
         positives = positive_classes(len(names))
         epsilon = (float(settings.epsilon) - fsum(s.epsilon for s in shares)) / len(positives)
         delta = float(settings.delta) / len(positives)
@@ -103,7 +103,7 @@ class Plan:
         gamma = 3 / n_features if settings.gamma == "auto" else float(settings.gamma)
         costs = class_costs(settings.class_weight, interface.classes, np.empty(0, dtype=np.int64))
         expansion = Expansion(degree, gamma, unit=True)
-        return cls(prices, expansion, perturbation, costs / costs.max(), tuple(shares))
+        return cls(allocation, expansion, perturbation, costs / costs.max(), tuple(shares))
 
 
 def train_private(
@@ -137,10 +137,10 @@ def train_private(
     advance = progress.stage("Fitting", len(positives))
     # What NumPy would print of an underflow depends on the rows.
     with serial_blas(), np.errstate(all="ignore"):
-        standardizer = Standardiser(
+        standardizer = Standardizer(
             X, lambda rows: boxed.apply(bounds.clip(rows)), bounds.box, noise
         )
-        scaling = standardizer.after(boxed, plan.prices)
+        scaling = standardizer.after(boxed, plan.allocation)
 
         def features(rows: Rows) -> Floats:
             return np.asarray(plan.expansion.features(scaling.apply(bounds.clip(X[rows]))))

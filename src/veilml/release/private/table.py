@@ -12,12 +12,10 @@ from veilml.privacy.bounds import Bounds
 from veilml.privacy.ledger import Account
 from veilml.privacy.noise import Noise
 from veilml.release.private.svm import PrivateSettings, train_private
-from veilml.tables.frames import as_table
 from veilml.tables.io.dialect import Dialect
 from veilml.tables.schema import Schema
 from veilml.tables.schema.declared import read_declared, require_declared
-from veilml.tables.schema.encode import match_labels
-from veilml.tables.training import Roles, Training
+from veilml.tables.training import Roles
 
 
 def train_on_table(
@@ -39,7 +37,11 @@ def train_on_table(
     roles.check_against(schema)
     interface = Interface.of_schema(schema)
     settings = replace(settings, class_weight=class_weights(settings.class_weight, interface))
-    data = _read(table, dialect, schema)
+    if not isinstance(table, str | os.PathLike):
+        from veilml.models.declared import encodable  # The command starts without scikit-learn.
+
+        table = encodable(table)
+    data = read_declared(table, dialect, schema)
     warn(
         "A private fit never reports cells or labels that do not fit the schema. "
         "`veilml.Schema.check` does, for your eyes only."
@@ -49,14 +51,3 @@ def train_on_table(
         data.features, data.labels, interface, bounds, settings, account, Noise(), output
     )
     return model
-
-
-def _read(source: Any, dialect: Dialect, schema: Schema) -> Training:
-    if isinstance(source, str | os.PathLike):
-        return read_declared(source, dialect, schema)
-    from veilml.models import declared  # It loads scikit-learn, which the command does without.
-
-    table = as_table(declared.encodable(source), dialect, [schema.label, *schema.names])
-    table = replace(table, decimal=dialect.decimal)
-    labels = match_labels(table, schema.label, schema.classes, schema.missing)
-    return Training(schema, declared.schema_features(table, schema), labels, None)

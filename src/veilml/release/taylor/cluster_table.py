@@ -78,8 +78,8 @@ def open_table(
         roles.check_against(schema)
         roles.check_group(header, schema)
     label = header.require(schema.label) if schema else roles.label_in(header)
-    share = min(SAMPLE_ROWS, SAMPLE_VALUES / len(names)) / sum(span.n_rows for span in spans)
-    sampler = Sampler(names[list(header.columns).index(label)], len(names), share)
+    fraction = min(SAMPLE_ROWS, SAMPLE_VALUES / len(names)) / sum(span.n_rows for span in spans)
+    sampler = Sampler(names[list(header.columns).index(label)], len(names), fraction)
     progress.report("Sampling the rows", 0, 0)
     rows = Shards(cluster, spans, sampler.read).reduce(_itself, sampler.merge).rows()
     table = replace(rows.table(str(path)), decimal=decimal)
@@ -87,7 +87,7 @@ def open_table(
         table = labelled_rows(table, label, schema.missing if schema else roles.missing)
     if schema is None:
         schema = roles.learn(table)
-        schema = schema if share >= 1 else with_room_for_unseen(schema)
+        schema = schema if fraction >= 1 else with_room_for_unseen(schema)
     table = table.keep(_thinned(len(table), len(schema.features)))
     with collecting_warnings():
         features = encode_features(schema, table)

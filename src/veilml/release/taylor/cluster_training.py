@@ -117,17 +117,17 @@ class _ClusterTrainer(Trainer):
         if len(used) < count_monomials(self.X.shape[1], expansion.degree):
             used = self.shards.reduce(partial(_used, scaling, expansion), _union)
             self._check_width(len(used), n_folds)
-        featurise = partial(_design, scaling, expansion, used)
-        return Problem(featurise, len(used) + 1, self.task.class_costs, n_folds=n_folds), used
+        featurize = partial(_design, scaling, expansion, used)
+        return Problem(featurize, len(used) + 1, self.task.class_costs, n_folds=n_folds), used
 
     def _check_width(self, count: int, n_folds: int) -> None:
-        mend = "Lower `degree`, or `drop` columns."
-        check_limit("Taylor features on a cluster", count, MAX_FEATURES, mend)
+        fix = "Lower `degree`, or `drop` columns."
+        check_limit("Taylor features on a cluster", count, MAX_FEATURES, fix)
         needed, room = 2 * matrix_bytes(count, max(1, n_folds)), self.table.cluster.task_bytes
         if needed > room:
             raise VeilError(
                 f"{count:,} Taylor features need workers with {needed / room:.1f} times as much "
-                f"memory for each thread. Raise their --memory-limit. Or: {mend}"
+                f"memory for each thread. Raise their --memory-limit. Or: {fix}"
             )
 
     def _support(
@@ -138,7 +138,7 @@ class _ClusterTrainer(Trainer):
 
         def support_vectors(block: Block) -> Floats:
             signs = np.where(block.labels == problem.positive, 1.0, -1.0)
-            inside = signs * problem.featurise(block.values).scores(weights[None])[0] < 1
+            inside = signs * problem.featurize(block.values).scores(weights[None])[0] < 1
             rows = scaling.apply(block.values[inside])
             return leakage.witnesses(rows[expansion.lengths(rows) > floor], most)
 

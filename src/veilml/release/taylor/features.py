@@ -50,7 +50,7 @@ class TaylorFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if not (isinstance(gamma, Real) or (isinstance(gamma, str) and gamma == "auto")):
             raise VeilError(f"`gamma` must be 'auto' or a number, not {gamma!r}.")
         n_features = self._rows(X, reset=True).shape[1]
-        check_size(n_features, degree, mend="Or select columns first.")
+        check_size(n_features, degree, fix="Or select columns first.")
         (self.gamma_,) = grid_values("gamma", 1 / n_features if gamma == "auto" else gamma, ())
         self.n_output_features_ = count_monomials(n_features, degree)
         self._expansion = Expansion(degree, self.gamma_)
@@ -63,8 +63,8 @@ class TaylorFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         size = (
             self._expansion.sparse_counts(X).sum() if sparse else len(X) * self.n_output_features_
         )
-        mend = "Transform fewer rows at a time, or use TaylorSVC, which never writes them out."
-        check_limit("feature values", int(size), MAX_VALUES, mend)
+        fix = "Transform fewer rows at a time, or use TaylorSVC, which never writes them out."
+        check_limit("feature values", int(size), MAX_VALUES, fix)
         features = self._expansion.features(X)
         return type(X)(features) if sparse else features
 

@@ -14,7 +14,7 @@ from veilml.models.kinds.local import LocalScorer
 from veilml.models.kinds.taylor import TaylorScorer
 from veilml.models.scaling import Scaling
 from veilml.release import guarantees
-from veilml.release.taylor.center import column_ranges, rounded_centre
+from veilml.release.taylor.center import column_ranges, rounded_center
 
 # At full weight, one yes/no column would set two rows as far apart as a number's whole range.
 _TWO_VALUED_WEIGHT = 0.3
@@ -33,7 +33,7 @@ class Layout(Protocol):
     n_pieces: int
     automatic_gamma: float
 
-    def piece(self, at: int, gamma: float) -> Piece: ...
+    def piece(self, index: int, gamma: float) -> Piece: ...
 
     def scorer(
         self, expansion: Expansion, solutions: list[Solution], n_features: int, kept: Ints | None
@@ -47,7 +47,8 @@ def best_columns(X: Matrix, labels: Ints, count: int) -> Ints:
     from sklearn.feature_selection import f_classif  # Slow to import, and seldom needed.
 
     low, high = column_ranges(X)
-    varying, scores = np.flatnonzero(high > low), np.full(X.shape[1], -1.0)
+    varying = np.flatnonzero(high > low)
+    scores = np.full(X.shape[1], -1.0)
     if len(varying):
         with np.errstate(divide="ignore", invalid="ignore"):
             # Rounding can turn a perfect column's infinite score negative.
@@ -61,56 +62,58 @@ class Whole:
     n_pieces = 1
 
     def __init__(self, X: Matrix) -> None:
-        self._X, self.automatic_gamma = X, 1 / X.shape[1]
+        self._X = X
+        self.automatic_gamma = 1 / X.shape[1]
         sample = X[:: max(1, X.shape[0] // 10_000)]
         filled = 2 * nonzero_counts(sample) > sample.shape[0]
-        self._centre = np.where(filled, rounded_centre(sample), 0)
+        self._center = np.where(filled, rounded_center(sample), 0)
 
-    def piece(self, at: int, gamma: float) -> Piece:
+    def piece(self, index: int, gamma: float) -> Piece:
         n_rows, width = self._X.shape
         return Piece(np.arange(n_rows), np.arange(width), self.scaling(gamma).apply(self._X))
 
     def scorer(
         self, expansion: Expansion, solutions: list[Solution], n_features: int, kept: Ints | None
     ) -> TaylorScorer:
-        (only,), degree, gamma = solutions, expansion.degree, expansion.gamma
+        (only,) = solutions
+        degree, gamma = expansion.degree, expansion.gamma
         scaling = self.scaling(gamma)
         return TaylorScorer(n_features, scaling, degree, gamma, only.weights, only.biases, kept)
 
     def reveals(self, gamma: float) -> list[str]:
-        return [guarantees.CENTRE] if self.scaling(gamma).shift.any() else []
+        return [guarantees.CENTER] if self.scaling(gamma).shift.any() else []
 
     def scaling(self, gamma: float) -> Scaling:
-        far = gamma * self._centre @ self._centre > 1
-        return Scaling.none(len(self._centre)).then(1.0, -self._centre if far else 0.0)
+        far = gamma * self._center @ self._center > 1
+        return Scaling.none(len(self._center)).then(1.0, -self._center if far else 0.0)
 
 
 class Cells:
-    """An expansion about each k-means centre, on the columns that vary in its cell."""
+    """An expansion about each k-means center, on the columns that vary in its cluster."""
 
     def __init__(self, X: Matrix, count: int, least_rows: int, rng: np.random.Generator) -> None:
         self._scaling = Scaling.none(X.shape[1]).then(_column_weights(X), 0.0)
-        self._centres, cells = find_cells(X, count, least_rows, self._scaling.apply, rng)
-        self.n_pieces = len(self._centres)
+        self._centers, cells = find_cells(X, count, least_rows, self._scaling.apply, rng)
+        self.n_pieces = len(self._centers)
 
         def cut(cell: tuple[Floats, Ints]) -> Piece:
-            centre, rows = cell
+            center, rows = cell
             values = self._scaling.apply(X[rows])
             columns = np.flatnonzero(np.not_equal(*column_ranges(values)))
-            return Piece(rows, columns, dense(values[:, columns]) - centre[columns])
+            return Piece(rows, columns, dense(values[:, columns]) - center[columns])
 
-        self._pieces = map_threads(cut, zip(self._centres, members(cells, count), strict=False))
-        # The series is then as good within a cell as gamma = 1/n makes it on a scaled table.
-        spread = sum(float(np.square(piece.X).sum()) for piece in self._pieces) / X.shape[0]
-        self.automatic_gamma = float(f"{0.25 / spread:.2g}") if spread > 1e-15 else 1.0
+        self._pieces = map_threads(cut, zip(self._centers, members(cells, count), strict=False))
+        # The series is then as good within a cluster as gamma = 1/n makes it on a scaled table.
+        variance = sum(float(np.square(piece.X).sum()) for piece in self._pieces) / X.shape[0]
+        self.automatic_gamma = float(f"{0.25 / variance:.2g}") if variance > 1e-15 else 1.0
 
-    def piece(self, at: int, gamma: float) -> Piece:
-        return self._pieces[at]
+    def piece(self, index: int, gamma: float) -> Piece:
+        return self._pieces[index]
 
     def scorer(
         self, expansion: Expansion, solutions: list[Solution], n_features: int, kept: Ints | None
     ) -> LocalScorer:
-        varying = np.zeros(self._centres.shape, dtype=np.int64)
+        varying = np.zeros(self._centers.shape, dtype=np.int64)
         for marks, piece in zip(varying, self._pieces, strict=True):
             marks[piece.columns] = 1
         return LocalScorer(
@@ -118,7 +121,7 @@ class Cells:
             scaling=self._scaling,
             degree=expansion.degree,
             gamma=expansion.gamma,
-            centres=self._centres,
+            centres=self._centers,
             varying=varying,
             weights=np.hstack([solution.weights for solution in solutions]),
             biases=np.array([solution.biases for solution in solutions]),
@@ -131,7 +134,8 @@ class Cells:
 
 def _column_weights(X: Matrix) -> Floats:
     sample = X[:: max(1, X.shape[0] // 10_000)]
-    (low, high), two_valued = column_ranges(sample), np.ones(X.shape[1], dtype=bool)
+    low, high = column_ranges(sample)
+    two_valued = np.ones(X.shape[1], dtype=bool)
     for block in blocks(*sample.shape):
         values = dense(sample[block])
         two_valued &= ((values == low) | (values == high)).all(axis=0)

@@ -33,7 +33,7 @@ from veilml.models.model import Model, Selection, check_threshold
 from veilml.release import guarantees, leakage
 from veilml.release.taylor.layout import Cells, Layout, Whole, best_columns
 
-# The length of a row's features, which is 1 at the centre, under which the row hardly counts.
+# The length of a row's features, which is 1 at the center, under which the row hardly counts.
 FADED = 0.003
 _SELECT = "Or keep fewer columns, with `max_columns`."
 
@@ -151,10 +151,10 @@ class Trainer:
         if self.settings.cells is None:
             return Whole(X)
         cells = Cells(X, self.settings.cells, self.settings.min_cell_rows, self.rng)
-        widths = (len(cells.piece(at, 0).columns) for at in range(cells.n_pieces))
+        widths = (len(cells.piece(index, 0).columns) for index in range(cells.n_pieces))
         count = sum(count_monomials(width, self.settings.degree) for width in widths)
-        mend = f"Use fewer cells or a lower degree. {_SELECT}"
-        check_limit("weights in all cells", count * len(self.task.positives), MAX_WEIGHTS, mend)
+        fix = f"Use fewer cells or a lower degree. {_SELECT}"
+        check_limit("weights in all cells", count * len(self.task.positives), MAX_WEIGHTS, fix)
         return cells
 
     def search(
@@ -172,8 +172,8 @@ class Trainer:
             held_out = np.empty((len(Cs), len(self.task.positives), self.X.shape[0]))
 
             def solve_path(step: tuple[Layout, Bools, int]) -> int:
-                layout, held, at = step
-                piece = layout.piece(at, gamma)
+                layout, held, index = step
+                piece = layout.piece(index, gamma)
                 held = held[:, piece.rows]
                 task = self.task.on(piece.rows)
                 scores = held_out_scores(piece.X, task, expansion, Cs, held, advance)
@@ -181,7 +181,9 @@ class Trainer:
                 held_out[: len(scores), :, piece.rows[scored]] = scores[:, :, scored]
                 return len(scores)
 
-            paths = [(layout, held, at) for layout, held in plans for at in range(layout.n_pieces)]
+            paths = [
+                (layout, held, index) for layout, held in plans for index in range(layout.n_pieces)
+            ]
             reached = min(map_threads(solve_path, paths))
             return Trial(gamma, Cs[:reached], rank(held_out[:reached], self.task))
 
@@ -193,8 +195,8 @@ class Trainer:
     ) -> tuple[list[Solution], list[leakage.Support]]:
         advance = progress.stage("Fitting", layout.n_pieces * len(self.task.positives))
 
-        def fit_piece(at: int) -> tuple[Solution, list[leakage.Support], int]:
-            piece = layout.piece(at, expansion.gamma)
+        def fit_piece(index: int) -> tuple[Solution, list[leakage.Support], int]:
+            piece = layout.piece(index, expansion.gamma)
             solution = solve(piece.X, self.task.on(piece.rows), expansion, C, advance)
             columns = piece.columns if kept is None else kept[piece.columns]
             # A row whose features have faded adds nothing to the weights, and so hides no other.
