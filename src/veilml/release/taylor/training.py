@@ -46,8 +46,8 @@ class TaylorSettings:
     gamma: Any = "auto"
     C: Any = 1.0
     class_weight: Any = None
-    cv: Any = 5
-    scoring: Any = "accuracy"
+    cv: Any = defaults.CV
+    scoring: Any = defaults.SCORING
     max_columns: int | None = None
     cells: int | None = None
     min_cell_rows: int = defaults.MIN_CELL_ROWS
