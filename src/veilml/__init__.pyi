@@ -17,6 +17,7 @@ from .collect.reconstruction.result import Reconstruction as Reconstruction
 from .collect.table_randomizer import TableRandomizer as TableRandomizer
 from .collect.table_randomizer import design_randomizer as design_randomizer
 from .collect.tradeoff import tradeoff_curve as tradeoff_curve
+from .core.container import FileInfo as FileInfo
 from .core.errors import LeakError as LeakError
 from .core.errors import LeakWarning as LeakWarning
 from .core.errors import LimitError as LimitError

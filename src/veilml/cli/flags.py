@@ -14,7 +14,12 @@ _RENAMED = {
     "probability": "--proba",
     "random_state": "--seed",
 }
-_COMMANDS = {"train_outsourced": "outsource", "export_onnx": "export", "run_audit": "audit"}
+_COMMANDS = {
+    "train_outsourced": "outsource",
+    "export_onnx": "export",
+    "run_audit": "audit",
+    "convert_svc": "release",
+}
 # Methods that the command line has as a whole line.
 _LINES = {
     "`veilml.Connection.list`": "`veilml jobs list`",

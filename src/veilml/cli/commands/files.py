@@ -66,8 +66,6 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Check a veilml file, and show what it holds and reveals."""
-    from veilml import inspection
-
-    info = inspection.inspect(file)
+    info = veilml.inspect(file)
     facts = {"kind": info.kind, "version": info.version} | info.about
     report(facts | {"arrays": info.arrays} if as_json else facts, info.guarantee, as_json)
