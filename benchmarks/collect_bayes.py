@@ -1,4 +1,4 @@
-"""Naive Bayes from randomised columns of magic, beside the same on true and on raw values."""
+"""Naive Bayes from randomized columns of magic, beside the same on true and on raw values."""
 
 import numpy as np
 from common import load, parser, print_header, print_row, split

@@ -61,7 +61,7 @@ def main():
         for share in (0, 0.05):
             shown, work = f"{share:.0%}", partial(run, frame, files, max_suppression=share)
             print_row("`optimal`", shown, *figures(*work()))
-            with mock.patch("veilml.publish.anonymity.generalize.optimal", every_node):
+            with mock.patch("veilml.publish.anonymity.full_domain.optimal", every_node):
                 print_row("Every lattice node", shown, *figures(*work()))
             loss, seconds = peer(folder, "anjana", data / "adult/arx/adult.csv", files, 100 * share)
             print_row("anjana", shown, f"{loss:,}", "", f"{seconds:.2f}")

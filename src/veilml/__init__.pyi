@@ -37,7 +37,10 @@ from .joint.knn.estimator import PrivateKNN as PrivateKNN
 from .joint.knn.similarity import bwc_similarity as bwc_similarity
 from .joint.parties.local import private_match as private_match
 from .joint.training.estimator import JointSVC as JointSVC
+from .models.evaluate import Evaluation as Evaluation
+from .models.evaluate import evaluate as evaluate
 from .models.model import Model as Model
+from .models.store import OnnxFile as OnnxFile
 from .models.store import export_onnx as export_onnx
 from .models.store import load as load
 from .models.store import save as save
@@ -45,7 +48,6 @@ from .net.address import Provider as Provider
 from .outsource.boost.estimator import PerturBoostClassifier as PerturBoostClassifier
 from .outsource.handover import MaskedJob as MaskedJob
 from .outsource.handover import mask as mask
-from .outsource.handover import solve as solve
 from .outsource.handover import unmask as unmask
 from .outsource.jobs import Connection as Connection
 from .outsource.jobs import DetachedJob as DetachedJob
@@ -59,6 +61,7 @@ from .provider.methods.base import JobResult as JobResult
 from .provider.server.serving import RunningProvider as RunningProvider
 from .provider.server.serving import serve as serve
 from .provider.server.tokens import TokenStore as TokenStore
+from .provider.solving import solve as solve
 from .provider.status import JobList as JobList
 from .provider.status import JobStatus as JobStatus
 from .publish.anonymize import anonymize as anonymize

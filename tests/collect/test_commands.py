@@ -71,7 +71,7 @@ def test_users_text_stays_text(cli):
         ("randomize patients.csv -o z.csv --noise height=norm(0,1)", "no column 'height'"),
         ("randomize patients.csv -o z.csv --noise ward=norm(0,1)", "is not a number"),
         ("randomize patients.csv -o z.csv --epsilon 1 --categories ward=a,b", "not one of the"),
-        ("randomize patients.csv -o z.csv --randomizer r.toml --keep age", "both randomised"),
+        ("randomize patients.csv -o z.csv --randomizer r.toml --keep age", "both randomized"),
         ("randomize patients.csv -o z.csv --randomizer s.toml", "not a randomizer file"),
         ("reconstruct patients.csv", "Pass --randomizer"),
         ("reconstruct east-z.csv east-z.csv", "given twice"),

@@ -133,7 +133,7 @@ def test_bands_hold_the_truth_and_narrow_with_more_values():
         (np.eye(20), ADD, {}, "one column"),
         (range(20), ADD, {"bins": [3, 2, 1]}, "edges that rise"),
         (range(20), ADD, {"bins": 10**9}, "over the limit"),
-        (range(20), ADD, {"method": "fft"}, "method must be"),
+        (range(20), ADD, {"method": "fft"}, "`method` must be"),
         (range(20), "add", {}, "Randomizer is needed"),
         (range(20), Randomizer("multiply", stats.norm()), {}, "do not tell the range"),
     ],
@@ -152,7 +152,7 @@ def test_the_wrong_randomizer_gets_a_note():
 @pytest.mark.parametrize(
     ("make", "words"),
     [
-        (lambda: Randomizer("plus", NORMAL), "kind must be"),
+        (lambda: Randomizer("plus", NORMAL), "`kind` must be"),
         (lambda: Randomizer("add", 3), "SciPy distribution"),
         (lambda: Randomizer("add", stats.uniform(2, -2)), "start and a width"),
         (lambda: Randomizer("add", "__import__(1)"), "no SciPy distribution"),
@@ -290,7 +290,7 @@ def test_noise_in_whole_steps_is_said_to_let_decimals_through(rng):
 def test_a_masked_value_is_not_sent_and_constant_reports_are_refused():
     hidden = np.ma.array([1.0, 2.0], mask=[False, True])
     assert np.isnan(veilml.Randomizer("add", stats.norm()).randomize(hidden)).tolist() == [0, 1]
-    with pytest.raises(veilml.VeilError, match="none was randomised"):
+    with pytest.raises(veilml.VeilError, match="none was randomized"):
         veilml.reconstruct_density(
             ["a"] * 1000, veilml.Randomizer.randomized_response(1, ["a", "b"])
         )

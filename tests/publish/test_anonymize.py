@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from veilml import LeakError, LeakWarning, VeilError, anonymize
-from veilml.publish.anonymity import criteria, generalize, optimal
+from veilml.publish.anonymity import criteria, full_domain, optimal
 from veilml.publish.anonymity.groups import among, classes_of
 from veilml.publish.hierarchies.automatic import build_levels
 from veilml.tables.source import reader_of
@@ -230,13 +230,13 @@ def test_spellings_of_one_sensitive_value_are_not_diversity():
 @pytest.mark.parametrize("asked", [{}, {"l": 3}, {"l": 3, "l_kind": "entropy"}, {"t": 0.1}])
 def test_a_search_that_breaks_a_promise_publishes_nothing(asked, monkeypatch):
     weaker = criteria.Criteria(3 if asked else 2)
-    monkeypatch.setattr("veilml.publish.steps.criteria_for", lambda *_: weaker)
+    monkeypatch.setattr("veilml.publish.anonymize.criteria_for", lambda *_: weaker)
     with pytest.raises(LeakError, match=f"check of {next(iter(asked), 'k')},"):
         anonymize(people(0), list("abc"), 3, "mondrian", sensitive="s", **asked)
 
 
 def test_too_much_suppression_publishes_nothing(monkeypatch):
-    monkeypatch.setattr(generalize, "optimal", lambda *_: (0, 0, 0))
+    monkeypatch.setattr(full_domain, "optimal", lambda *_: (0, 0, 0))
     with pytest.raises(LeakError, match="suppression limit"):
         anonymize(people(0), list("abc"), 3)
 
@@ -264,7 +264,7 @@ def test_identifiers_order_and_index_stay_behind(tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_column_that_gives_a_generalised_one_away_is_named(method, rng):
+def test_a_column_that_gives_a_generalized_one_away_is_named(method, rng):
     years, age = rng.integers(16, size=400), rng.integers(20, 80, 400)
     born = pd.Timestamp("2020-01-01") - pd.to_timedelta(
         365 * age + rng.integers(365, size=400), "D"
@@ -275,9 +275,9 @@ def test_a_column_that_gives_a_generalised_one_away_is_named(method, rng):
     )
     with pytest.warns(LeakWarning):
         result = anonymize(frame, ["school", "age"], 60, method)
-    told = [text.split("'")[1:4:2] for text in result.guarantee.reveals if "gives away" in text]
+    told = [text.split("'")[1:4:2] for text in result.guarantee.reveals if "discloses" in text]
     assert told == [["years", "school"], ["born", "age"]]
-    assert "gives away" not in str(anonymize(frame, "school", 2, method).guarantee)
+    assert "discloses" not in str(anonymize(frame, "school", 2, method).guarantee)
 
 
 def test_columns_need_no_text_for_names():
@@ -299,17 +299,17 @@ def test_many_wide_columns_do_not_overflow_a_key(rng):
     ("asked", "words"),
     [
         ({"k": 61}, "only 60 row"),
-        ({"k": 0}, "k must be"),
-        ({"k": 2.5}, "k must be"),
+        ({"k": 0}, "`k` must be"),
+        ({"k": 2.5}, "`k` must be"),
         ({"max_suppression": 5}, "such as 0.05"),
         ({"method": "best"}, "'mondrian'"),
         ({"quasi": ["nope"]}, "no column 'nope'"),
-        ({"quasi": []}, "Name the quasi"),
+        ({"quasi": []}, "Nothing to anonymize"),
         ({"l": 2}, "need a sensitive"),
         ({"sensitive": "a", "l": 2}, "both a quasi-identifier and sensitive"),
         ({"perturb": "a"}, "both a quasi-identifier and perturbed"),
         ({"perturb": "c"}, "Only numbers"),
-        ({"perturbation": "noise"}, "needs the columns"),
+        ({"perturbation": "noise"}, "need `perturb`"),
         ({"sensitive": "c", "l": 3}, "only 2 different"),
         ({"sensitive": "s", "l": 4.99, "l_kind": "entropy"}, "so uneven"),
         ({"sensitive": "s", "l": 4.99, "l_kind": "entropy", "method": "mondrian"}, "so uneven"),
@@ -323,7 +323,7 @@ def test_many_wide_columns_do_not_overflow_a_key(rng):
         ({"hierarchies": {"b": [*TREES["b"], ["w", "xy", "top"]]}}, "must be a tree"),
         ({"hierarchies": {"b": [*TREES["b"], ["w", "*"]]}}, "differ in length"),
         ({"hierarchies": {"b": [*TREES["b"], ["w", "*", ""]]}}, "a level is empty"),
-        ({"label": "row"}, "Check --label"),
+        ({"label": "row"}, "Check `label`"),
     ],
 )
 def test_a_bad_or_impossible_request_says_why(asked, words):

@@ -90,7 +90,7 @@ def test_an_option_of_another_perturbation_is_bad_usage(cli):
 
 def test_nothing_is_written_if_the_check_fails(refused, monkeypatch):
     weaker = Criteria(1)
-    monkeypatch.setattr("veilml.publish.steps.criteria_for", lambda *_: weaker)
+    monkeypatch.setattr("veilml.publish.anonymize.criteria_for", lambda *_: weaker)
     assert "fails its check of k" in refused(f"{PUBLISH} --key key --recoding rec")
 
 

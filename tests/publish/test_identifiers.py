@@ -173,14 +173,14 @@ def test_an_exact_age_gives_the_birth_date_away(births):
 def test_an_age_and_a_date_give_the_birth_date_away(births):
     frame = births.assign(age=births.age.round(1))
     result, leaks, _ = published(frame, "born", k=500)
-    assert "'age' and 'seen' are unchanged, and together give away the generalised 'born'" in leaks
+    assert "'age' and 'seen' are unchanged, and together disclose the generalized 'born'" in leaks
     finding = run_audit(result, frame).findings[0]
     assert finding.verdict == "leaks" and "age with seen (of born)" in finding.advice
 
 
 def test_a_stray_cell_does_not_hide_a_giveaway(plain):
     born = (2020 - plain.age).astype(str).mask(plain.index == 5, "before 1930")
-    assert "gives away the generalised 'age'" in published(plain.assign(x=born), k=30)[1]
+    assert "discloses the generalized 'age'" in published(plain.assign(x=born), k=30)[1]
 
 
 def arrow(values, kind):

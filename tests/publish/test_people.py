@@ -100,7 +100,7 @@ def test_mondrian_leaves_no_class_that_a_cut_could_split(rng):
 
 
 def test_a_search_that_counts_rows_publishes_nothing(five_each, monkeypatch):
-    monkeypatch.setattr("veilml.publish.steps.criteria_for", lambda *_: Criteria(5))
+    monkeypatch.setattr("veilml.publish.anonymize.criteria_for", lambda *_: Criteria(5))
     with pytest.raises(LeakError, match="check of k"):
         anonymize(five_each, ["age", "sex"], group="patient_id")
 
@@ -113,7 +113,7 @@ def test_spellings_of_one_id_are_one_person():
 @pytest.mark.parametrize("blank", [None, "", " ", "n/a", np.nan, -1])
 def test_a_row_without_a_person_is_refused(blank, five_each):
     ids = [*five_each.patient_id[:6], blank, *five_each.patient_id[7:]]
-    with pytest.raises(VeilError, match=r"row 7, column 'patient_id' is empty.*--group"):
+    with pytest.raises(VeilError, match=r"row 7, column 'patient_id' is empty.*`group`"):
         anonymize(five_each.assign(patient_id=ids), "age", group="patient_id", missing=["n/a", -1])
 
 
@@ -146,7 +146,7 @@ def test_a_bad_group_says_why(asked, words, five_each):
 )
 def test_an_id_that_repeats_names_the_flag(name, asked, five_each):
     frame = five_each.rename(columns={"patient_id": name})
-    with pytest.warns(LeakWarning, match=f"'{name}' looks like an ID, and it repeats.*--group"):
+    with pytest.warns(LeakWarning, match=f"'{name}' looks like an ID, and it repeats.*`group`"):
         result = anonymize(frame, **{"quasi": ["age", "sex"]} | asked)
     assert "--group" in str(result.guarantee)
 

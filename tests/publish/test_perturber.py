@@ -66,7 +66,7 @@ def test_additive_noise_is_in_each_columns_units(X):
     assert noise.std(axis=0) == pytest.approx(0.3 * X.std(axis=0), rel=0.1)
 
 
-def test_condensation_redraws_groups_of_neighbours_with_their_moments(X):
+def test_condensation_redraws_groups_of_neighbors_with_their_moments(X):
     points, entropy = scale(X), Entropy()
     groups = list(find_groups(points, 7, entropy))
     assert sorted(np.concatenate(groups)) == list(range(3000))
@@ -84,7 +84,7 @@ def test_a_key_stays_out_of_pickles_and_logs(X):
     for holder in (Perturber().fit(X), result):
         with pytest.raises(TypeError, match="key"):
             pickle.dumps(holder)
-    assert "<TableKey: secret>" in repr(result)
+    assert "<TableKey: secret>" in repr(result.key)
     assert pickle.loads(pickle.dumps(Perturber("noise").fit(X))).transform(X).shape == X.shape
 
 

@@ -106,7 +106,7 @@ def test_a_model_of_the_published_table_predicts_clear_rows(patients):
     assert model.score(result.recoding.apply(test, result.key, clear=True), test.outcome) > 0.8
 
 
-def test_the_report_shows_what_generalising_costs_each_classifier(patients):
+def test_the_report_shows_what_generalizing_costs_each_classifier(patients):
     def accuracies(k):
         report = anonymize(
             patients, ["age", "marker", "ward"], k, "mondrian", label="outcome"

@@ -39,7 +39,7 @@ def test_a_city_narrows_its_postcodes_down_and_strays_keep_them_codes(cli):
     frame = pd.DataFrame({"zip": zips, "city": [f"town {int(code) // 4 % 3}" for code in zips]})
     frame.loc[:5, ["zip", "city"]] = "unknown"
     table, notes = publish(cli, frame, "--quasi zip --category zip")
-    assert "0102***" in set(table.zip) and "narrows down the generalised 'zip'" in notes
+    assert "0102***" in set(table.zip) and "narrows down the generalized 'zip'" in notes
 
 
 def test_long_serial_numbers_and_a_blanked_column_are_named(cli, patients, rng):

@@ -1,1 +1,1 @@
-"""Collecting values that their owners randomise, and learning from them."""
+"""Collecting values that their owners randomize, and learning from them."""

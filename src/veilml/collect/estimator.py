@@ -1,47 +1,68 @@
-"""Naive Bayes from randomised columns, as a scikit-learn classifier."""
+"""Naive Bayes from randomized columns, as a scikit-learn classifier."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, validate_data
 
 from veilml.collect import guarantees
 from veilml.collect.mechanisms.mechanism import Mechanism, ResponseMechanism
 from veilml.collect.mechanisms.randomizer import Randomizer, mechanism_of
-from veilml.collect.mechanisms.randomizer_file import ANY_COLUMN, read_randomizers
+from veilml.collect.mechanisms.randomizer_file import ANY_COLUMN
 from veilml.collect.naive_bayes import train_bayes
+from veilml.collect.reconstruction.frames import check_classes, read_columns
 from veilml.collect.reconstruction.problem import ReconstructionSettings
-from veilml.collect.reconstruction.reports import Classes, Column, number_reader
-from veilml.core.arrays import Floats, Ints, dense
+from veilml.collect.reconstruction.reports import Classes, Column
+from veilml.collect.table_randomizer import mechanisms_by_name
+from veilml.core import defaults
+from veilml.core.arrays import Ints, dense
 from veilml.core.errors import VeilError
 from veilml.learn.folds import costs_of_counts
 from veilml.models.estimator import ModelClassifier
+from veilml.models.interface import Interface, as_veil_error, is_frame
+from veilml.models.raw import is_raw
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.text import fold_name, quote
-from veilml.tables.table import Table
+from veilml.tables.training import as_schema
 
 
 class ReconstructedNB(ModelClassifier):
-    """Naive Bayes that is fitted on randomised rows, and predicts on true ones.
+    """Naive Bayes that is fitted on randomized rows, and predicts on true ones.
 
-    It reconstructs each column's distribution in each class. It needs no scaling. A DataFrame
-    may have categories and gaps. New rows may have gaps only if it had either.
+    It reconstructs each column's distribution in each class, and needs no scaling. A pandas or
+    polars DataFrame may have text, categories and missing values. New rows may have missing values
+    only if it had one of those, or if there is a `schema`.
 
     Parameters
     ----------
-    randomizer : a `Randomizer` for all columns, a list by position, a dict by name, or the path
-        of a randomizer file. A column without one is taken to be in the clear.
-    label_randomizer : the randomised response that the labels went through, if any
-    bins, method : as in `reconstruct_density`
-    class_weight : None, "balanced", or a dict from class to a factor on its prior
+    randomizer : Randomizer, TableRandomizer, dict, list or path, optional
+        One for all columns, a dict by name, a list by position, or a randomizer file. A column
+        without one is taken to be in the clear.
+    label_randomizer : Randomizer, optional
+        The randomized response that the labels went through.
+    bins : int or array-like, optional
+        As for `reconstruct_density`.
+    method : {"qp", "parzen-qp", "em"}, default="qp"
+        As for `reconstruct_density`.
+    class_weight : "balanced" or dict, optional
+        A factor on each class's prior.
+    schema : Schema or path, optional
+        Fixes the columns to use, the types and categories of those in the clear, and the words
+        that mean no value. Its bounds are not used: `bins` and the randomizers set the ranges.
 
     Attributes
     ----------
-    guarantee_ : what the reports, and so the model, tell
-    model_ : the result as plain data, which `veilml.save` writes
+    classes_ : ndarray of shape (n_classes,)
+        The classes.
+    guarantee_ : Guarantee
+        What the reports, and so the model, reveal.
+    model_ : Model
+        The result as plain data, which `save` writes.
     """
 
     probability = True
@@ -52,74 +73,111 @@ class ReconstructedNB(ModelClassifier):
         *,
         label_randomizer: Randomizer | None = None,
         bins: Any = None,
-        method: str = "qp",
+        method: str = defaults.RECONSTRUCTION_METHOD,
         class_weight: Any = None,
+        schema: Any = None,
     ) -> None:
         self.randomizer = randomizer
         self.label_randomizer = label_randomizer
         self.bins = bins
         self.method = method
         self.class_weight = class_weight
+        self.schema = schema
 
     def fit(self, X: Any, y: Any) -> Self:
-        settings, is_frame = (
-            ReconstructionSettings(self.bins, self.method),
-            isinstance(X, pd.DataFrame),
-        )
-        # Whatever a frame holds, its shape, names and labels get the usual checks.
-        blank = pd.DataFrame(0.0, X.index, X.columns) if is_frame else X
-        rows, labels, interface = self._training_data(blank, y)
-        table = Table.from_frame(X, "X") if is_frame else None
-        names = list(table.columns) if table else interface.feature_titles
+        """Reconstruct each column's distribution in each class.
+
+        Parameters
+        ----------
+        X : pandas or polars DataFrame, or array-like of shape (n_rows, n_features)
+            The reports, and any columns in the clear.
+        y : array-like of shape (n_rows,)
+            The classes, as they were reported.
+
+        Returns
+        -------
+        self
+        """
+        vars(self).pop("model_", None)  # If this fit fails, the last model must not answer for it.
+        settings = ReconstructionSettings(self.bins, self.method)
+        schema = as_schema(self.schema)
+        needs_schema = schema is not None or is_raw(X)
+        if needs_schema:
+            rows = None
+            labels, interface = self._labels_of_frame(X, y)
+        else:
+            rows, labels, interface = self._training_data(X, y)
+        table = replace(as_table(X, Dialect()), name="X") if is_frame(X) else None
+        names = interface.feature_titles if table is None else list(table.columns)
         label = str(getattr(y, "name", None) or "label")
-        label += "_" * (label in names)
+        if schema:
+            check_classes(interface.class_names, schema)
+            names = schema.names
+            label = schema.label
+        while fold_name(label) in map(fold_name, names):
+            label += "_"
         mechanisms = self._mechanisms(names, label)
         classes = self._classes(interface.class_names, labels, mechanisms.pop(label, None))
-        if table:
-            sources = [number_reader(table, mechanisms, ())]
-            columns = [Column.read(sources, *each) for each in mechanisms.items()]
-        elif any(isinstance(each, ResponseMechanism) for each in mechanisms.values()):
+        if table is not None:
+            columns = read_columns(X, table, mechanisms, schema)
+        elif any(isinstance(mechanism, ResponseMechanism) for mechanism in mechanisms.values()):
             raise VeilError("Columns of categories need a DataFrame.")
         else:
             columns = list(map(Column, names, dense(rows).T, mechanisms.values()))
-        used = {
-            name: each for name, each in (mechanisms | {label: classes.mechanism}).items() if each
-        }
+
+        with_label = mechanisms | {label: classes.mechanism}
+        used = {name: mechanism for name, mechanism in with_label.items() if mechanism}
         guarantee = guarantees.of_table(used, label) if used else guarantees.IN_THE_CLEAR
-        is_plain = not any(column.categories or np.isnan(column.values).any() for column in columns)
         costs = costs_of_counts(self.class_weight, interface.classes, classes.sizes + 1)
+        is_plain = not (needs_schema or any(column.categories for column in columns))
         form = interface if is_plain else label
         model = train_bayes(columns, classes, settings, guarantee, form, costs)
-        self.model_ = replace(model, interface=replace(model.interface, classes=interface.classes))
+        taken = replace(model.interface, classes=interface.classes)
+        self.model_ = replace(
+            model, interface=taken.also_missing(schema.missing) if schema else taken
+        )
         return self
 
-    def _scores(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        if self.model_.interface.schema:
-            return self.model_.scores(self.model_.interface.features(X))
-        return super()._scores(X)
+    def _labels_of_frame(self, X: Any, y: Any) -> tuple[Ints, Interface]:
+        """Class numbers for a raw frame. Its columns are reports, which no schema may scale."""
+        if not is_frame(X):
+            raise VeilError(
+                "A `schema` matches columns by name, so X must be a pandas or polars DataFrame."
+            )
+        # scikit-learn would turn pandas' nullable integers and booleans into floats.
+        values = y.to_numpy() if isinstance(y, pd.Series) else y
+        if y is not None and np.any(pd.isna(np.asarray(values))):
+            raise VeilError("y has missing values. Leave out the rows that have no class.")
+        with as_veil_error():
+            values = validate_data(self, y=values)
+            check_classification_targets(values)
+            check_consistent_length(X, values)
+            validate_data(self, X, skip_check_array=True)  # It notes the columns' names and count.
+        labels = self._learn_classes(values)
+        return labels, Interface.of_arrays(self.classes_, X.shape[1], None)
 
     def _mechanisms(self, names: Sequence[str], label: str) -> dict[str, Mechanism | None]:
         """For each column, and for the label if a file or a dict names it."""
         given = self.randomizer
-        if isinstance(given, str | os.PathLike):
-            named: Mapping[str, Mechanism | None] = read_randomizers(given)
-        elif isinstance(given, Mapping):
-            named = {str(name): each and mechanism_of(each) for name, each in given.items()}
-        elif isinstance(given, list | tuple):
+        if isinstance(given, list | tuple):
             if len(given) != len(names):
                 raise VeilError(f"There are {len(given)} randomizers for {len(names)} columns.")
+            given = dict(zip(names, given, strict=True))
+        named: Mapping[str, Mechanism | None]
+        if isinstance(given, Mapping):
             named = {
-                name: each and mechanism_of(each) for name, each in zip(names, given, strict=True)
+                str(name): None if randomizer is None else mechanism_of(randomizer)
+                for name, randomizer in given.items()
             }
         else:
-            named = {ANY_COLUMN: None if given is None else mechanism_of(given)}
+            named = {} if given is None else mechanisms_by_name(given)
         found: dict[str, Mechanism | None] = dict.fromkeys(names, named.get(ANY_COLUMN))
         spelled = {fold_name(name): name for name in (label, *names)}
         for name in filter(None, named):
             if fold_name(name) not in spelled:
+                owner = "X" if self.schema is None else "the schema"
                 raise VeilError(
-                    f"There is a randomizer for {quote(name)}, but X has no such column."
+                    f"There is a randomizer for {quote(name)}, but {owner} has no such column."
                 )
             found[name if name in found else spelled[fold_name(name)]] = named[name]
         return found
@@ -129,8 +187,8 @@ class ReconstructedNB(ModelClassifier):
         if (mechanism := named if given is None else mechanism_of(given)) is None:
             return Classes(names, labels)
         if not isinstance(mechanism, ResponseMechanism):
-            raise VeilError("The labels' randomizer must be a randomised response.")
+            raise VeilError("The labels' randomizer must be a randomized response.")
         if len(set(mechanism.codes(names, "y", True))) != len(mechanism.categories):
             raise VeilError("y has too few rows: some of its randomizer's classes never occur.")
-        # The chances are the same in any order of the classes.
+        # The probabilities are the same in any order of the classes.
         return Classes(names, labels, mechanism)

@@ -1,4 +1,4 @@
-"""What randomised values hide from the collector."""
+"""What randomized values hide from the collector."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,10 +7,10 @@ from veilml.core.guarantee import Guarantee, Share
 from veilml.privacy.budget import OPENDP_ASSUMPTION
 from veilml.tables.parsing.text import quote, quote_some
 
-_COLLECTOR = "the collector, as to the randomised columns only"
-IN_THE_CLEAR = Guarantee("none", "the collector", reveals=("Nothing is randomised.",))
+_COLLECTOR = "the collector, as to the randomized columns only"
+IN_THE_CLEAR = Guarantee("none", "the collector", reveals=("Nothing is randomized.",))
 _ONCE = (
-    "Each value is randomised once, on its owner's machine. To send it again, send the same "
+    "Each value is randomized once, on its owner's machine. To send it again, send the same "
     "report: fresh ones average out."
 )
 _ADDS_UP = "Epsilon adds up over the columns of a row, and over repeated reports."
@@ -24,7 +24,7 @@ _LEAKS = {
 
 def of_values(mechanism: Mechanism) -> Guarantee:
     """For one column, where what travels beside it is not known."""
-    beside = "Labels and other columns travel in the clear, unless they are randomised too."
+    beside = "Labels and other columns travel in the clear, unless they are randomized too."
     return _of_columns({"value": mechanism}, (beside,))
 
 
@@ -33,9 +33,9 @@ def of_table(
 ) -> Guarantee:
     told = []
     if label is None:
-        told.append("No label is named. One that is sent and not randomised travels in the clear.")
+        told.append("No label is named. One that is sent and not randomized travels in the clear.")
     elif label in columns:
-        told.append(f"The label {quote(label)} is randomised too, and is not in the clear.")
+        told.append(f"The label {quote(label)} is randomized too, and is not in the clear.")
     else:
         told.append(
             f"The label {quote(label)} travels in the clear, and tells of the other columns."
@@ -46,12 +46,12 @@ def of_table(
 
 
 def _of_columns(columns: Mapping[str, Mechanism], beside: tuple[str, ...]) -> Guarantee:
-    proven = {name: each for name, each in columns.items() if each.epsilon}
-    rest = {name: each for name, each in columns.items() if not each.epsilon}
+    proven = {name: mechanism for name, mechanism in columns.items() if mechanism.epsilon}
+    rest = {name: mechanism for name, mechanism in columns.items() if not mechanism.epsilon}
     common = ("The distribution of the values, the number of reports, and who sent them.", *beside)
     parts = []
     if proven:
-        shares = tuple(Share(name, each.epsilon or 0) for name, each in proven.items())
+        shares = tuple(Share(name, mechanism.epsilon or 0) for name, mechanism in proven.items())
         parts.append(
             Guarantee(
                 "differential-privacy",
@@ -61,7 +61,7 @@ def _of_columns(columns: Mapping[str, Mechanism], beside: tuple[str, ...]) -> Gu
                     "Bounds and categories come from public knowledge.",
                     OPENDP_ASSUMPTION,
                 ),
-                reveals=(_ADDS_UP, *common * (not rest)),
+                reveals=(_ADDS_UP,) if rest else (_ADDS_UP, *common),
                 hides=_listed(proven),
                 epsilon=float(f"{sum(share.epsilon for share in shares):.12g}"),
                 delta=0.0,
@@ -69,14 +69,17 @@ def _of_columns(columns: Mapping[str, Mechanism], beside: tuple[str, ...]) -> Gu
             )
         )
     if rest:
-        leaks = dict.fromkeys(_LEAKS[each.kind] for each in rest.values())
-        if any(isinstance(own, NumberMechanism) and own.noise.is_discrete for own in rest.values()):
+        leaks = dict.fromkeys(_LEAKS[mechanism.kind] for mechanism in rest.values())
+        if any(
+            isinstance(mechanism, NumberMechanism) and mechanism.noise.is_discrete
+            for mechanism in rest.values()
+        ):
             leaks[_STEPS] = None
         more = (
             "Which values are missing. Columns that depend on each other sharpen the guesses.",
             "An outlier stands out. There is no proof: a privacy loss is only an average.",
         )
-        reveals = (*leaks, *more, *common * (not proven))
+        reveals = (*leaks, *more) if proven else (*leaks, *more, *common)
         parts.append(Guarantee("obfuscation", _COLLECTOR, (_ONCE,), reveals, _listed(rest)))
     if len(parts) == 1:
         return parts[0]
@@ -84,4 +87,4 @@ def _of_columns(columns: Mapping[str, Mechanism], beside: tuple[str, ...]) -> Gu
 
 
 def _listed(columns: Mapping[str, Mechanism]) -> tuple[str, ...]:
-    return tuple(f"The exact {name}: {each}." for name, each in columns.items())
+    return tuple(f"The exact {name}: {mechanism}." for name, mechanism in columns.items())

@@ -48,7 +48,8 @@ def law_of(prior: Any, role: str = "prior") -> Law:
 def loss_of(mechanism: Mechanism, prior: Any) -> float:
     """1 − 2^−I(X; Z). Both are cut into fine bins, so a loss above 0.95 comes out too low."""
     if isinstance(mechanism, ResponseMechanism):
-        A, shares = mechanism.matrix, _shares(mechanism, prior)
+        A = mechanism.matrix
+        shares = _shares(mechanism, prior)
     else:
         if prior is None and mechanism.bounds:
             prior = stats.uniform(mechanism.bounds[0], mechanism.bounds[1] - mechanism.bounds[0])
@@ -87,12 +88,19 @@ def response_for_loss(loss: Any, categories: Any) -> ResponseMechanism:
 
 
 def information_loss(truth: Any, estimate: Density) -> float:
-    """Half the area between two densities, on the estimate's bins: 0 if equal, 1 if apart.
+    """Measure half the area between two densities, on the estimate's bins.
 
     Parameters
     ----------
-    truth : a SciPy distribution, another reconstruction, or the true values
-    estimate : a result of `reconstruct_density`
+    truth : SciPy distribution, Density or array-like
+        The true distribution, another reconstruction, or the true values.
+    estimate : Density
+        A result of `reconstruct_density`.
+
+    Returns
+    -------
+    float
+        0 if the two are equal, and 1 if they do not overlap.
     """
     if not isinstance(estimate, Density):
         raise VeilError("The estimate, which comes second, is a result of reconstruct_density.")
@@ -117,12 +125,13 @@ def _solve(measure: Callable[[float], float], loss: Any, least: float, most: flo
             f"{high:.2f}, so {loss} is out of reach. Choose another loss, or another kind of noise."
         )
     ends = np.log([least, most])
-    return float(np.exp(brentq(lambda at: measure(np.exp(at)) - loss, *ends, xtol=1e-4)))
+    return float(np.exp(brentq(lambda log: measure(np.exp(log)) - loss, *ends, xtol=1e-4)))
 
 
 def _shares(mechanism: ResponseMechanism, prior: Any) -> Floats:
     """From None for equal shares, a mapping to shares, a reconstruction, or a sample."""
-    count, weights = len(mechanism.categories), None
+    count = len(mechanism.categories)
+    weights = None
     if prior is None:
         return np.full(count, 1 / count)
     if isinstance(prior, Density):
@@ -131,5 +140,5 @@ def _shares(mechanism: ResponseMechanism, prior: Any) -> Floats:
         prior, weights = list(prior), as_numbers(list(prior.values()), "The shares")
     shares = np.bincount(mechanism.codes(np.ravel(prior), "The prior"), weights, count)
     if not (shares.min() >= 0 and shares.sum() > 0):
-        raise VeilError("The shares of the categories must not be negative, or all 0.")
+        raise VeilError("The fractions of the categories must not be negative, or all 0.")
     return np.asarray(shares / shares.sum())

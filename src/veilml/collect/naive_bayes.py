@@ -19,7 +19,7 @@ from veilml.models.model import Model
 from veilml.tables import schema
 from veilml.tables.parsing.text import quote_some
 
-# The share of each class's distribution that is taken from all classes together. Without it, a
+# The fraction of each class's distribution that is taken from all classes together. Without it, a
 # bin that the solver left empty would rule its class out.
 _POOLED = 0.02
 # So far below 0, the sigmoid is the exponential, and the calibration is Bayes' rule.
@@ -35,13 +35,16 @@ def train_bayes(
     class_weight: Floats | float = 1.0,
 ) -> Model:
     """`interface` is that of plain features, or the label's name for a model with a schema."""
-    advance, parts, fields = progress.stage("Reconstructing", len(columns)), [], []
+    advance = progress.stage("Reconstructing", len(columns))
+    parts = []
+    fields = []
     priors = (classes.sizes + 1) / (classes.sizes + 1).sum()
     biases = np.log(priors * class_weight)
     for column in columns:
         problem = column.problem(settings)
         shares = _shares(column, problem, classes, priors)
-        logs, field = np.log(shares), _field(column, problem, priors @ shares)
+        logs = np.log(shares)
+        field = _field(column, problem, priors @ shares)
         if isinstance(field, schema.Number):
             cuts = problem.edges[1:-1]
             is_scaled = isinstance(interface, str)
@@ -51,16 +54,19 @@ def train_bayes(
             biases = biases + logs[:, 0]
         else:
             order = np.argsort(np.equal(column.categories or (), OTHER), kind="stable")
-            parts += [(np.array([0.5]), logs[:, [at]]) for at in order]
+            parts += [(np.array([0.5]), logs[:, [index]]) for index in order]
+            if _has_unlisted_missing(column):  # A missing value is evidence for no class.
+                parts.append((np.array([0.5]), np.zeros((len(logs), 1))))
         fields.append(field)
         advance()
     if isinstance(interface, str):
         interface = Interface.of_schema(schema.Schema(interface, classes.names, tuple(fields)))
     places = np.repeat(np.arange(len(parts)), [len(cuts) for cuts, _ in parts])
-    cuts, steps = (np.hstack(each) for each in zip(*parts, strict=True))
+    cuts, steps = (np.hstack(arrays) for arrays in zip(*parts, strict=True))
     calibration = Calibration((1.0,) * len(biases), (_TAIL,) * len(biases))
     if len(biases) == 2:
-        steps, biases = np.diff(steps, axis=0), np.diff(biases)
+        steps = np.diff(steps, axis=0)
+        biases = np.diff(biases)
         calibration = Calibration((1.0,), (0.0,))
     scorer = BinnedScorer(len(parts), places, cuts, steps, biases)
     return Model(_of_model(guarantee, columns), interface, scorer, calibration=calibration)
@@ -69,18 +75,25 @@ def train_bayes(
 def _shares(column: Column, problem: Problem, classes: Classes, priors: Floats) -> Floats:
     """By class and bin. A class with too few values gets the distribution of all."""
     with serial_blas():
-        own = per_class(column, problem, classes)
-        counts = [column.counts(problem)[0] if each is None else each for each in own]
-        masses = np.array([problem.solve(each, None)[0] for each in counts])
+        by_class = per_class(column, problem, classes)
+        counts = [column.counts(problem)[0] if row is None else row for row in by_class]
+        masses = np.array([problem.solve(row, None)[0] for row in counts])
     pooled = (priors @ masses * len(classes.codes) + 1) / (len(classes.codes) + masses.shape[1])
     # A small class is trusted less, as if each bin had one more value.
-    taken = np.array([[max(_POOLED, len(pooled) / (len(pooled) + own.sum()))] for own in counts])
+    taken = np.array([[max(_POOLED, len(pooled) / (len(pooled) + row.sum()))] for row in counts])
     return np.asarray((1 - taken) * masses + taken * pooled)
+
+
+def _has_unlisted_missing(column: Column) -> bool:
+    """Whether a categorical column has missing values, and no category that would take them."""
+    return {"", OTHER}.isdisjoint(column.categories or ()) and bool(np.isnan(column.values).any())
 
 
 def _field(column: Column, problem: Problem, masses: Floats) -> schema.Column:
     if column.categories:
         listed = tuple(name for name in column.categories if name != OTHER)
+        if _has_unlisted_missing(column):
+            listed += ("",)
         return schema.Category(column.name, listed, other=OTHER in column.categories)
     median = np.interp(0.5, np.append(0, masses.cumsum()), problem.edges)
     low, high = problem.edges[[0, -1]].tolist()
@@ -93,9 +106,9 @@ def _of_model(guarantee: Guarantee, columns: Sequence[Column]) -> Guarantee:
     )
     if clear := [column.name for column in columns if column.mechanism is None]:
         stored = (
-            f"Each class's histogram of {quote_some(clear)}, which were not randomised. It has "
+            f"Each class's histogram of {quote_some(clear)}, which were not randomized. It has "
             "their least and greatest value, and a thin bin shows single rows."
         )
-        parts = (guarantee,) * (len(clear) < len(columns))
+        parts = (guarantee,) if len(clear) < len(columns) else ()
         return replace(Guarantee("none", "whoever receives the model", (), (stored,)), parts=parts)
     return told

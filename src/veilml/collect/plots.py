@@ -16,8 +16,10 @@ from veilml.core.errors import VeilError, warn
 from veilml.core.files import PathLike, atomic_write
 from veilml.tables.parsing.numbers import LARGEST
 
-_MOST_PANELS, _MOST_CLASSES, _MOST_LABELS = 24, 10, 40
-_GREY = "#c4c7cc"
+_MOST_PANELS = 24
+_MOST_CLASSES = 10
+_MOST_LABELS = 40
+_GRAY = "#c4c7cc"
 
 
 def check_plot_name(path: Path) -> None:
@@ -32,11 +34,17 @@ def plot_densities(
     with _panels(list(columns), Path(path)) as panels:
         for name, axes in panels.items():
             lines = list(columns[name].items())[:_MOST_CLASSES]
-            for at, (title, own) in enumerate(lines):
-                if name in reports and not at:
-                    _histogram(axes, reports[name], own.edges, own.categories, "Reports", fill=True)
+            for index, (title, density) in enumerate(lines):
+                if name in reports and not index:
+                    _histogram(
+                        axes, reports[name], density.edges, density.categories, "Reports", fill=True
+                    )
                 axes.stairs(
-                    own.density, own.edges, color=f"C{at}", lw=1.6, label=title or "Reconstructed"
+                    density.density,
+                    density.edges,
+                    color=f"C{index}",
+                    lw=1.6,
+                    label=title or "Reconstructed",
                 )
             # A band may reach far above the lines, and would then flatten them.
             top = 2 * axes.get_ylim()[1]
@@ -81,7 +89,7 @@ def _histogram(
 ) -> None:
     values = values[~np.isnan(values)]
     heights = np.histogram(values, edges)[0] / max(1, len(values)) / np.diff(edges)
-    axes.stairs(heights, edges, label=title, **{"color": _GREY} | style)
+    axes.stairs(heights, edges, label=title, **{"color": _GRAY} | style)
     if categories:
         axes.set_ylabel("Share")
         if len(categories) <= _MOST_LABELS:
@@ -105,16 +113,20 @@ def _panels(names: Sequence[str], path: Path) -> Iterator[dict[str, Any]]:
     ):
         figure = Figure(figsize=(2.5 + 3.8 * across, 0.8 + 3 * down), layout="constrained")
         panels = {
-            name: figure.add_subplot(down, across, at, xlabel=name[:60], ylabel="Density")
-            for at, name in enumerate(names, 1)
+            name: figure.add_subplot(down, across, number, xlabel=name[:60], ylabel="Density")
+            for number, name in enumerate(names, 1)
         }
         for axes in panels.values():
             # More ticks would run into each other, with numbers as long as incomes.
             axes.locator_params(axis="x", nbins=5)
         yield panels
-        drawn = {str(each.get_label()): each for axes in panels.values() for each in axes.patches}
+        drawn = {
+            str(patch.get_label()): patch for axes in panels.values() for patch in axes.patches
+        }
         shown = {
-            title: each for title, each in drawn.items() if title and not title.startswith("_child")
+            title: patch
+            for title, patch in drawn.items()
+            if title and not title.startswith("_child")
         }
         figure.legend(
             shown.values(),

@@ -1,7 +1,6 @@
 """The curve of information loss against privacy loss, by simulation."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from veilml.collect import guarantees
 from veilml.collect.measures import for_loss, information_loss, law_of
 from veilml.collect.reconstruction.bins import edges_for
 from veilml.collect.reconstruction.problem import Problem, ReconstructionSettings, counted
-from veilml.core import progress
-from veilml.core.errors import VeilError, check_limit, collecting_warnings
+from veilml.core import defaults, progress
+from veilml.core.errors import VeilError, check_limit, collecting_warnings, is_count
 from veilml.core.randomness import Entropy, Seed, generator
 
 _MOST_AT_ONCE = 10**8
@@ -27,36 +26,52 @@ def tradeoff_curve(
     *,
     losses: Sequence[float] = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
     bins: Any = None,
-    method: str = "qp",
+    method: str = defaults.RECONSTRUCTION_METHOD,
     repeats: int = 10,
     random_state: Seed = None,
 ) -> pd.DataFrame:
-    """What each privacy loss would cost, before any value is collected.
+    """Simulate what each privacy loss would cost, before any value is collected.
 
     Parameters
     ----------
-    prior : a SciPy distribution or a sample, from which `n_values` true values are drawn
-    kind, noise : as in `Randomizer.for_privacy_loss`
-    losses : the privacy losses to try
-    bins, method : as in `reconstruct_density`. A count of bins spans the prior.
-    repeats : the simulations for each loss
-    random_state : steers the simulations
+    prior : SciPy distribution or array-like
+        The distribution of the true values, or a sample of them.
+    n_values : int
+        How many values would be collected.
+    kind : {"add", "multiply"} or callable, default="add"
+        As for `Randomizer.for_privacy_loss`.
+    noise : {"uniform", "normal", "laplace"}, default="uniform"
+        The shape of the noise.
+    losses : sequence of float, default=(0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+        The privacy losses to try.
+    bins : int or array-like, optional
+        As for `reconstruct_density`. A count of bins spans the prior.
+    method : {"qp", "parzen-qp", "em"}, default="qp"
+        As for `reconstruct_density`.
+    repeats : int, default=10
+        The number of simulations for each loss.
+    random_state : int, optional
+        Makes the simulations repeatable.
 
     Returns
     -------
-    A row for each loss, with `privacy_loss`, `noise`, and the mean `information_loss` with its
-    `deviation`.
+    pandas.DataFrame
+        A row for each loss: ``privacy_loss``, ``noise``, the mean ``information_loss``, and its
+        standard ``deviation``.
     """
-    if not all(isinstance(count, Integral) and int(count) > 0 for count in (n_values, repeats)):
-        raise VeilError("n_values and repeats must be whole numbers from 1 up.")
+    if not (is_count(n_values, 1) and is_count(repeats, 1)):
+        raise VeilError("`n_values` and `repeats` must be integers from 1 up.")
     check_limit("values in all repeats", int(n_values) * int(repeats), _MOST_VALUES, "Use fewer.")
     check_limit("values", int(n_values), _MOST_AT_ONCE, "Use fewer.")
-    law, entropy = law_of(prior), Entropy(generator(random_state).bytes)
+    law = law_of(prior)
+    entropy = Entropy(generator(random_state).bytes)
     edges = edges_for(law.quantile(np.array([1e-4, 1 - 1e-4])), None, bins, "The prior")
-    settings, rows = ReconstructionSettings(edges, method), []
+    settings = ReconstructionSettings(edges, method)
+    rows = []
     advance = progress.stage("Simulating", np.size(losses))
     for loss in np.ravel(losses).tolist():
-        mechanism, found = for_loss(loss, law, kind, noise, None), []
+        mechanism = for_loss(loss, law, kind, noise, None)
+        found = []
         for _ in range(repeats):
             values = law.quantile(entropy.uniform(n_values)).clip(edges[0], edges[-1])
             reports = mechanism.simulate(values, entropy)

@@ -1,1 +1,1 @@
-"""Publishing a table: generalisation, perturbation, and what they cost."""
+"""Publishing a table: generalization, perturbation, and what they cost."""

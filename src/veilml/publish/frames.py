@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Entropy
 from veilml.publish.perturbation.key import Perturbation
 from veilml.publish.perturbation.perturber import output_names
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
 from veilml.tables.io.formats import parquet
 from veilml.tables.parsing.domain import DomainReader
 from veilml.tables.parsing.text import quote, quote_some
@@ -23,14 +26,34 @@ from veilml.tables.table import Table
 _SHORT_SCALE = 7
 
 
-def for_file(table: pd.DataFrame, path: Path, reader: DomainReader, names: Sequence[str]) -> Any:
-    """Parquet has types, so there the unchanged columns `names` get theirs."""
+def open_source(source: Any, dialect: Dialect, expect: Sequence[str]) -> pd.DataFrame | Table:
+    """A pandas DataFrame stays one, so that its columns go out in their own types."""
+    return source if isinstance(source, pd.DataFrame) else as_table(source, dialect, expect)
+
+
+def text_numbers(
+    source: pd.DataFrame | Table, reader: DomainReader, names: Sequence[str]
+) -> tuple[str, ...]:
+    """Those of the unchanged columns `names` that hold numbers, but may go out as text."""
+    if isinstance(source, pd.DataFrame):
+        return ()
+    found = {name: reader.table.find(name) for name in names}
+    return tuple(
+        name
+        for name, column in found.items()
+        if column is not None
+        and column not in reader.coded
+        and reader.numbers.holds_numbers(column)
+    )
+
+
+def for_file(table: pd.DataFrame, path: Path, numbers: Sequence[str]) -> pd.DataFrame:
+    """Parquet has types, so there the columns `numbers` get theirs."""
     if path.suffix.lower() not in parquet.SUFFIXES:
         return table
     typed = table.copy()
-    for name in (name for name in names if name in table):
-        own = reader.table.require(name)
-        if own not in reader.coded and reader.numbers.holds_numbers(own):
+    for name in numbers:
+        if name in table:
             with suppress(ValueError):
                 typed[name] = pd.to_numeric(table[name].replace("", None), dtype_backend="pyarrow")
     return typed
@@ -42,7 +65,7 @@ def numbers_of(reader: DomainReader, names: Sequence[str]) -> Floats:
         if not reader.numbers.holds_numbers(name) or name in reader.coded:
             raise VeilError(
                 f"Only numbers can be perturbed, and the column {quote(name)} holds none. Pass it "
-                "to --quasi instead."
+                "to `quasi` instead."
             )
     return np.column_stack([reader.numbers.read(name) for name in names])
 
@@ -59,7 +82,7 @@ def perturbed(
     if not perturbation.motion:
         values[gaps] = np.nan
     elif gaps.any() and entropy:
-        gapped = quote_some([name for name, own in zip(names, gaps.T, strict=True) if own.any()])
+        gapped = quote_some(list(compress(names, gaps.any(axis=0))))
         warn(
             f"{gaps.sum():,} empty cell(s) in {gapped} count as the mean, since columns are mixed."
         )
@@ -68,7 +91,7 @@ def perturbed(
 
 def assemble(order: Sequence[str], *parts: Mapping[str, Any]) -> pd.DataFrame:
     """The columns in the original's order, and new ones last."""
-    cells = {name: own for part in parts for name, own in part.items()}
+    cells = {name: column for part in parts for name, column in part.items()}
     if len(cells) < sum(map(len, parts)):
         raise VeilError("The table has a column named like a projection's. Rename it.")
     names = dict.fromkeys([*(name for name in order if name in cells), *cells])

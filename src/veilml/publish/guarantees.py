@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from veilml.core.guarantee import Guarantee
+from veilml.publish.anonymity.methods import load_method
 from veilml.publish.config import Request, Roles
 from veilml.publish.perturbation.key import Perturbation
 
@@ -33,18 +34,21 @@ def table_guarantee(
     remarks: Sequence[str],
 ) -> Guarantee:
     """`remarks` are further leaks that were found in this table."""
-    hides = [f"Dropped: {_listed(roles.dropped)}."] * bool(roles.dropped)
+    hides = []
+    if roles.dropped:
+        hides.append(f"Dropped: {_listed(roles.dropped)}.")
     hides.append("The order of the rows, and the index.")
-    reveals = [f"Only perturbed, and not covered by k: {_listed(roles.perturbed)}."]
-    reveals *= bool(roles.perturbed)
+    reveals = []
+    if roles.perturbed:
+        reveals.append(f"Only perturbed, and not covered by k: {_listed(roles.perturbed)}.")
     reveals += [f"Unchanged, and not covered by k: {_listed(roles.unchanged)}.", *remarks]
-    parts = [_generalised(request, roles, group)] if roles.quasi else []
+    parts = [_generalized(request, roles, group)] if roles.quasi else []
     if perturbation:
         parts.append(perturbation_guarantee(perturbation, roles.perturbed, group))
     if len(parts) == 1:
-        (own,) = parts
+        (part,) = parts
         return Guarantee(
-            own.kind, _READER, own.assumes, (*reveals, *own.reveals), (*own.hides, *hides)
+            part.kind, _READER, part.assumes, (*reveals, *part.reveals), (*part.hides, *hides)
         )
     covered = _covered(request, roles, group)
     return Guarantee("obfuscation", _READER, (), tuple(reveals), (covered, *hides), tuple(parts))
@@ -55,7 +59,7 @@ def _covered(request: Request, roles: Roles, group: str | None) -> str:
     return f"Covered by k = {request.k}{unit}: {_listed(roles.quasi)}."
 
 
-def _generalised(request: Request, roles: Roles, group: str | None) -> Guarantee:
+def _generalized(request: Request, roles: Roles, group: str | None) -> Guarantee:
     others = f"{request.k - 1:,} others"
     rows_of_a_person = "Each person has one row"
     if group is not None:
@@ -72,18 +76,15 @@ def _generalised(request: Request, roles: Roles, group: str | None) -> Guarantee
         hides.append(f"In each class, t-closeness of {request.t:g} to the table: {sensitive}.")
     reveals = [
         "Whatever a person's class has in common in the other columns, and often that the person "
-        "is in the table."
+        "is in the table.",
+        load_method(request.method).leakage,
     ]
-    if request.method == "mondrian":
-        reveals.append("Both ends of each range, and all members of each set, are true values.")
-    else:
-        reveals.append("The outer ends of built ranges show about how far a column's outliers lie.")
     assumes = [
         "A reader knows no more of a person than the columns that k covers, and does not know "
         "the other people of that class.",
         f"{rows_of_a_person}, and no other table of these people is published.",
         "This is a condition on the table's form, and no proof. A reader who knows the algorithm "
-        "can sometimes infer more, since it generalises no more than it must.",
+        "can sometimes infer more, since it generalizes no more than it must.",
     ]
     if request.l is not None:
         assumes.append("An empty cell counts as one of the l values.")
@@ -100,8 +101,9 @@ def _generalised(request: Request, roles: Roles, group: str | None) -> Guarantee
 def perturbation_guarantee(
     perturbation: Perturbation, names: Sequence[str], group: str | None = None
 ) -> Guarantee:
-    members = "neighbours" if group is None else "people or more"
-    noise, width = perturbation.noise, len(names)
+    members = "neighbors" if group is None else "people or more"
+    noise = perturbation.noise
+    width = len(names)
     blur = f"but for noise of {noise:g} standard deviations" if noise else "exactly"
     rotated = (
         "The distances between all rows in these columns.",
@@ -121,7 +123,7 @@ def perturbation_guarantee(
         ),
         "condensation": (
             f"The exact mean and covariance of each group of {perturbation.group_size} {members}. "
-            "Where a group has one value, as is common with whole numbers, it goes out unchanged.",
+            "Where a group has one value, as is common with integers, it goes out unchanged.",
         ),
     }[perturbation.method]
     if group is not None and noise:
@@ -130,7 +132,7 @@ def perturbation_guarantee(
         kind="obfuscation",
         adversary=_READER,
         hides=(
-            f"The values of {_listed(names)}, from a reader who only looks "
+            f"The values of {_listed(names)}, from a reader who runs no attack "
             f"({perturbation.method} perturbation). There is no proof behind this.",
         ),
         reveals=reveals,

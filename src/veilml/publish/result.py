@@ -1,34 +1,69 @@
 """What `anonymize` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from veilml.core.files import PathLike, together
+from veilml.core.files import PathLike, check_writable, together
 from veilml.core.guarantee import Guarantee
+from veilml.core.notebook import summary_html
 from veilml.core.outputs import check_outputs
+from veilml.publish.frames import for_file
 from veilml.publish.perturbation.key import TableKey
 from veilml.publish.recoding import Recoding
 from veilml.publish.statement import Statement
 from veilml.publish.utility.report import Report
 from veilml.tables.io.sidecar import path_beside
+from veilml.tables.io.write import check_table_name
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Published:
-    """Only `table` and `guarantee` are meant for its readers."""
+    """The result of `anonymize`. Only `table` and `guarantee` are meant for the table's readers.
 
-    table: pd.DataFrame = field(repr=False)
+    It holds a key, so it cannot be pickled.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        The published rows. The unchanged columns of a pandas DataFrame keep their types, and
+        those of a text file stay text, so that no digit changes.
+    guarantee : Guarantee
+        What the table hides and reveals.
+    report : PublishReport
+        What publishing cost.
+    recoding : Recoding
+        The labels, to apply to new rows.
+    key : TableKey
+        The secret row order and perturbation. ``key.save(path)`` writes it.
+    files : dict of str to Path
+        What `anonymize` wrote: any of "output", "statement", "key" and "recoding".
+    """
+
+    table: pd.DataFrame
     report: Report
     recoding: Recoding
     key: TableKey
-    statement: Statement = field(repr=False)
-    # The hierarchies' files, which `save` must not replace.
-    inputs: tuple[Path, ...] = field(default=(), repr=False)
+    statement: Statement
+    # The files of the original and the hierarchies, which `save` must not replace.
+    inputs: tuple[Path, ...] = ()
+    # The columns that a file had as text, and that Parquet should have as numbers.
+    text_numbers: tuple[str, ...] = ()
+    files: dict[str, Path] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        n_rows, n_columns = self.table.shape
+        return f"<veilml published table: {n_rows:,} rows, {n_columns:,} columns>"
+
+    def _repr_html_(self) -> str:
+        facts = {"method": self.recoding.method} | self.statement.describe()
+        return summary_html("Published table", facts, self.guarantee) + self.report._repr_html_()
 
     @property
     def guarantee(self) -> Guarantee:
+        """What the table hides from its readers, and what it reveals."""
         return self.statement.guarantee
 
     def save(
@@ -40,17 +75,33 @@ class Published:
 
         Parameters
         ----------
-        path : the table's file: CSV, TSV, either with .gz, or Parquet
-        key, recoding : files for the secret key and the recoding, if they are wanted
+        path : path
+            The table's file: CSV, TSV, either with .gz, or Parquet.
+        key : path, optional
+            A new file for the secret key.
+        recoding : path, optional
+            A file for the recoding.
         """
-        table = Path(path)
-        extras: list[tuple[TableKey | Recoding, PathLike | None]] = [
-            (self.key, key),
-            (self.recoding, recoding),
-        ]
-        wanted = [(record, Path(file)) for record, file in extras if file is not None]
-        check_outputs([table, path_beside(table), *(file for _, file in wanted)], self.inputs)
+        output = checked_files(path, key, recoding, self.inputs)["output"]
         with together():
-            for record, file in wanted:
-                record.save(file)
-            self.statement.write_with(self.table, table)
+            if key is not None:
+                self.key.save(key)
+            if recoding is not None:
+                self.recoding.save(recoding)
+            self.statement.write_with(for_file(self.table, output, self.text_numbers), output)
+
+
+def checked_files(
+    output: PathLike, key: PathLike | None, recoding: PathLike | None, inputs: Sequence[Path]
+) -> dict[str, Path]:
+    """The files of a published table by their role, if all of them can be written."""
+    files = {"output": Path(output), "statement": path_beside(Path(output))}
+    if key is not None:
+        files["key"] = Path(key)
+    if recoding is not None:
+        files["recoding"] = Path(recoding)
+    check_table_name(files["output"])
+    check_outputs(list(files.values()), inputs)
+    if key is not None:
+        check_writable(files["key"], secret=True)
+    return files

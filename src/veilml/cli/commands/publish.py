@@ -1,11 +1,12 @@
 """publish and recode."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+import veilml
 from veilml.cli.options import (
     AsJson,
     Missing,
@@ -13,14 +14,13 @@ from veilml.cli.options import (
     Output,
     Reading,
     TablePath,
-    check_outputs,
 )
 from veilml.cli.output import emit_table, plain, print_table, report, written
 from veilml.core import defaults
+from veilml.publish.anonymity.methods import METHODS
 
 if TYPE_CHECKING:
-    from veilml.publish.perturbation.perturber import Perturber
-    from veilml.publish.utility.report import Report
+    from veilml import PublishReport
 
 DateFormat = Annotated[
     str | None, Option(metavar="PATTERN", help="For ambiguous dates, such as %d/%m/%Y.")
@@ -33,27 +33,30 @@ def _columns(help: str) -> Any:
 
 @dataclass(frozen=True)
 class Asking:
-    """The fields of `Request`, but for the hierarchies."""
+    """The fields are arguments of `veilml.anonymize`, as are those of `Perturbing`."""
 
     quasi: Annotated[list[str] | None, _columns("What a reader may know of a person.")] = None
     k: Annotated[
         int, Option("--k", "-k", help="The fewest rows in a class, or people with --group.")
-    ] = 5
+    ] = defaults.ANONYMITY_K
     method: Annotated[
-        Literal["optimal", "mondrian", "datafly"],
+        Literal[*METHODS],  # type: ignore[valid-type]
         Option(help="mondrian gives each class its own ranges, and loses least."),
-    ] = "optimal"
+    ] = defaults.ANONYMITY_METHOD
     max_suppression: Annotated[
-        float, Option(metavar="SHARE", help="The share of rows that may be left out, such as 0.05.")
-    ] = 0.0
+        float,
+        Option(metavar="FRACTION", help="The fraction of rows that may be left out, such as 0.05."),
+    ] = defaults.MAX_SUPPRESSION
     loss: Annotated[
-        Literal["discernibility", "width"], Option(help="What the optimal method minimises.")
-    ] = "discernibility"
+        Literal["discernibility", "width"], Option(help="What the optimal method minimizes.")
+    ] = defaults.ANONYMITY_LOSS
     sensitive: Annotated[list[str] | None, _columns("What --l and --t protect.")] = None
     l: Annotated[  # noqa: E741
         float | None, Option("--l", help="The fewest sensitive values in a class.")
     ] = None
-    l_kind: Annotated[Literal["distinct", "entropy"], Option(help="How --l counts.")] = "distinct"
+    l_kind: Annotated[Literal["distinct", "entropy"], Option(help="How --l counts.")] = (
+        defaults.L_KIND
+    )
     t: Annotated[
         float | None, Option("--t", help="How far a class's values may be from the table's.")
     ] = None
@@ -77,7 +80,7 @@ class Perturbing:
     perturbation: Annotated[
         Literal["geometric", "rotation", "projection", "noise", "condensation"],
         Option(help="What --perturb does."),
-    ] = "geometric"
+    ] = defaults.PERTURBATION
     noise: Annotated[
         float | None,
         Option(
@@ -92,14 +95,13 @@ class Perturbing:
         int | None, Option(help=f"For condensation. {defaults.GROUP_SIZE}, if not given.")
     ] = None
 
-    def perturber(self) -> "Perturber":
-        from veilml.publish.perturbation.perturber import Perturber
-
+    def check_usage(self, columns: list[str] | None) -> None:
+        """The library refuses these too. Here they get the exit code of bad usage."""
+        if not columns and self != Perturbing():
+            raise BadParameter("The options of a perturbation need --perturb with its columns.")
         for name, method in (("n_components", "projection"), ("group_size", "condensation")):
             if getattr(self, name) is not None and self.perturbation != method:
                 raise BadParameter(f"--{name.replace('_', '-')} needs --perturbation {method}.")
-        options = asdict(self)
-        return Perturber(options.pop("perturbation"), **options)
 
 
 def publish(
@@ -130,40 +132,21 @@ def publish(
 
     The guarantee goes into OUTPUT.guarantee.json. Pass it on with the table.
     """
-    from veilml.core.files import check_writable
-    from veilml.publish import frames, steps
-    from veilml.publish.config import Request
-    from veilml.tables.io.read import read_table
-    from veilml.tables.io.sidecar import path_beside
-    from veilml.tables.io.write import check_table_name
-    from veilml.tables.source import as_names, reader_of
-
-    if not asking.perturb and perturbing != Perturbing():
-        raise BadParameter("The options of a perturbation need --perturb with its columns.")
-    files = _hierarchy_files(hierarchy or [])
-    request = Request(**asdict(asking), hierarchies=files)
-    check_table_name(output)
-    check_outputs([output, path_beside(output), key, recoding], [table, *files.values()])
-    if key:
-        check_writable(key, secret=True)
-    named = (
-        asking.quasi,
-        asking.perturb,
-        asking.group,
-        asking.sensitive,
-        asking.label,
-        asking.drop,
-        asking.keep,
+    perturbing.check_usage(asking.perturb)
+    result = veilml.anonymize(
+        table,
+        **asdict(asking),
+        **asdict(perturbing),
+        hierarchies=_hierarchy_files(hierarchy or []),
+        categories=category,
+        missing=missing,
+        date_format=date_format,
+        output=output,
+        key=key,
+        recoding=recoding,
+        **reading.options(),
     )
-    expect = [name for given in named for text in as_names(given) for name in text.split(",")]
-    rows = read_table(table, reading.dialect(), expect)
-    reader = reader_of(rows, missing, category, date_format)
-    result = steps.publish(rows, reader, request, perturbing.perturber(), reading.encoding)
-    names = result.recoding.roles.unchanged
-    typed = frames.for_file(result.table, output, reader, names)
-    replace(result, table=typed).save(output, key=key, recoding=recoding)
-    facts = written(output=output, statement=path_beside(output), key=key, recoding=recoding)
-    facts |= {"method": result.recoding.method}
+    facts = written(**result.files) | {"method": result.recoding.method}
     if as_json:
         report(facts | result.report.to_dict(), result.guarantee, as_json)
     else:
@@ -185,22 +168,17 @@ def recode(
     as_json: AsJson = False,
 ) -> None:
     """Give new rows the labels of a published table. No k is claimed for them."""
-    from veilml.publish import frames, guarantees
-    from veilml.publish.recoding import Recoding
-    from veilml.tables.io.read import read_table
-    from veilml.tables.io.sidecar import path_beside
-    from veilml.tables.source import reader_of
-
-    check_outputs([output], [recoding, table, key])
-    if output and path_beside(output).exists():
+    # The library refuses this too. Here it gets the exit code of bad usage.
+    if output and Path(f"{output}.guarantee.json").exists():
         raise BadParameter(f"{output} is a published table. Choose another name.")
-    chosen = Recoding.load(recoding)
-    rows = read_table(table, reading.dialect(), chosen.columns)
-    frame = chosen.apply(rows, key, missing=missing, date_format=date_format)
+    chosen = veilml.Recoding.load(recoding)
+    frame = chosen.apply(
+        table, key, missing=missing, date_format=date_format, output=output, **reading.options()
+    )
     if output:
-        reader = reader_of(rows, None, filter(rows.find, chosen.categories))
-        frame = frames.for_file(frame, output, reader, chosen.roles.unchanged)
-    emit_table(frame, output, as_json, guarantees.RECODED_ROWS)
+        report({"output": str(output), "rows": len(frame)}, chosen.rows_guarantee, as_json)
+    else:
+        emit_table(frame, None, as_json, chosen.rows_guarantee)
 
 
 def _hierarchy_files(given: list[str]) -> dict[str, Path]:
@@ -214,7 +192,7 @@ def _hierarchy_files(given: list[str]) -> dict[str, Path]:
     return files
 
 
-def _print(facts: dict[str, Any], found: "Report") -> None:
+def _print(facts: dict[str, Any], found: "PublishReport") -> None:
     facts |= {"rows": f"{found.rows:,}"}
     unit = ""
     if found.people is not None:
@@ -234,9 +212,9 @@ def _print(facts: dict[str, Any], found: "Report") -> None:
         print()
         losses = found.column_losses.items()
         cells = ((name, f"{loss:.1%}", found.levels.get(name, "")) for name, loss in losses)
-        print_table(("Quasi-identifier", "Width loss", "Level" * bool(found.levels)), cells)
-    for name, own in found.sensitive.items():
-        figures = f"distinct l {own.distinct_l}, entropy l {own.entropy_l:.3g}, t {own.t:.3g}"
+        print_table(("Quasi-identifier", "Width loss", "Level" if found.levels else ""), cells)
+    for name, worst in found.sensitive.items():
+        figures = f"distinct l {worst.distinct_l}, entropy l {worst.entropy_l:.3g}, t {worst.t:.3g}"
         print("", plain(f"In the worst class, {name} has {figures}."), sep="\n")
     if found.classifiers:
         print()

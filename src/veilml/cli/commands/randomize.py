@@ -1,25 +1,16 @@
 """randomizer and randomize."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from veilml.cli.options import (
-    AsJson,
-    Missing,
-    Output,
-    RandomizerPath,
-    Reading,
-    TablePath,
-    check_outputs,
-    check_plot,
-)
+import veilml
+from veilml.cli.options import AsJson, Missing, Output, RandomizerPath, Reading, TablePath
 from veilml.cli.output import report, written
-
-if TYPE_CHECKING:
-    from veilml.collect.mechanisms.mechanism import Mechanism
 
 
 def _setting(value: str, help: str) -> Any:
@@ -29,7 +20,7 @@ def _setting(value: str, help: str) -> Any:
 @dataclass(frozen=True)
 class Designing:
     columns: Annotated[
-        list[str] | None, Option(metavar="COL,...", help="The columns to randomise.")
+        list[str] | None, Option(metavar="COL,...", help="The columns to randomize.")
     ] = None
     epsilon: Annotated[
         float | None,
@@ -56,38 +47,38 @@ class Designing:
         Path | None, Option(metavar="FILE", help="Take columns, bounds and categories from here.")
     ] = None
 
-    @property
-    def names(self) -> list[str]:
-        parts = (part.strip() for text in self.columns or () for part in text.split(","))
-        return list(filter(None, parts))
+    def arguments(self) -> dict[str, Any]:
+        """The same choices, as `veilml.design_randomizer` takes them."""
+        settings = ("bounds", "categories", "noise", "prior")
+        return vars(self) | {name: _by_column(getattr(self, name)) for name in settings}
 
-    def mechanisms(self) -> dict[str, "Mechanism"]:
-        from veilml.collect.config import Design
-        from veilml.tables.schema.file import read_schema
 
-        settings = {
-            key: getattr(self, key) or () for key in ("bounds", "categories", "noise", "prior")
-        }
-        schema = read_schema(self.schema) if self.schema else None
-        amount = self.epsilon, self.privacy_loss, self.multiply
-        return Design(self.names, *amount, settings, schema).mechanisms()
+def _by_column(texts: list[str] | None) -> dict[str | None, str] | None:
+    """From COL=VALUE, or a bare VALUE for all other columns."""
+    by_column: dict[str | None, str] = {}
+    for text in texts or ():
+        name, value = text.split("=", 1) if "=" in text else ("", text)
+        by_column[name.strip() or None] = value.strip()
+    return by_column or None
+
+
+@contextmanager
+def _naming_categories() -> Iterator[None]:
+    """In other commands, the argument `categories` is the flag --category."""
+    try:
+        yield
+    except veilml.VeilError as error:
+        raise type(error)(str(error).replace("`categories`", "--categories")) from None
 
 
 def randomizer(*, output: Output, designing: Designing, as_json: AsJson = False) -> None:
     """Choose the noise for respondents and collector."""
-    from veilml.collect import guarantees
-    from veilml.collect.mechanisms.randomizer_file import write_randomizers
-
-    check_outputs([output], [designing.schema])
+    # The library refuses this too. Here it gets the exit code of bad usage.
     if output.suffix.lower() != ".toml":
         raise BadParameter("The name of a randomizer file ends in .toml.")
-    mechanisms = designing.mechanisms()
-    write_randomizers(mechanisms, output)
-    report(
-        {"output": str(output), "randomized": list(mechanisms)},
-        guarantees.of_table(mechanisms),
-        as_json,
-    )
+    with _naming_categories():
+        chosen = veilml.design_randomizer(**designing.arguments(), output=output)
+    report({"output": str(output), "randomized": list(chosen)}, chosen.guarantee, as_json)
 
 
 def randomize(
@@ -97,7 +88,7 @@ def randomize(
     randomizer: RandomizerPath = None,
     designing: Designing,
     label: Annotated[
-        str | None, Option(metavar="COL", help="The class column. In the clear, unless randomised.")
+        str | None, Option(metavar="COL", help="The class column. In the clear, unless randomized.")
     ] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COL,...", help="More columns to send in the clear.")
@@ -114,40 +105,25 @@ def randomize(
 
     Pass --randomizer, or choose the noise here. Send OUTPUT.guarantee.json along.
     """
-    from veilml.collect.mechanisms.randomizer_file import ANY_COLUMN, read_randomizers
-    from veilml.collect.mechanisms.respond import randomize_table
-    from veilml.collect.mechanisms.true_values import read_true_table, true_values
-    from veilml.collect.reconstruction.collection import with_names
-    from veilml.collect.reconstruction.reports import Column, number_reader
-    from veilml.core.errors import collecting_warnings
-    from veilml.core.files import together
-    from veilml.tables import source
-    from veilml.tables.io.sidecar import path_beside
-    from veilml.tables.io.write import check_table_name
-
-    check_table_name(output)
-    check_plot(plot)
-    inputs = [table, path_beside(table), randomizer, designing.schema]
-    check_outputs([output, path_beside(output), plot], inputs)
     if randomizer:
-        given = read_randomizers(randomizer)
-        if designing != Designing(designing.columns if ANY_COLUMN in given else None):
-            raise BadParameter("--randomizer fixes the columns and their noise. Pass it alone.")
-        mechanisms = with_names(given, designing.names)
-    else:
-        mechanisms = designing.mechanisms()
-    rows = read_true_table(table, reading.dialect(), mechanisms)
-    markers = missing or ()
-    frame, statement = randomize_table(rows, mechanisms, label, source.columns(rows, keep), markers)
-    with together():
-        statement.write_with(frame, output)
-        if plot:
-            from veilml.collect.plots import plot_reports
+        _check_alone(randomizer, designing)
+    with _naming_categories():
+        result = veilml.randomize_table(
+            table,
+            randomizer,
+            **designing.arguments(),
+            label=label,
+            keep=keep,
+            missing=missing,
+            output=output,
+            plot=plot,
+            **reading.options(),
+        )
+    report(written(**result.files) | result.describe(), result.guarantee, as_json)
 
-            sent = [number_reader(source.reader_of(frame).table, mechanisms, ())]
-            with collecting_warnings():  # The first reading gave them.
-                truth = true_values(rows, mechanisms, markers)
-            columns = (Column.read(sent, *pair) for pair in mechanisms.items())
-            plot_reports({c.name: (truth[c.name], c.values, c.categories) for c in columns}, plot)
-    facts = written(output=output, statement=path_beside(output), plot=plot)
-    report(facts | {"rows": len(frame)} | statement.describe(), statement.guarantee, as_json)
+
+def _check_alone(randomizer: Path, designing: Designing) -> None:
+    """The library refuses this too. Here it gets the exit code of bad usage."""
+    serves_any_column = "" in veilml.TableRandomizer.load(randomizer)
+    if designing != Designing(designing.columns if serves_any_column else None):
+        raise BadParameter("--randomizer fixes the columns and their noise. Pass it alone.")

@@ -29,7 +29,8 @@ def inner_points(edges: Floats, count: int) -> Floats:
 
 def chance_below(mechanism: NumberMechanism, values: Floats, cuts: Floats) -> Floats:
     """P(z ≤ cut | x), by cut and value."""
-    cdf, column = mechanism.noise.cdf, cuts[:, None]
+    cdf = mechanism.noise.cdf
+    column = cuts[:, None]
     if mechanism.is_additive:
         return np.asarray(cdf(column - values))
     if mechanism.kind == "multiply":
@@ -37,11 +38,11 @@ def chance_below(mechanism: NumberMechanism, values: Floats, cuts: Floats) -> Fl
         return np.select([values > 0, values < 0], [below, 1 - below], column >= 0)
     noise, weights = mechanism.noise.points(_PASSED)
     below = np.empty((len(values), len(cuts)))
-    for at, reports in enumerate(np.nan_to_num(_reports(mechanism, values, noise))):
+    for index, reports in enumerate(np.nan_to_num(_reports(mechanism, values, noise))):
         order = np.argsort(reports, kind="stable")
         # Steps would give each value a comb of its own, which looks like information.
         reached = weights[order].cumsum() - weights[order] / 2
-        below[at] = np.interp(cuts, reports[order], reached, left=0, right=1)
+        below[index] = np.interp(cuts, reports[order], reached, left=0, right=1)
     return below.T
 
 

@@ -80,8 +80,8 @@ class Law:
     def of_values(cls, values: Floats) -> Self:
         ordered = np.sort(values)
 
-        def cdf(at: Any) -> Floats:
-            return np.asarray(np.searchsorted(ordered, at, side="right") / len(ordered))
+        def cdf(points: Any) -> Floats:
+            return np.asarray(np.searchsorted(ordered, points, side="right") / len(ordered))
 
         def quantile(levels: Any) -> Floats:
             places = (np.asarray(levels) * len(ordered)).astype(np.int64)

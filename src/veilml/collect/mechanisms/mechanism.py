@@ -39,11 +39,12 @@ class NumberMechanism:
 
     @classmethod
     def of(cls, kind: Any, noise: Any, bounds: Any = None) -> Self:
-        law, limits = Law.of(noise, "noise"), None if bounds is None else checked_bounds(bounds)
+        law = Law.of(noise, "noise")
+        limits = None if bounds is None else checked_bounds(bounds)
         if callable(kind):
             return cls("function", kind, law, limits)
         if kind not in ("add", "multiply"):
-            raise VeilError(f'kind must be "add", "multiply" or a function (x, e), not {kind!r}.')
+            raise VeilError(f'`kind` must be "add", "multiply" or a function (x, e), not {kind!r}.')
         return cls(kind, np.add if kind == "add" else np.multiply, law, limits)
 
     @classmethod
@@ -88,7 +89,7 @@ class NumberMechanism:
         if self.epsilon and (gaps := np.isnan(values)).any():
             warn(
                 f"{name}: {gaps.sum():,} empty value(s) count as the middle of the bounds, since "
-                "a gap would not be private. That pulls the distribution there."
+                "a missing one would not be private. That pulls the distribution there."
             )
             values = np.where(gaps, (low + high) / 2, values)
         return values.clip(low, high)
@@ -103,7 +104,7 @@ class NumberMechanism:
         if self.noise.is_discrete and (self.kind == "multiply" or (values % 1 > 0).any()):
             warn(
                 f"{name}: noise in whole steps lets a value's decimals or factors through, and "
-                "they may give it away. Use continuous noise.",
+                "they may disclose it. Use continuous noise.",
                 LeakWarning,
             )
         reports = self.simulate(values, Entropy())
@@ -119,7 +120,7 @@ class NumberMechanism:
 
 @dataclass(frozen=True)
 class ResponseMechanism:
-    """Randomised response: the true category, or else one of the others, each as likely."""
+    """Randomized response: the true category, or else one of the others, each as likely."""
 
     categories: tuple[str, ...]
     epsilon: float
@@ -130,13 +131,13 @@ class ResponseMechanism:
         listed = categories if np.iterable(categories) and not isinstance(categories, str) else ()
         names = tuple(map(_word, listed))
         if len(names) < 2 or len(set(map(fold, names))) < len(names):
-            raise VeilError("categories must list two or more, each once.")
+            raise VeilError("The categories must list two or more, each once.")
         check_limit("categories", len(names), MAX_CATEGORIES, "Merge some.")
         return cls(names, checked_epsilon(epsilon))
 
     def __str__(self) -> str:
         count = len(self.categories)
-        return f"randomised response among {count} categories at epsilon {self.epsilon:.4g}"
+        return f"randomized response among {count} categories at epsilon {self.epsilon:.4g}"
 
     @property
     def matrix(self) -> Floats:
@@ -159,11 +160,12 @@ class ResponseMechanism:
         elif OTHER in self.categories:
             found[found < 0] = self.categories.index(OTHER)
         if (found < 0).any():
-            word, listed = words[int(found.argmin())], quote_some(self.categories)
-            mend = f"Correct it, or add it to them; a category {OTHER} takes all the rest."
+            word = words[int(found.argmin())]
+            listed = quote_some(self.categories)
+            fix = f"Correct it, or add it to them; a category {OTHER} takes all the rest."
             raise VeilError(
                 f"{name}: {quote(word) if word else 'an empty value'} is not one of the categories "
-                f"{listed}. {'The randomizer could not have produced it.' if are_reports else mend}"
+                f"{listed}. {'The randomizer could not have produced it.' if are_reports else fix}"
             )
         return np.asarray(found[codes])
 
@@ -201,7 +203,7 @@ def checked_bounds(bounds: Any) -> Bounds:
         low = high = np.nan
     if not (-LARGEST <= low < high <= LARGEST and high - low > 1 / LARGEST):
         raise VeilError(
-            f"bounds must be two finite numbers within ±{LARGEST:g}, the lower first, "
+            f"The bounds must be two finite numbers within ±{LARGEST:g}, the lower first, "
             f"not {bounds!r}."
         )
     return low, high

@@ -20,6 +20,7 @@ from veilml.collect.mechanisms.randomizer_file import (
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
+from veilml.core.notebook import summary_html
 from veilml.tables.parsing.text import fold_name, quote_some
 
 
@@ -30,9 +31,12 @@ class Randomizer:
 
     Parameters
     ----------
-    kind : "add", "multiply", or a function (x, e) -> z of two arrays
-    noise : a SciPy distribution, such as `scipy.stats.uniform(-2, 4)`
-    bounds : (low, high) from public knowledge. Values are clipped to them first.
+    kind : {"add", "multiply"} or callable
+        How a value x and its noise e make a report. A function takes two arrays, (x, e).
+    noise : SciPy distribution or str
+        Such as ``scipy.stats.uniform(-2, 4)``, or that text.
+    bounds : (float, float), optional
+        The least and the greatest value, from public knowledge. Values are clipped to them.
     """
 
     _mechanism: Mechanism
@@ -44,12 +48,36 @@ class Randomizer:
 
     @classmethod
     def laplace(cls, epsilon: float, bounds: Any) -> Self:
-        """Local differential privacy for a number within `bounds`, which are (low, high)."""
+        """Make a randomizer of numbers with local differential privacy.
+
+        Parameters
+        ----------
+        epsilon : float
+            Privacy budget spent by each report. Smaller values add more noise.
+        bounds : (float, float)
+            The least and the greatest value, from public knowledge. Values are clipped to them.
+
+        Returns
+        -------
+        Randomizer
+        """
         return cls._of(NumberMechanism.laplace(epsilon, bounds))
 
     @classmethod
     def randomized_response(cls, epsilon: float, categories: Any) -> Self:
-        """Local differential privacy for one of `categories`. "(other)" takes all the rest."""
+        """Make a randomizer of categories with local differential privacy.
+
+        Parameters
+        ----------
+        epsilon : float
+            Privacy budget spent by each report. Smaller values add more noise.
+        categories : list
+            The possible values, from public knowledge. "(other)" takes all the rest.
+
+        Returns
+        -------
+        Randomizer
+        """
         is_list = np.iterable(categories) and not isinstance(categories, str)
         listed = list(categories) if is_list else []
         made = cls._of(ResponseMechanism.of(epsilon, listed))
@@ -66,16 +94,42 @@ class Randomizer:
         *,
         bounds: Any = None,
     ) -> Self:
-        """With noise as wide as gives this privacy loss, if the values follow `prior`.
+        """Make a randomizer whose noise is as wide as gives a wanted privacy loss.
 
-        `prior` is a SciPy distribution or a public sample. `noise` is "uniform", "normal" or
-        "laplace", and lies about 0, or for "multiply" about 1.
+        Parameters
+        ----------
+        loss : float
+            The privacy loss, such as 0.33, if the values follow `prior`.
+        prior : SciPy distribution or array-like
+            How the values are distributed, or a public sample of them.
+        kind : {"add", "multiply"} or callable, default="add"
+            How a value x and its noise e make a report. A function takes two arrays, (x, e).
+        noise : {"uniform", "normal", "laplace"}, default="uniform"
+            The shape of the noise. It lies about 0, or for "multiply" about 1.
+        bounds : (float, float), optional
+            The least and the greatest value, from public knowledge. Values are clipped to them.
+
+        Returns
+        -------
+        Randomizer
         """
         return cls._of(measures.for_loss(loss, prior, kind, noise, bounds))
 
     @classmethod
     def load(cls, path: PathLike, column: str | None = None) -> Self:
-        """Read a randomizer file. If it has several columns, name one."""
+        """Read a randomizer file.
+
+        Parameters
+        ----------
+        path : path
+            The TOML file.
+        column : str, optional
+            Which column's randomizer to take, if the file has several.
+
+        Returns
+        -------
+        Randomizer
+        """
         found = read_randomizers(path)
         names = [
             name
@@ -83,7 +137,9 @@ class Randomizer:
             if column is None or fold_name(name) in (fold_name(column), ANY_COLUMN)
         ]
         if len(names) != 1:
-            raise VeilError(f"Pass column= with one of those in {path}: {quote_some(list(found))}.")
+            raise VeilError(
+                f"Pass `column` with one of those in {path}: {quote_some(list(found))}."
+            )
         return cls._of(found[names[0]])
 
     @classmethod
@@ -95,6 +151,9 @@ class Randomizer:
     def __repr__(self) -> str:
         return f"<veilml randomizer: {self._mechanism}>"
 
+    def _repr_html_(self) -> str:
+        return summary_html("Randomizer", {"noise": self._mechanism}, self.guarantee)
+
     @property
     def kind(self) -> str:
         """One of "add", "multiply", "function", "laplace" and "response"."""
@@ -102,7 +161,7 @@ class Randomizer:
 
     @property
     def noise(self) -> Any:
-        """The SciPy distribution; None for randomised response."""
+        """The SciPy distribution; None for randomized response."""
         return (
             self._mechanism.noise.source if isinstance(self._mechanism, NumberMechanism) else None
         )
@@ -113,9 +172,19 @@ class Randomizer:
         return guarantees.of_values(self._mechanism)
 
     def randomize(self, x: Any) -> Any:
-        """The reports for one value or an array of them, in its shape and order.
+        """Make a report of each value.
 
         Each cell is a report of its own, so a row of d cells costs d times the epsilon.
+
+        Parameters
+        ----------
+        x : scalar or array-like
+            The true values.
+
+        Returns
+        -------
+        scalar or ndarray
+            The reports, in the shape and order of `x`.
         """
         mechanism = self._mechanism
         if isinstance(mechanism, ResponseMechanism):
@@ -128,15 +197,29 @@ class Randomizer:
         return reports.reshape(cells.shape)[()]
 
     def privacy_loss(self, prior: Any = None) -> float:
-        """1 − 2^−I(X; Z): 0 if a report tells nothing of its value, and near 1 if it tells all.
+        """Compute 1 − 2^−I(X; Z), for the mutual information of a value and its report.
 
-        `prior` is a SciPy distribution, a sample, a reconstruction, or for categories a dict of
-        shares. By default it is even over the bounds or the categories.
+        Parameters
+        ----------
+        prior : SciPy distribution, array-like, Density or dict, optional
+            How the values are distributed. A dict has each category's fraction. If not given,
+            they are even over the bounds or the categories.
+
+        Returns
+        -------
+        float
+            0 if a report tells nothing of its value, and near 1 if it tells all.
         """
         return measures.loss_of(self._mechanism, prior)
 
     def save(self, path: PathLike) -> None:
-        """Write a TOML file for respondents and collector. A function cannot be saved."""
+        """Write a file for respondents and collector. A function cannot be saved.
+
+        Parameters
+        ----------
+        path : path
+            The TOML file.
+        """
         write_randomizers({ANY_COLUMN: self._mechanism}, path)
 
 

@@ -40,22 +40,33 @@ class Block:
     categories: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, name: str, own: Mechanism) -> Self:
-        if isinstance(own, ResponseMechanism):
-            return cls(name=name, kind="response", epsilon=own.epsilon, categories=own.categories)
-        if own.kind == "function" or not own.noise.text:
+    def of(cls, name: str, mechanism: Mechanism) -> Self:
+        if isinstance(mechanism, ResponseMechanism):
+            return cls(
+                name=name,
+                kind="response",
+                epsilon=mechanism.epsilon,
+                categories=mechanism.categories,
+            )
+        if mechanism.kind == "function" or not mechanism.noise.text:
             raise VeilError(
                 "A file holds no code, so it cannot hold a function, or noise that is not one of "
                 "SciPy's named distributions. Share the code that makes this randomizer."
             )
-        noise = None if own.epsilon else own.noise.text
-        return cls(name=name, kind=own.kind, noise=noise, epsilon=own.epsilon, bounds=own.bounds)
+        noise = None if mechanism.epsilon else mechanism.noise.text
+        return cls(
+            name=name,
+            kind=mechanism.kind,
+            noise=noise,
+            epsilon=mechanism.epsilon,
+            bounds=mechanism.bounds,
+        )
 
     def mechanism(self) -> Mechanism:
         # An epsilon beside other noise would look like a promise.
         allowed = ("name", "kind", *_KEYS.get(self.kind, ("noise", "bounds")))
-        for key in (key for key in self.content() if key not in allowed):
-            raise VeilError(f'{key} does not go with the kind "{self.kind}".')
+        if extra := [key for key in self.content() if key not in allowed]:
+            raise VeilError(f'{extra[0]} does not go with the kind "{self.kind}".')
         if self.kind == "response":
             return ResponseMechanism.of(self.epsilon, self.categories)
         if self.kind == "laplace":
@@ -77,7 +88,9 @@ def mechanisms_of(blocks: Sequence[Block], source: object) -> dict[str, Mechanis
     if len(set(map(fold_name, names))) != len(names) or (
         len(names) != 1 and not all(names or [""])
     ):
-        raise VeilError(f"{source} must list one or more columns, each with a name of its own.")
+        raise VeilError(
+            f"{source} must list one or more columns, each with a name of its own."
+        )
     found = {}
     for block in blocks:
         try:
@@ -97,7 +110,7 @@ def read_randomizers(path: PathLike) -> dict[str, Mechanism]:
 
 def write_randomizers(columns: Mapping[str, Mechanism], path: PathLike) -> None:
     blocks = (
-        "\n[[columns]]\n" + tomli_w.dumps(Block.of(*each).content()) for each in columns.items()
+        "\n[[columns]]\n" + tomli_w.dumps(Block.of(*pair).content()) for pair in columns.items()
     )
     text = _GUIDE + tomli_w.dumps({"version": VERSION}) + "".join(blocks)
     check_not_key(Path(path))

@@ -36,7 +36,7 @@ class Statement(Sidecar):
         return {"randomized": names, "label": self.label, "clear": list(self.clear) or None}
 
 
-def randomize_table(
+def respond(
     table: Table,
     columns: Mapping[str, Mechanism],
     label: str | None,
@@ -45,35 +45,42 @@ def randomize_table(
 ) -> tuple[pd.DataFrame, Statement]:
     """The reports, shuffled, with the label and `keep` in the clear. No other column goes out."""
     names = {table.require(name): name for name in columns}
+    if len(names) < len(columns):
+        raise VeilError("A column has two randomizers, under two spellings of its name.")
     if both := [name for name in keep if name in names]:
-        raise VeilError(f"{quote_some(both)} cannot be both randomised and kept in the clear.")
+        raise VeilError(f"{quote_some(both)} cannot be both randomized and kept in the clear.")
     label = label and names.get(table.require(label), table.require(label))
     clear = [name for name in keep if name != label]
     shown = [*clear, *([label] if label and label not in columns else [])]
-    if not shown and all("" in getattr(each, "categories", ()) for each in columns.values()):
+    can_be_empty = (
+        isinstance(mechanism, ResponseMechanism) and "" in mechanism.categories
+        for mechanism in columns.values()
+    )
+    if not shown and all(can_be_empty):
         raise VeilError(
             "A row of reports could be all empty, and would be lost. Put the category (other) in "
             "place of the empty one."
         )
+    blocks = tuple(Block.of(name, mechanism) for name, mechanism in columns.items())
     if unused := [name for name in table.columns if name not in (*names, *shown)]:
-        warn(f"Left out: {quote_some(unused)}. --label or --keep would send a column in the clear.")
-    truth, cells = true_values(table, columns, missing), dict[str, Any]()
-    advance = progress.stage("Randomising", len(columns))
-    for name, each in columns.items():
-        if isinstance(each, ResponseMechanism):
-            cells[name] = np.array(each.categories, object)[
-                each.randomize(truth[name].astype(np.int64))
-            ]
+        warn(f"Left out: {quote_some(unused)}. `label` or `keep` would send a column in the clear.")
+    truth = true_values(table, columns, missing)
+    cells: dict[str, Any] = {}
+    advance = progress.stage("Randomizing", len(columns))
+    for name, mechanism in columns.items():
+        if isinstance(mechanism, ResponseMechanism):
+            codes = mechanism.randomize(truth[name].astype(np.int64))
+            cells[name] = np.array(mechanism.categories, object)[codes]
         else:
-            cells[name] = each.randomize(truth[name], f"Column {quote(name)}")
+            cells[name] = mechanism.randomize(truth[name], f"Column {quote(name)}")
         advance()
     if has_epsilon(columns):
         # A plain spelling would go by the decimal mark of all cells, the hidden ones too.
         cells |= {name: _as_typed(table.columns[name]) for name in shown}
     else:
         cells |= cells_of(table, reader_of(table, missing), shown)
-    frame = pd.DataFrame(cells).iloc[Entropy().permutation(len(table))]
-    blocks = tuple(Block.of(*each) for each in columns.items())
+    # The old index would undo the shuffle.
+    frame = pd.DataFrame(cells).iloc[Entropy().permutation(len(table))].reset_index(drop=True)
     return frame, Statement(guarantees.of_table(columns, label, clear), blocks, label, tuple(clear))
 
 

@@ -5,9 +5,11 @@ set the decimal mark of all, and would leave out rows for what their neighbors h
 notes may still name a cell, since they stay with the owner of the rows.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from veilml.collect.mechanisms.mechanism import Mechanism, NumberMechanism, Resp
 from veilml.collect.reconstruction.reports import category_codes, number_reader
 from veilml.core.arrays import Bools, Floats
 from veilml.core.errors import VeilError, collecting_warnings, warn
-from veilml.core.files import PathLike
+from veilml.tables.frames import as_table
 from veilml.tables.io.read import Dialect, read_table
 from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.parsing.text import quote
@@ -26,20 +28,20 @@ def has_epsilon(columns: Mapping[str, Mechanism]) -> bool:
     return any(mechanism.epsilon for mechanism in columns.values())
 
 
-def read_true_table(path: PathLike, dialect: Dialect, columns: Mapping[str, Mechanism]) -> Table:
+def read_true_table(source: Any, dialect: Dialect, columns: Mapping[str, Mechanism]) -> Table:
     """Under an epsilon, no row is left out as a total or a footnote."""
-    if not has_epsilon(columns):
-        return read_table(path, dialect, list(columns))
-    table = read_table(path, replace(dialect, titles=False, private=True), list(columns))
+    if not (has_epsilon(columns) and isinstance(source, str | os.PathLike)):
+        return as_table(source, dialect, list(columns))
+    table = read_table(source, replace(dialect, titles=False, private=True), list(columns))
     usual = table
     if dialect.titles:
         with collecting_warnings(), suppress(VeilError):
-            usual = read_table(path, dialect, list(columns))
+            usual = read_table(source, dialect, list(columns))
     if len(doubtful := np.setdiff1d(table.places, usual.places)):
         warn(
             f"{table.name}, {table.place_word} {doubtful[0]} looks like a title, a total or a "
             f"footnote. Under an epsilon every row is sent, so remove the {len(doubtful):,} "
-            "such row(s) if they are no respondents. --all-rows turns this note off."
+            "such row(s) if they are no respondents. `all_rows=True` turns this note off."
         )
     # A workbook's mark is found from its cells.
     return replace(table, decimal=dialect.decimal)
@@ -65,7 +67,7 @@ def true_values(
 def _cell_by_cell(
     table: Table, name: str, mechanism: NumberMechanism, missing: Sequence[str]
 ) -> Floats:
-    """Without --decimal, the bounds say whether the comma of 45,120 separates thousands."""
+    """Without `decimal`, the bounds say whether the comma of 45,120 separates thousands."""
     assert mechanism.bounds is not None
     thousands = max(-mechanism.bounds[0], mechanism.bounds[1]) >= 1000
 
@@ -81,7 +83,7 @@ def _cell_by_cell(
     if (bad := is_filled & np.isnan(read(table.decimal))).any():
         mark = f" with the decimal mark {table.decimal!r}" if table.decimal else ""
         raise VeilError(
-            f"{first(bad)} is not a number{mark}. Correct it, or pass --missing with that word if "
+            f"{first(bad)} is not a number{mark}. Correct it, or pass `missing` with that word if "
             "it means no value."
         )
     values = read(table.decimal, missing)
@@ -94,7 +96,7 @@ def _cell_by_cell(
     if table.semicolons and thousands and is_ambiguous.any():
         raise VeilError(
             f"{first(is_ambiguous)} could have a decimal mark or a thousands separator. "
-            "Pass --decimal . or --decimal , to say which mark is the decimal one."
+            "Pass `decimal='.'` or `decimal=','` to say which mark is the decimal one."
         )
     # A cell such as 1.234 needs no note, unless some other cell has a decimal comma.
     if not (np.isnan(with_point) & is_filled).any():
@@ -103,6 +105,6 @@ def _cell_by_cell(
         warn(
             f"{first(is_ambiguous)} is read as {values[is_ambiguous][0]:g}, and "
             f"{is_ambiguous.sum():,} cell(s) in all could be read in two ways. If that is wrong, "
-            "pass --decimal . or --decimal , to say which mark is the decimal one."
+            "pass `decimal='.'` or `decimal=','` to say which mark is the decimal one."
         )
     return values

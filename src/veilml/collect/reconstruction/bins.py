@@ -29,7 +29,7 @@ def check_reports(reports: Floats, name: str) -> None:
     check_count(len(reports), name)
     if reports.min() == reports.max():
         raise VeilError(
-            f"{name}: every value is {reports[0]:g}, so they were not randomised, or tell nothing."
+            f"{name}: every value is {reports[0]:g}, so they were not randomized, or tell nothing."
         )
 
 
@@ -66,7 +66,9 @@ def _checked(bins: Any) -> Floats:
     if edges.ndim == 1 and (np.abs(edges) > LARGEST).any():
         raise VeilError(f"The edges of the bins must be finite, and within ±{LARGEST:g}.")
     if edges.ndim != 1 or len(edges) < 3 or not (np.diff(edges) > 0).all():
-        raise VeilError("bins must be a count from 2 up, or three or more finite edges that rise.")
+        raise VeilError(
+            "`bins` must be a count from 2 up, or three or more finite edges that rise."
+        )
     if np.diff(edges).min() < max(_THINNEST * np.ptp(edges), _THINNEST / LARGEST):
         raise VeilError(
             f"A bin is only {np.diff(edges).min():g} wide, which is too narrow beside a range of "
@@ -104,7 +106,8 @@ def _likely_range(reports: Floats, mechanism: NumberMechanism | None, name: str)
 def _fenced(ends: Any, reports: Floats, name: str) -> Any:
     """A code such as 9999, or a long tail, would squeeze all other values into a few bins."""
     low, high = np.quantile(reports, [_CUT_OFF, 1 - _CUT_OFF], method="nearest")
-    least, most = low - _FENCE * (high - low), high + _FENCE * (high - low)
+    least = low - _FENCE * (high - low)
+    most = high + _FENCE * (high - low)
     if low == high or least <= ends[0] <= ends[1] <= most:
         return ends
     far = (reports < least) | (reports > most)
@@ -153,7 +156,8 @@ def _check_spread(reports: Floats, mechanism: NumberMechanism, name: str) -> Non
     """Added noise cannot leave values closer together than it is itself."""
     if not mechanism.is_additive:
         return
-    starts, count = mechanism.noise.quantile((np.arange(1000) + 0.5) / 1000), len(reports)
+    starts = mechanism.noise.quantile((np.arange(1000) + 0.5) / 1000)
+    count = len(reports)
     # The most of the noise that fits into the reports' range, rounded up.
     within = np.max(mechanism.noise.cdf(starts + np.ptp(reports)) - np.arange(1000) / 1000) + 0.01
     is_even = len(np.unique(starts)) == len(starts)

@@ -1,6 +1,7 @@
 """What `reconstruct_density` returns."""
 
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
+from veilml.core.notebook import summary_html, table_html
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,17 +21,35 @@ class Density:
 
     The histogram is a smoothed estimate. The methods that end in `_interval` say how far off it
     may be. They assume no smoothness, and all hold together at the level `confidence`.
+
+    Attributes
+    ----------
+    density : ndarray of shape (n_bins,)
+        The estimate, per unit of the values.
+    edges : ndarray of shape (n_bins + 1,)
+        The edges of the bins.
+    guarantee : Guarantee
+        What the reports hide and reveal.
+    n_values : int
+        The number of reports behind it.
+    method : str
+        The method of reconstruction.
+    smoothing : float
+        The penalty of "qp", the bandwidth of "parzen-qp", or the steps of "em".
+    low, high : ndarray of shape (n_bins,) or None
+        The confidence band of the density, if one was asked for.
+    categories : tuple of str or None
+        For a categorical column, each bin's category.
+    confidence : float
+        The probability that all of the intervals hold.
     """
 
-    # Per unit of x.
     density: Floats
     edges: Floats
     guarantee: Guarantee
     n_values: int
     method: str
-    # The penalty of "qp", the bandwidth of "parzen-qp", or the steps of "em".
     smoothing: float
-    # The confidence band of the density, if one was asked for.
     low: Floats | None = None
     high: Floats | None = None
     categories: tuple[str, ...] | None = None
@@ -46,28 +66,76 @@ class Density:
     def __repr__(self) -> str:
         return f"<veilml density: {len(self.density)} bins, from {self.n_values:,} values>"
 
+    def _repr_html_(self) -> str:
+        facts = {"values": self.n_values, "bins": len(self.density), "method": self.method}
+        summary = summary_html("Reconstructed distribution", facts, self.guarantee)
+        return summary + self._estimates_html("Estimates")
+
+    def _estimates_html(self, title: str) -> str:
+        """The categories' fractions, or the mean and the median, each beside its interval."""
+        names = self.categories or ("mean", "median")
+        estimates = self.masses if self.categories else [self.mean(), self.quantile(0.5)]
+        intervals: list[Any]
+        if self._intervals is None:
+            intervals = [None] * len(names)
+        elif self.categories:
+            intervals = list(zip(*self.mass_interval(), strict=True))
+        else:
+            intervals = [self.mean_interval(), self.quantile_interval(0.5)]
+        cells = ["not stored" if ends is None else _spell_interval(*ends) for ends in intervals]
+        header = ("", "Estimate", f"{100 * self.confidence:g}% interval")
+        return table_html(title, header, zip(names, map(float, estimates), cells, strict=True))
+
     @property
     def masses(self) -> Floats:
-        """Each bin's share of the values."""
+        """Each bin's fraction of the values."""
         return self.density * np.diff(self.edges)
 
     def mean(self) -> float:
+        """Estimate the mean of the true values.
+
+        Returns
+        -------
+        float
+        """
         self._check_numbers()
         return float(self.masses @ (self.edges[:-1] + self.edges[1:]) / 2)
 
     def cdf(self, x: Any) -> Any:
+        """Estimate the fraction of true values at or below `x`.
+
+        Parameters
+        ----------
+        x : float or array of floats
+
+        Returns
+        -------
+        float or ndarray
+            In the shape of `x`.
+        """
         self._check_numbers()
         return np.interp(_values(x), self.edges, np.append(0, self.masses.cumsum()))
 
     def quantile(self, q: Any) -> Any:
-        """For a share from 0 to 1, or an array of them."""
+        """Estimate quantiles of the true values.
+
+        Parameters
+        ----------
+        q : float or array of floats from 0 to 1
+
+        Returns
+        -------
+        float or ndarray
+            In the shape of `q`.
+        """
         self._check_numbers()
         levels = _levels(q)
         used = np.flatnonzero(self.masses > 0)
-        shares, widths = self.masses[used], np.diff(self.edges)[used]
-        at = np.searchsorted(shares.cumsum(), levels).clip(max=len(used) - 1)
-        short = ((shares.cumsum()[at] - levels) / shares[at]).clip(0, 1)
-        return self.edges[used[at] + 1] - short * widths[at]
+        shares = self.masses[used]
+        widths = np.diff(self.edges)[used]
+        bins = np.searchsorted(shares.cumsum(), levels).clip(max=len(used) - 1)
+        short = ((shares.cumsum()[bins] - levels) / shares[bins]).clip(0, 1)
+        return self.edges[used[bins] + 1] - short * widths[bins]
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -124,12 +192,24 @@ class Density:
         return _around(self.masses, self._known().masses)
 
     def with_band(self) -> Self:
-        """A copy whose `low` and `high` are `mass_interval()`, per unit of x."""
+        """Add a confidence band.
+
+        Returns
+        -------
+        Density
+            A copy whose `low` and `high` are `mass_interval()`, per unit of the values.
+        """
         low, high = np.array(self.mass_interval()) / np.diff(self.edges)
         return replace(self, low=np.minimum(low, self.density), high=np.maximum(high, self.density))
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each bin."""
+        """Give the histogram as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each bin.
+        """
         ends = {"start": self.edges[:-1], "end": self.edges[1:]}
         columns: dict[str, Any] = {"category": self.categories} if self.categories else ends
         columns |= {"share": self.masses, "density": self.density}
@@ -138,7 +218,13 @@ class Density:
         return pd.DataFrame(columns)
 
     def save_plot(self, path: PathLike) -> None:
-        """As PNG, SVG or PDF, by the name's ending."""
+        """Draw the histogram, and its band if it has one.
+
+        Parameters
+        ----------
+        path : path
+            A name that ends in .png, .svg or .pdf.
+        """
         from veilml.collect.plots import plot_densities  # Matplotlib is slow to import.
 
         plot_densities({"value": {"Reconstructed": self}}, {}, path)
@@ -156,17 +242,26 @@ class Density:
         return self._intervals
 
 
+def _spell_interval(low: float, high: float) -> str:
+    """Rounded outward, so that the interval shown holds the exact one."""
+    floor = Context(4, ROUND_FLOOR).create_decimal(repr(float(low)))
+    ceiling = Context(4, ROUND_CEILING).create_decimal(repr(float(high)))
+    return f"{float(floor):g} to {float(ceiling):g}"
+
+
 def _values(x: Any) -> Floats:
     try:
         return np.asarray(x, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
-        raise VeilError("x must be a number that a float can hold, or an array of them.") from None
+        raise VeilError(
+            "`x` must be a number that a float can hold, or an array of them."
+        ) from None
 
 
 def _levels(q: Any) -> Floats:
     levels = np.asarray(q if np.asarray(q).dtype.kind in "iuf" else -1, dtype=np.float64)
     if not ((levels >= 0) & (levels <= 1)).all():
-        raise VeilError(f"A quantile is a share from 0 to 1, not {q!r}.")
+        raise VeilError(f"A quantile is a fraction from 0 to 1, not {q!r}.")
     return levels
 
 

@@ -19,6 +19,7 @@ from veilml.collect.mechanisms.mechanism import (
 from veilml.collect.reconstruction import solvers
 from veilml.collect.reconstruction.bins import check_count, check_reports, edges_for
 from veilml.collect.reconstruction.density import Density
+from veilml.core import defaults
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError, warn
 from veilml.core.guarantee import Guarantee
@@ -36,15 +37,15 @@ _BLOCK = 1 << 16
 @dataclass(frozen=True)
 class ReconstructionSettings:
     bins: Any = None
-    method: Any = "qp"
+    method: Any = defaults.RECONSTRUCTION_METHOD
     bands: bool = False
     confidence: Any = 0.95
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
-            raise VeilError(f'method must be "qp", "parzen-qp" or "em", not {self.method!r}.')
+            raise VeilError(f'`method` must be "qp", "parzen-qp" or "em", not {self.method!r}.')
         if not 0 < as_float(self.confidence) < 1:
-            raise VeilError(f"confidence must be between 0 and 1, not {self.confidence!r}.")
+            raise VeilError(f"`confidence` must be between 0 and 1, not {self.confidence!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ class Problem:
             if isinstance(mechanism, ResponseMechanism):
                 check_count(len(reports), name)
                 if mechanism.matrix[0, 0] ** len(reports) < 1e-9 and not np.ptp(reports):
-                    raise VeilError(f"{name}: all reports are the same, so none was randomised.")
+                    raise VeilError(f"{name}: all reports are the same, so none was randomized.")
                 return cls._of_categories(mechanism, settings)
             check_reports(reports, name)
             return cls._of_numbers(reports, mechanism, settings, name)
@@ -86,9 +87,9 @@ class Problem:
         """Categories have no order, so nothing is smoothed."""
         A = mechanism.matrix
         solve: dict[str, Any] = {
-            "qp": partial(solvers.penalised, A, A[:0]),
+            "qp": partial(solvers.penalized, A, A[:0]),
             "parzen-qp": lambda c, _: (solvers.on_simplex(A - c[:, None] / c.sum()), 0.0),
-            "em": partial(solvers.expectation_maximisation, A),
+            "em": partial(solvers.expectation_maximization, A),
         }
         edges = np.arange(len(A) + 1.0)
         cuts = edges[1:-1] - 0.5
@@ -103,7 +104,8 @@ class Problem:
         name: str,
     ) -> Self:
         edges = edges_for(reports, mechanism, settings.bins, name)
-        values, count = channel.inner_points(edges, 8).ravel(), max(60, 2 * len(edges))
+        values = channel.inner_points(edges, 8).ravel()
+        count = max(60, 2 * len(edges))
         # Twice as many bins for the reports, about equally likely if all true bins are.
         cuts = channel.report_cuts(
             mechanism, values, np.ones(len(values)), np.arange(1, count) / count
@@ -114,13 +116,13 @@ class Problem:
         _check_fit(A, counted(sample, cuts), name)
         if settings.method == "em":
             return cls(
-                edges, cuts, partial(solvers.expectation_maximisation, A), settings, mechanism
+                edges, cuts, partial(solvers.expectation_maximization, A), settings, mechanism
             )
         if settings.method == "qp":
             return cls(
                 edges,
                 cuts,
-                partial(solvers.penalised, A, solvers.roughness(edges)),
+                partial(solvers.penalized, A, solvers.roughness(edges)),
                 settings,
                 mechanism,
             )

@@ -1,6 +1,5 @@
 """reconstruct_density."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ from veilml.collect.mechanisms.mechanism import ResponseMechanism, as_numbers
 from veilml.collect.mechanisms.randomizer import Randomizer, mechanism_of
 from veilml.collect.reconstruction.density import Density
 from veilml.collect.reconstruction.problem import Problem, ReconstructionSettings
-from veilml.core.errors import VeilError, warn
+from veilml.core import defaults
+from veilml.core.errors import VeilError, is_count, warn
 from veilml.core.randomness import Seed
 
 
@@ -18,36 +18,39 @@ def reconstruct_density(
     z: Any,
     randomizer: Randomizer,
     bins: Any = None,
-    method: str = "qp",
+    method: str = defaults.RECONSTRUCTION_METHOD,
     *,
     n_bootstrap: int = 0,
     confidence: float = 0.95,
     random_state: Seed = None,
 ) -> Density:
-    """Estimate the distribution of the true values from randomised ones.
+    """Estimate the distribution of the true values from one column of randomized ones.
 
     Parameters
     ----------
-    z : one column of reports. Missing numbers are left out.
-    randomizer : the one that made them
-    bins : the edges, or a count. By default 75, over the randomizer's bounds or a likely range.
-    method : "qp" (the penalised programme), "parzen-qp" (Tan and Ng's) or "em"
-    n_bootstrap : any count from 20 to 10,000 fills in `low` and `high`, as `with_band()` does
-    confidence : the probability that all of the result's intervals hold
-    random_state : has no effect, since nothing is resampled
+    z : array-like of shape (n_reports,)
+        The reports. Missing numbers are left out.
+    randomizer : Randomizer
+        The one that made them.
+    bins : int or array-like, optional
+        A count, or the edges. If not given, 75 bins over the randomizer's bounds or a likely range.
+    method : {"qp", "parzen-qp", "em"}, default="qp"
+        A penalized quadratic program, Tan and Ng's program, or expectation maximization.
+    n_bootstrap : int, default=0
+        Any count from 20 to 10,000 fills in `low` and `high`, as `Density.with_band` does.
+    confidence : float, default=0.95
+        The probability that all of the result's intervals hold.
+    random_state : int, optional
+        Has no effect, since nothing is resampled.
 
     Returns
     -------
-    A result with `density` (per unit of x), `edges`, `masses`, `mean()`, `quantile(q)`, `cdf(x)`,
-    `to_frame()` and `save_plot(path)`. For randomised response, it has `categories`.
-    `mean_interval()`, `quantile_interval(q)`, `cdf_interval(x)` and `mass_interval()` give
-    confidence intervals, which are computed when they are asked for.
+    Density
+        Its confidence intervals are computed when they are asked for.
     """
     mechanism = mechanism_of(randomizer)
-    if not (
-        isinstance(n_bootstrap, Integral) and (n_bootstrap == 0 or 20 <= n_bootstrap <= 10_000)
-    ):
-        raise VeilError(f"n_bootstrap must be 0, or from 20 to 10,000, not {n_bootstrap!r}.")
+    if not (is_count(n_bootstrap, 20, 10_000) or n_bootstrap == 0):
+        raise VeilError(f"`n_bootstrap` must be 0, or from 20 to 10,000, not {n_bootstrap!r}.")
     settings = ReconstructionSettings(bins, method, n_bootstrap > 0, confidence)
     if isinstance(mechanism, ResponseMechanism):
         reports = mechanism.codes(_column(np.asarray(z, object)), "z", True).astype(np.float64)
@@ -67,5 +70,5 @@ def reconstruct_density(
 
 def _column(values: Any) -> Any:
     if values.shape[1:] not in ((), (1,)):
-        raise VeilError(f"z must be one column, and its shape is {values.shape}.")
+        raise VeilError(f"`z` must be one column, and its shape is {values.shape}.")
     return values.ravel()

@@ -21,7 +21,7 @@ from veilml.tables.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Numbers, or the places of categories, with NaN for a gap. No mechanism means in the clear."""
+    """Numbers, or the places of categories, with NaN if missing. No mechanism: in the clear."""
 
     name: str
     values: Floats
@@ -32,22 +32,24 @@ class Column:
     def read(cls, sources: Sequence[NumberReader], name: str, mechanism: Mechanism | None) -> Self:
         """From one table or several. Only a column in the clear is told apart by its cells."""
         if isinstance(mechanism, ResponseMechanism):
-            codes = [category_codes(own.table, name, mechanism, (), True) for own in sources]
+            codes = [category_codes(reader.table, name, mechanism, (), True) for reader in sources]
             return cls(
                 name, np.concatenate(codes, dtype=np.float64), mechanism, mechanism.categories
             )
-        if mechanism or all(own.holds_numbers(own.table.require(name)) for own in sources):
-            values = [own.read(own.table.require(name)) for own in sources]
+        if mechanism or all(reader.holds_numbers(reader.table.require(name)) for reader in sources):
+            values = [reader.read(reader.table.require(name)) for reader in sources]
             return cls(name, np.concatenate(values), mechanism)
         return cls.of_words(sources, name, MAX_BINS)
 
     @classmethod
     def of_words(cls, sources: Sequence[NumberReader], name: str, most: int) -> Self:
-        parts = [own.table.distinct(own.table.require(name), own.missing) for own in sources]
+        parts = [
+            reader.table.distinct(reader.table.require(name), reader.missing) for reader in sources
+        ]
         spelled = {fold(word): word for words, _ in parts[::-1] for word in words[::-1] if word}
         check_limit(f"values in the column {quote(name)}", len(spelled), most, "Is it an ID?")
         names = natural_order(list(spelled.values()))
-        codes = np.concatenate([positions(words, names)[own] for words, own in parts])
+        codes = np.concatenate([positions(words, names)[rows] for words, rows in parts])
         return cls(name, np.where(codes < 0, np.nan, codes), None, tuple(names))
 
     @property
@@ -85,8 +87,10 @@ class Column:
         filled = ~np.isnan(self.values)
         if classes is None:
             return counted(self.values[filled], problem.cuts)[None]
-        own = (self.values[filled & (classes.codes == at)] for at in range(len(classes.names)))
-        return classes.unmixed(np.array([counted(each, problem.cuts) for each in own]))
+        by_class = (
+            self.values[filled & (classes.codes == code)] for code in range(len(classes.names))
+        )
+        return classes.unmixed(np.array([counted(values, problem.cuts) for values in by_class]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +103,7 @@ class Classes:
     @classmethod
     def read(cls, sources: Sequence[NumberReader], label: str, mechanism: Mechanism | None) -> Self:
         if isinstance(mechanism, NumberMechanism):
-            raise VeilError(f"The label {quote(label)} was randomised as a number, not as classes.")
+            raise VeilError(f"The label {quote(label)} was randomized as a number, not as classes.")
         if mechanism:
             column = Column.read(sources, label, mechanism)
         else:
@@ -113,7 +117,7 @@ class Classes:
 
     @cached_property
     def sizes(self) -> Floats:
-        """Estimated, if the labels are randomised."""
+        """Estimated, if the labels are randomized."""
         counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
         sizes = np.linalg.solve(self.mechanism.matrix, counts) if self.mechanism else counts
         return np.asarray(sizes.clip(0), np.float64)
@@ -126,7 +130,8 @@ class Classes:
         if self.mechanism is None:
             return counts
         inverse = np.linalg.inv(self.mechanism.matrix)
-        found, variances = inverse @ counts, inverse**2 @ counts.sum(axis=1)
+        found = inverse @ counts
+        variances = inverse**2 @ counts.sum(axis=1)
         worth = found.sum(axis=1).clip(0) ** 2 / variances
         found = found.clip(0)
         return np.asarray(found * (worth / found.sum(axis=1).clip(1e-9))[:, None])
@@ -145,8 +150,10 @@ def number_reader(
     """Each table has its own decimal mark, which its number columns decide."""
     if table.indexed is not None:
         raise VeilError(f"{table.name} is a LIBSVM file. This needs a table with named columns.")
-    found = {table.require(name): each for name, each in columns.items()}
-    numeric = [name for name, each in found.items() if not isinstance(each, ResponseMechanism)]
+    found = {table.require(name): mechanism for name, mechanism in columns.items()}
+    numeric = [
+        name for name, mechanism in found.items() if not isinstance(mechanism, ResponseMechanism)
+    ]
     return NumberReader(table, numeric, missing)
 
 

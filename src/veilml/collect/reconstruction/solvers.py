@@ -13,7 +13,8 @@ from veilml.collect.mechanisms.channel import masses
 from veilml.core.arrays import Floats
 
 Fit: TypeAlias = tuple[Floats, float]
-_FOLDS, _MOST_STEPS = 5, 5000
+_FOLDS = 5
+_MOST_STEPS = 5000
 _TINY = 1e-300
 _PILOT_STEPS = 40
 # Twice Akaike's cost of a degree of freedom, which now and then leaves a deconvolution spiky.
@@ -25,9 +26,9 @@ _ADAPTATION = 0.6
 
 
 def on_simplex(matrix: Floats) -> Floats:
-    """Minimise ‖Mf‖² over f ≥ 0, Σf = 1.
+    """Minimize ‖Mf‖² over f ≥ 0, Σf = 1.
 
-    The u ≥ 0 that minimises ‖Mu‖² + (Σu − 1)² is a multiple of that f, so one non-negative
+    The u ≥ 0 that minimizes ‖Mu‖² + (Σu − 1)² is a multiple of that f, so one non-negative
     least squares solves it exactly.
     """
     scale = np.linalg.norm(matrix, axis=0).min() or 1.0
@@ -43,14 +44,15 @@ def roughness(edges: Floats) -> Floats:
     return np.asarray(widths[1:-1, None] * np.diff(np.diag(1 / widths), 2, axis=0))
 
 
-def penalised(A: Floats, D: Floats, counts: Floats, penalty: float | None = None) -> Fit:
-    """Minimise Σᵢ (N·(Af)ᵢ − countᵢ)² / varianceᵢ + λ·Σⱼ ((Df)ⱼ / weightⱼ)² over f ≥ 0, Σf = 1.
+def penalized(A: Floats, D: Floats, counts: Floats, penalty: float | None = None) -> Fit:
+    """Minimize Σᵢ (N·(Af)ᵢ − countᵢ)² / varianceᵢ + λ·Σⱼ ((Df)ⱼ / weightⱼ)² over f ≥ 0, Σf = 1.
 
-    A rough fit gives the variances, since the counts themselves would favour empty bins. It also
+    A rough fit gives the variances, since the counts themselves would favor empty bins. It also
     gives the weights, which let peaks bend and keep tails smooth. λ has the least misfit plus a
     cost for each degree of freedom.
     """
-    total, pilot = counts.sum(), _em_steps(A, counts, _PILOT_STEPS)
+    total = counts.sum()
+    pilot = _em_steps(A, counts, _PILOT_STEPS)
     deviations = np.sqrt(total * A @ pilot + 0.5)[:, None]
     D = D / (np.abs(D) @ pilot * len(pilot) / 4 + 0.02)[:, None] ** _ADAPTATION
     # With Σf = 1, the counts can move into the matrix.
@@ -58,7 +60,8 @@ def penalised(A: Floats, D: Floats, counts: Floats, penalty: float | None = None
     if penalty is not None or not len(D):
         return on_simplex(np.vstack([misfit, np.sqrt(penalty or 0) * D])), penalty or 0.0
     weighted = total * A / deviations
-    data, rough = weighted.T @ weighted, D.T @ D
+    data = weighted.T @ weighted
+    rough = D.T @ D
 
     best: tuple[float, Fit] = np.inf, (pilot, 0.0)
     freedom = 0.0
@@ -70,11 +73,11 @@ def penalised(A: Floats, D: Floats, counts: Floats, penalty: float | None = None
         # A comb of spikes uses few bins, and would look cheap, but their places were free too.
         freedom = max(freedom + _STEP, np.trace(np.linalg.solve(both, data[free])))
         score = float(np.sum((misfit @ found) ** 2) + _COST * freedom)
-        best = min(best, (score, (found, float(penalty))), key=lambda each: each[0])
+        best = min(best, (score, (found, float(penalty))), key=lambda pair: pair[0])
     return best[1]
 
 
-def expectation_maximisation(A: Floats, counts: Floats, steps: float | None = None) -> Fit:
+def expectation_maximization(A: Floats, counts: Floats, steps: float | None = None) -> Fit:
     """Climb Σᵢ countᵢ · log (Af)ᵢ from an even f, while held-out reports grow more likely."""
     steps = _best_steps(A, counts) if steps is None else steps
     return _em_steps(A, counts, int(steps)), steps
@@ -96,35 +99,39 @@ def _best_steps(A: Floats, counts: Floats) -> int:
     # The folds are no secret, and fixed ones let a result repeat.
     whole = counts.round().astype(np.int64)
     held = np.random.default_rng(0).multinomial(whole, [1 / _FOLDS] * _FOLDS).astype(np.float64)
-    found, best, best_step = np.full((A.shape[1], _FOLDS), 1 / A.shape[1]), -np.inf, 1
+    found = np.full((A.shape[1], _FOLDS), 1 / A.shape[1])
+    best = -np.inf
+    best_step = 1
     for step in range(1, _MOST_STEPS + 1):
         found = _em_step(A, whole[:, None] - held, found)
         # The floor keeps one lone report from ending the climb.
         likelihood = np.sum(held * np.log(A @ found + 0.1 / (len(A) * counts.sum())))
         if likelihood > best:
-            best, best_step = likelihood, step
+            best = likelihood
+            best_step = step
         elif step > 2 * best_step + 20:
             break
     return best_step
 
 
 def parzen(
-    A: Floats, cuts: Floats, centres: Floats, counts: Floats, bandwidth: float | None = None
+    A: Floats, cuts: Floats, centers: Floats, counts: Floats, bandwidth: float | None = None
 ) -> Fit:
-    """Minimise ‖Af − g‖² over f ≥ 0, Σf = 1, where g is a Parzen window's mass in each bin.
+    """Minimize ‖Af − g‖² over f ≥ 0, Σf = 1, where g is a Parzen window's mass in each bin.
 
-    `counts` are on a fine, even grid with these centres.
+    `counts` are on a fine, even grid with these centers.
     """
-    bandwidth = _best_bandwidth(centres, counts) if bandwidth is None else bandwidth
+    bandwidth = _best_bandwidth(centers, counts) if bandwidth is None else bandwidth
     used = counts > 0
     # From the kernel's integral, so that the total is 1 however coarse the bins are.
-    smooth = masses(ndtr((cuts[:, None] - centres[used]) / bandwidth) @ counts[used] / counts.sum())
+    smooth = masses(ndtr((cuts[:, None] - centers[used]) / bandwidth) @ counts[used] / counts.sum())
     return on_simplex(A - smooth[:, None]), bandwidth
 
 
-def _best_bandwidth(centres: Floats, counts: Floats) -> float:
-    """Minimise ∫ĝ² − 2·mean ĝ₋ᵢ(zᵢ), the leave-one-out estimate of the squared error."""
-    total, apart = counts.sum(), centres - centres[0]
+def _best_bandwidth(centers: Floats, counts: Floats) -> float:
+    """Minimize ∫ĝ² − 2·mean ĝ₋ᵢ(zᵢ), the leave-one-out estimate of the squared error."""
+    total = counts.sum()
+    apart = centers - centers[0]
     pairs = np.correlate(counts, counts, "full")[len(counts) - 1 :]
     pairs[1:] *= 2
     widths = np.geomspace(apart[1], apart[-1] / 4, 60)[:, None]

@@ -56,8 +56,8 @@ class Criteria:
         while self.t is not None and gone < failing.sum() < count:
             gone = int(failing.sum())
             left = [
-                totals(own.values, own.counts * ~failing[own.owners], len(column))
-                for own, column in zip(cells, self.sensitive, strict=True)
+                totals(tallied.values, tallied.counts * ~failing[tallied.owners], len(column))
+                for tallied, column in zip(cells, self.sensitive, strict=True)
             ]
             failing = failing | self._too_far(cells, sizes, left)
         return Verdicts(sizes, failing, hopeless)
@@ -77,11 +77,11 @@ class Criteria:
         for column in self.sensitive:
             keys = classes * len(column) + column.codes[rows]
             keys, counts = tally(keys, count * len(column), weights)
-            cells.append(own := _Cells(*np.divmod(keys, len(column)), counts))
-            hopeless |= np.bincount(own.owners, minlength=count) < self.distinct_l
+            cells.append(tallied := _Cells(*np.divmod(keys, len(column)), counts))
+            hopeless |= np.bincount(tallied.owners, minlength=count) < self.distinct_l
             if self.entropy_l > 1:
-                shares = counts / sizes[own.owners]
-                entropies = np.bincount(own.owners, -shares * np.log(shares), count)
+                shares = counts / sizes[tallied.owners]
+                entropies = np.bincount(tallied.owners, -shares * np.log(shares), count)
                 uneven |= entropies < np.log(self.entropy_l) - _SLACK
         failing = hopeless | uneven | self._too_far(cells, sizes, self._whole_table)
         return Verdicts(sizes, failing, hopeless), cells
@@ -89,9 +89,9 @@ class Criteria:
     def _too_far(self, cells: list[_Cells], sizes: Floats, tables: list[Floats]) -> Bools:
         far = np.zeros(len(sizes), bool)
         if self.t is not None:
-            for own, table, ordered in zip(cells, tables, self.ordered, strict=True):
+            for tallied, table, ordered in zip(cells, tables, self.ordered, strict=True):
                 distance = _ordered_distance if ordered else _equal_distance
-                far |= distance(own, sizes, table / table.sum()) > self.t + _SLACK
+                far |= distance(tallied, sizes, table / table.sum()) > self.t + _SLACK
         return far
 
 
@@ -106,8 +106,10 @@ def _ordered_distance(cells: _Cells, sizes: Floats, shares: Floats) -> Floats:
 
     P is level between a class's own values, so sums of Q give each stretch at once.
     """
-    running, (starts, lasts) = np.cumsum(shares[shares > 0]), runs(cells.owners)
-    sums, first = np.append(0, running.cumsum()), (np.cumsum(shares > 0) - 1).clip(0)[cells.values]
+    running = np.cumsum(shares[shares > 0])
+    (starts, lasts) = runs(cells.owners)
+    sums = np.append(0, running.cumsum())
+    first = (np.cumsum(shares > 0) - 1).clip(0)[cells.values]
     end = np.append(first[1:], 0)
     end[lasts] = len(running)
     level = (cells.counts.cumsum() - (sizes.cumsum() - sizes)[cells.owners]) / sizes[cells.owners]

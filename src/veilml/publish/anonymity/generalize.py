@@ -2,30 +2,44 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from veilml.core.arrays import Bools, Ints
 from veilml.core.errors import VeilError
 from veilml.publish.anonymity.criteria import Criteria
-from veilml.publish.anonymity.lattice import Lattice, Step, datafly
-from veilml.publish.anonymity.mondrian import Tree, partition
-from veilml.publish.anonymity.optimal import optimal
+from veilml.publish.anonymity.methods import load_method
+from veilml.publish.anonymity.mondrian import Tree
 from veilml.publish.config import Request
 from veilml.publish.hierarchies.arx import Hierarchy
-from veilml.publish.hierarchies.automatic import build_levels
-from veilml.publish.hierarchies.labels import Labelling, Labels, tight_labels
+from veilml.publish.hierarchies.labels import Labeling, Labels
 from veilml.publish.hierarchies.levels import Level
 from veilml.tables.parsing.domain import Domain
-from veilml.tables.parsing.text import quote, quote_some
+from veilml.tables.parsing.text import quote
 
 
 @dataclass(frozen=True, eq=False)
-class Generalised:
+class Task:
+    """What a method's search is given."""
+
+    # One for each quasi-identifier.
+    domains: Sequence[Domain]
+    # Those that the user gave, by column.
+    hierarchies: Mapping[str, Hierarchy]
+    criteria: Criteria
+    # A number of rows.
+    most_suppressed: int
+    loss: str
+
+
+@dataclass(frozen=True, eq=False)
+class Generalized:
+    """What a method's search returns."""
+
     kept: Bools
     # By column. Suppressed rows have labels too.
-    by_row: Sequence[Labelling] = ()
+    by_row: Sequence[Labeling] = ()
     labels: tuple[Labels, ...] = ()
     # Each column's rule and level, or else the tree.
     rules: tuple[Level, ...] = ()
@@ -34,8 +48,9 @@ class Generalised:
 
 
 def criteria_for(request: Request, sensitive: Sequence[Domain], people: Ints | None) -> Criteria:
-    sensitive, least = sensitive if request.limits_values else (), request.l or 1
-    for domain in sensitive:
+    protected = tuple(sensitive) if request.limits_values else ()
+    least = request.l or 1
+    for domain in protected:
         if request.t_distance == "ordered" and not domain.is_ordered:
             raise VeilError(
                 f"The ordered distance needs numbers or dates, and {quote(domain.name)} holds "
@@ -46,84 +61,39 @@ def criteria_for(request: Request, sensitive: Sequence[Domain], people: Ints | N
                 f"l = {least:g} is impossible: {quote(domain.name)} has only {len(domain):,} "
                 "different value(s)."
             )
-    ordered = tuple(each.is_ordered and request.t_distance != "equal" for each in sensitive)
+    ordered = tuple(domain.is_ordered and request.t_distance != "equal" for domain in protected)
     entropy_l = least if request.l_kind == "entropy" else 1
-    return Criteria(int(request.k), tuple(sensitive), least, entropy_l, request.t, ordered, people)
+    return Criteria(int(request.k), protected, least, entropy_l, request.t, ordered, people)
 
 
-def generalise(
+def generalize(
     domains: Sequence[Domain],
     hierarchies: Mapping[str, Hierarchy],
     criteria: Criteria,
     request: Request,
-) -> Generalised:
+) -> Generalized:
     n_rows = len(domains[0].codes)
     if criteria.people is not None and criteria.k > (n_people := int(criteria.people.max()) + 1):
         raise VeilError(
             f"k = {criteria.k:,} is impossible: the table's {n_rows:,} rows are of only "
-            f"{n_people:,} person(s). Lower --k, or check the column given to --group."
+            f"{n_people:,} person(s). Lower `k`, or check the column given to `group`."
         )
     if criteria.k > n_rows:
         raise VeilError(f"k = {criteria.k:,} is impossible: the table has only {n_rows:,} row(s).")
-    if request.method == "mondrian":
-        return _by_mondrian(domains, hierarchies, criteria)
-    steps = []
-    for domain in domains:
-        given = hierarchies.get(domain.name)
-        rules = given.rules(domain) if given else build_levels(domain, criteria.k)
-        steps.append([Step.of(rule, domain) for rule in rules])
-    lattice = Lattice(domains, steps, criteria)
-    most = min(math.floor(request.max_suppression * n_rows + 1e-9), n_rows - 1)
-    is_greedy = request.method == "datafly"
-    node = datafly(lattice, most) if is_greedy else optimal(lattice, most, request.loss)
-    if node is None:
-        raise VeilError(_why_not(lattice, most))
-    chosen = [own[level] for own, level in zip(steps, node, strict=True)]
-    return Generalised(
-        lattice.kept_rows(node),
-        [step.by_value.at(domain.codes) for step, domain in zip(chosen, domains, strict=True)],
-        tuple(step.labels for step in chosen),
-        tuple(step.rule for step in chosen),
-        node,
-    )
+    most_suppressed = min(math.floor(request.max_suppression * n_rows + 1e-9), n_rows - 1)
+    task = Task(domains, hierarchies, criteria, most_suppressed, request.loss)
+    generalized: Generalized = load_method(request.method).search(task)
+    return generalized
 
 
-def _by_mondrian(
-    domains: Sequence[Domain], hierarchies: Mapping[str, Hierarchy], criteria: Criteria
-) -> Generalised:
-    names = [hierarchies[d.name].set_names(d) if d.name in hierarchies else {} for d in domains]
-    rows = np.arange(len(domains[0].codes))
-    if criteria.judge(0 * rows, 1, rows).failing.any():
-        raise VeilError(_too_uneven(criteria))
-    # A class exactly on the entropy's bound rounds below it in other tools, so we stay above it.
-    above = replace(criteria, entropy_l=criteria.entropy_l * (1 + 1e-9 * (criteria.entropy_l > 1)))
-    has_room = not above.judge(0 * rows, 1, rows).failing.any()
-    classes, nodes, cuts, seconds = partition(domains, above if has_room else criteria)
-    count = int(classes.max()) + 1
-    by_class = [tight_labels(d, classes, count, own) for d, own in zip(domains, names, strict=True)]
-    by_row = [each.at(classes) for each in by_class]
-    labels = (Labels.of(d, *own, d.codes) for d, own in zip(domains, by_row, strict=True))
-    tree = Tree(nodes, cuts, seconds, np.column_stack([each.picks for each in by_class]))
-    return Generalised(rows >= 0, by_row, tuple(labels), tree=tree)
+def too_uneven(criteria: Criteria) -> VeilError:
+    """The error for a table that fails even as one equivalence class.
 
-
-def _why_not(lattice: Lattice, most: int) -> str:
-    topless = [own[-1].labels.name for own in lattice.steps if len(own[-1].labels.texts) > 1]
-    if not topless:
-        return _too_uneven(lattice.criteria)
-    lost = lattice.outcome(tuple(size - 1 for size in lattice.shape)).suppressed
-    return (
-        f"This is impossible with these hierarchies: at their top levels {lost:,} row(s) still "
-        f"fail, and {most:,} may be suppressed. Add a last level of * for {quote_some(topless)}, "
-        "raise --max-suppression, or ask for less."
-    )
-
-
-def _too_uneven(criteria: Criteria) -> str:
-    """One class of all rows meets any t, and k and distinct l were checked. Entropy is left."""
-    shares = {each.name: each.counts / each.counts.sum() for each in criteria.sensitive}
-    most, name = min((math.exp(-own @ np.log(own)), name) for name, own in shares.items())
-    return (
+    That meets any t, and k and distinct l were checked before the search. Entropy l is left.
+    """
+    fractions = {domain.name: domain.counts / domain.counts.sum() for domain in criteria.sensitive}
+    most, name = min((math.exp(-p @ np.log(p)), name) for name, p in fractions.items())
+    return VeilError(
         f"Entropy l = {criteria.entropy_l:g} is impossible: the values of {quote(name)} are so "
         f"uneven that the whole table has only {math.floor(100 * most) / 100:g}. Ask for less, or "
         "for distinct l."

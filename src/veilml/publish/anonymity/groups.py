@@ -11,7 +11,8 @@ from veilml.core.arrays import Bools, Floats, Ints
 
 def classes_of(columns: Iterable[tuple[NDArray[np.integer], int]], n_rows: int) -> tuple[Ints, int]:
     """Numbers the distinct rows, from each column's codes and how many codes it can have."""
-    keys, room = np.zeros(n_rows, np.int64), 1
+    keys = np.zeros(n_rows, np.int64)
+    room = 1
     for codes, size in columns:
         if room * size >= 2**63:
             keys, distinct = pd.factorize(keys)

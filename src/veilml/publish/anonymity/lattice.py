@@ -1,4 +1,4 @@
-"""Full-domain generalisation: a node gives each column one level, for all rows alike."""
+"""Full-domain generalization: a node gives each column one level, for all rows alike."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -10,12 +10,13 @@ import numpy as np
 from veilml.core.arrays import Bools, Floats, Ints
 from veilml.publish.anonymity.criteria import Criteria, Verdicts
 from veilml.publish.anonymity.groups import classes_of, one_of_each, totals
-from veilml.publish.hierarchies.labels import Labelling, Labels
+from veilml.publish.hierarchies.labels import Labeling, Labels
 from veilml.publish.hierarchies.levels import Level
 from veilml.tables.parsing.domain import Domain
 
 Node: TypeAlias = tuple[int, ...]
-_KEPT_COUNTS, _KEPT_BYTES = 200, 200 << 20
+_KEPT_COUNTS = 200
+_KEPT_BYTES = 200 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +24,13 @@ class Step:
     """One level of one column."""
 
     rule: Level
-    by_value: Labelling
+    by_value: Labeling
     labels: Labels
 
     @classmethod
     def of(cls, rule: Level, domain: Domain) -> "Step":
-        labelling = rule.label(domain)
-        return cls(rule, labelling, Labels.of(domain, *labelling, np.arange(len(domain))))
+        labeling = rule.label(domain)
+        return cls(rule, labeling, Labels.of(domain, *labeling, np.arange(len(domain))))
 
 
 class _Counts(NamedTuple):
@@ -54,7 +55,9 @@ class Lattice:
     def __init__(
         self, domains: Sequence[Domain], steps: Sequence[Sequence[Step]], criteria: Criteria
     ) -> None:
-        self.steps, self.criteria, self.n_rows = steps, criteria, len(domains[0].codes)
+        self.steps = steps
+        self.criteria = criteria
+        self.n_rows = len(domains[0].codes)
         self.shape = tuple(map(len, steps))
         # What the criteria look at within a class, so rows that differ in it are never merged.
         self._details = [(domain.codes, len(domain)) for domain in criteria.sensitive]
@@ -64,20 +67,26 @@ class Lattice:
         self._kinds, count = classes_of(columns + self._details, self.n_rows)
         self._rows = one_of_each(self._kinds, count)
         self._picks = [
-            [step.by_value.picks.astype(np.int32)[domain.codes[self._rows]] for step in own]
-            for domain, own in zip(domains, steps, strict=True)
+            [
+                step.by_value.picks.astype(np.int32)[domain.codes[self._rows]]
+                for step in column_steps
+            ]
+            for domain, column_steps in zip(domains, steps, strict=True)
         ]
         self._all = _Counts(np.arange(count), totals(self._kinds, None))
         room = int(np.clip(_KEPT_BYTES // (16 * count), 8, _KEPT_COUNTS))
-        self._nodes, self._lengths = np.zeros((room, len(steps)), np.int64), np.full(room, count)
-        self._kept, self._turns = [self._all] * room, deque(range(room))
+        self._nodes = np.zeros((room, len(steps)), np.int64)
+        self._lengths = np.full(room, count)
+        self._kept = [self._all] * room
+        self._turns = deque(range(room))
 
     def outcome(self, node: Node) -> Outcome:
         lengths = np.where((self._nodes <= node).all(axis=1), self._lengths, self.n_rows + 1)
-        at = int(lengths.argmin())
-        places, weights = self._kept[at] if lengths[at] <= self.n_rows else self._all
+        slot = int(lengths.argmin())
+        places, weights = self._kept[slot] if lengths[slot] <= self.n_rows else self._all
         classes, count = self._classes(node, places)
-        rows, members = self._rows[places], places[one_of_each(classes, count)]
+        rows = self._rows[places]
+        members = places[one_of_each(classes, count)]
         verdicts = self.criteria.suppress(classes, count, rows, weights)
         if 4 * count < 3 * len(places):
             counts = _Counts(members, verdicts.sizes)
@@ -115,9 +124,11 @@ class Lattice:
         return classes_of(columns, len(places))
 
     def _keep(self, node: Node, counts: _Counts) -> None:
-        at = self._turns[0]
+        slot = self._turns[0]
         self._turns.rotate(-1)
-        self._nodes[at], self._lengths[at], self._kept[at] = node, len(counts.places), counts
+        self._nodes[slot] = node
+        self._lengths[slot] = len(counts.places)
+        self._kept[slot] = counts
 
 
 def datafly(lattice: Lattice, most_suppressed: int) -> Node | None:
@@ -125,7 +136,7 @@ def datafly(lattice: Lattice, most_suppressed: int) -> Node | None:
     node = [0] * len(lattice.shape)
     while lattice.outcome(tuple(node)).suppressed > most_suppressed:
         sizes = [
-            len(steps[level].labels.texts) * (level + 1 < len(steps))
+            len(steps[level].labels.texts) if level + 1 < len(steps) else 0
             for level, steps in zip(node, lattice.steps, strict=True)
         ]
         if not any(sizes):

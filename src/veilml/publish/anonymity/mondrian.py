@@ -52,20 +52,21 @@ class Tree:
         cells = [
             domain.numbers[domain.codes]
             if domain.is_ordered
-            else positions(domain.words, own.leaves)[domain.codes]
-            for domain, own in zip(domains, labels, strict=True)
+            else positions(domain.words, column_labels.leaves)[domain.codes]
+            for domain, column_labels in zip(domains, labels, strict=True)
         ]
-        room, at = max(len(own.leaves) for own in labels) + 1, np.zeros(len(cells[0]), np.int64)
+        room = max(len(column_labels.leaves) for column_labels in labels) + 1
+        node = np.zeros(len(cells[0]), np.int64)
         seconds = pd.Index(np.unique(self.seconds @ [room, 1]))
-        while (columns := self.nodes[at, 0]).max() >= 0:
+        while (columns := self.nodes[node, 0]).max() >= 0:
             for column, values in enumerate(cells):
                 rows = np.flatnonzero(columns == column)
                 if domains[column].is_ordered:
-                    second = values[rows] > self.cuts[at[rows]]
+                    second = values[rows] > self.cuts[node[rows]]
                 else:
-                    second = seconds.get_indexer(at[rows] * room + values[rows]) >= 0
-                at[rows] = self.nodes[at[rows], 1] + second
-        return np.asarray(self.nodes[at, 1])
+                    second = seconds.get_indexer(node[rows] * room + values[rows]) >= 0
+                node[rows] = self.nodes[node[rows], 1] + second
+        return np.asarray(self.nodes[node, 1])
 
 
 class _Offer(NamedTuple):
@@ -79,25 +80,36 @@ class _Offer(NamedTuple):
 
 def partition(domains: Sequence[Domain], criteria: Criteria) -> tuple[Ints, Ints, Floats, Ints]:
     """Each row's class, and the tree's nodes, cuts and seconds."""
-    n_rows, spots = len(domains[0].codes), [places(each) for each in domains]
-    rows, parts, ids = np.arange(n_rows), np.zeros(n_rows, np.int64), np.zeros(1, np.int64)
+    n_rows = len(domains[0].codes)
+    spots = [places(domain) for domain in domains]
+    rows = np.arange(n_rows)
+    parts = np.zeros(n_rows, np.int64)
+    ids = np.zeros(1, np.int64)
     most = 2 * (n_rows // criteria.k)
-    nodes, cuts, seconds = np.full((most, 2), -1), np.zeros(most), [np.empty((0, 2), np.int64)]
-    homes, count = np.zeros(n_rows, np.int64), 1
+    nodes = np.full((most, 2), -1)
+    cuts = np.zeros(most)
+    seconds = [np.empty((0, 2), np.int64)]
+    homes = np.zeros(n_rows, np.int64)
+    count = 1
     while len(rows):
         progress.report("Partitioning", n_rows - len(rows), n_rows)
-        sizes, offers = np.bincount(parts), []
+        sizes = np.bincount(parts)
+        offers = []
         members = None
         if criteria.people is not None:
             members = classes_of([(parts, len(sizes)), (criteria.people[rows], n_rows)], len(rows))
         for column, domain in enumerate(domains):
             offers += _offers(column, domain, spots[column], rows, parts, sizes, members, criteria)
         gains = np.array([offer.gains for offer in offers])
-        chosen, is_cut = gains.argmax(axis=0), np.isfinite(gains.max(axis=0))
-        sides, choices = np.zeros(len(rows), bool), np.where(is_cut, chosen, -1)[parts]
-        for at, offer in enumerate(offers):
-            domain, takers, own = domains[offer.column], is_cut & (chosen == at), choices == at
-            sides[own] = _sides(offer, domain, rows[own], parts[own])
+        chosen = gains.argmax(axis=0)
+        is_cut = np.isfinite(gains.max(axis=0))
+        sides = np.zeros(len(rows), bool)
+        choices = np.where(is_cut, chosen, -1)[parts]
+        for index, offer in enumerate(offers):
+            domain = domains[offer.column]
+            takers = is_cut & (chosen == index)
+            taken = choices == index
+            sides[taken] = _sides(offer, domain, rows[taken], parts[taken])
             nodes[ids[takers], 0] = offer.column
             if domain.is_ordered:  # After the empty cell, any number is above the cut.
                 cuts[ids[takers]] = np.nan_to_num(domain.numbers[offer.lasts[takers]], nan=-1e300)
@@ -107,8 +119,10 @@ def partition(domains: Sequence[Domain], criteria: Criteria) -> tuple[Ints, Ints
         homes[rows] = np.where(is_cut[parts], nodes[ids, 1][parts] + sides, ids[parts])
         rows, parts = rows[is_cut[parts]], homes[rows[is_cut[parts]]] - count
         is_large = np.bincount(parts) >= 2 * criteria.k
-        ids, count = count + np.flatnonzero(is_large), count + len(is_large)
-        rows, parts = rows[is_large[parts]], (is_large.cumsum() - 1)[parts[is_large[parts]]]
+        ids = count + np.flatnonzero(is_large)
+        count = count + len(is_large)
+        rows = rows[is_large[parts]]
+        parts = (is_large.cumsum() - 1)[parts[is_large[parts]]]
     progress.report("Partitioning", 1, 1)
     is_leaf = nodes[:count, 0] < 0
     nodes[:count][is_leaf, 1] = np.arange(is_leaf.sum())
@@ -126,19 +140,24 @@ def _offers(
     criteria: Criteria,
 ) -> list[_Offer]:
     """If k counts people, `members` numbers each row's pair of part and person."""
-    size, k = len(domain), criteria.k
+    size = len(domain)
+    k = criteria.k
     row_keys = parts * size + domain.codes[rows]
     keys, counts = tally(row_keys, len(sizes) * size)
     owners = keys // size
     if domain.kind == "category":
         order = np.argsort(owners * (len(rows) + 1.0) - counts, kind="stable")
-        keys, counts = keys[order], counts[order]
-    values, (starts, ends) = keys - owners * size, runs(owners)
-    at = spots[values] if domain.is_ordered else np.arange(len(keys)) / max(1, size - 1)
-    low, high, whole = at[starts][owners], at[ends][owners], sizes[owners]
+        keys = keys[order]
+        counts = counts[order]
+    values = keys - owners * size
+    (starts, ends) = runs(owners)
+    position = spots[values] if domain.is_ordered else np.arange(len(keys)) / max(1, size - 1)
+    low = position[starts][owners]
+    high = position[ends][owners]
+    whole = sizes[owners]
     first = counts.cumsum().astype(np.int64) - (sizes.cumsum() - sizes)[owners]
     second = whole - first
-    gains = first * (high - at) + second * (np.append(at[1:], 0) - low)
+    gains = first * (high - position) + second * (np.append(position[1:], 0) - low)
     if members:
         first, second, whole = _people_in_halves(
             pd.Index(keys).get_indexer(row_keys), owners, *members

@@ -1,4 +1,4 @@
-"""The best node of the lattice, by branch and bound. For m rows it minimises one of
+"""The best node of the lattice, by branch and bound. For m rows it minimizes one of
 
     discernibility = Σ over kept classes of size² + m · suppressed rows,
     width = Σ over kept rows of their labels' mean width + suppressed rows,
@@ -24,8 +24,8 @@ _BATCH = 256
 
 
 def optimal(lattice: Lattice, most_suppressed: int, loss: str) -> Node | None:
-    mend = "Use --method mondrian or datafly, fewer quasi-identifiers, or shorter hierarchies."
-    check_limit("combinations of levels", math.prod(lattice.shape), MAX_NODES, mend)
+    fix = "Use `method='mondrian'` or datafly, fewer quasi-identifiers, or shorter hierarchies."
+    check_limit("combinations of levels", math.prod(lattice.shape), MAX_NODES, fix)
     return _Search(lattice, most_suppressed, loss).run()
 
 
@@ -38,15 +38,21 @@ def cost(lattice: Lattice, node: Node, outcome: Outcome, loss: str) -> float:
 
 class _Search:
     def __init__(self, lattice: Lattice, most_suppressed: int, loss: str) -> None:
-        self.lattice, self.most_suppressed, self.loss = lattice, most_suppressed, loss
-        shape, self.k = lattice.shape, lattice.criteria.k
+        self.lattice = lattice
+        self.most_suppressed = most_suppressed
+        self.loss = loss
+        shape = lattice.shape
+        self.k = lattice.criteria.k
         widths = reduce(np.add.outer, map(lattice.column_widths, range(len(shape))))
         self.widths = widths.ravel() / len(shape)
         # By node: the bound from finer nodes, and the rows that coarser ones prove lost.
         self.floors = np.full(shape, float(self.k * lattice.n_rows))
-        self.lost, self.tried = np.zeros(shape, np.int32), np.zeros(len(self.widths), bool)
+        self.lost = np.zeros(shape, np.int32)
+        self.tried = np.zeros(len(self.widths), bool)
         self.strides = np.array(self.lost.strides) // self.lost.itemsize
-        self.best, self.best_width, self.winner = math.inf, math.inf, -1
+        self.best = math.inf
+        self.best_width = math.inf
+        self.winner = -1
 
     def run(self) -> Node | None:
         for start in self._starts():
@@ -61,16 +67,17 @@ class _Search:
         """Open nodes, the finest first. Each comes again until it is tried or ruled out."""
         heights = reduce(np.add.outer, map(np.arange, self.lattice.shape))
         order = np.argsort(heights.ravel(), kind="stable")
-        for at in range(0, len(order), _BATCH):
-            progress.report("Searching", at, len(order))
-            batch = order[at : at + _BATCH]
+        for start in range(0, len(order), _BATCH):
+            progress.report("Searching", start, len(order))
+            batch = order[start : start + _BATCH]
             while len(batch := batch[self._is_open(batch)]):
                 yield int(batch[0])
         progress.report("Searching", 1, 1)
 
     def _path(self, start: int) -> Ints:
         """Upward through open nodes, each time by the step that widens the labels least."""
-        path, levels = [start], np.array(self._node(start))
+        path = [start]
+        levels = np.array(self._node(start))
         while True:
             columns = np.flatnonzero(levels + 1 < self.lattice.shape)
             columns = columns[self._is_open(path[-1] + self.strides[columns])]
@@ -81,11 +88,13 @@ class _Search:
             path.append(path[-1] + self.strides[column])
 
     def _is_open(self, nodes: Ints) -> Bools:
-        lost, widths = self.lost.ravel()[nodes], self.widths[nodes]
+        lost = self.lost.ravel()[nodes]
+        widths = self.widths[nodes]
         if self.loss == "width":
             bounds = np.maximum(widths, lost)
         else:
-            m, floors = float(self.lattice.n_rows), self.floors.ravel()[nodes]
+            m = float(self.lattice.n_rows)
+            floors = self.floors.ravel()[nodes]
             # A row that is lost to k rows adds k to any floor. One that is lost to l, or to k
             # people, may add more.
             criteria = self.lattice.criteria
@@ -95,9 +104,10 @@ class _Search:
         may_win = (bounds < self.best) | ((bounds == self.best) & (widths < self.best_width))
         return np.asarray(may_win & (lost <= self.most_suppressed) & ~self.tried[nodes])
 
-    def _try(self, at: int) -> bool:
+    def _try(self, index: int) -> bool:
         """Returns whether the better nodes are likely above it."""
-        node, self.tried[at] = self._node(at), True
+        node = self._node(index)
+        self.tried[index] = True
         outcome = self.lattice.outcome(node)
         sizes, failing, hopeless = outcome.verdicts
         # With no suppression, a mix of classes that meet entropy l or t meets it too.
@@ -110,10 +120,11 @@ class _Search:
             np.maximum(below, lost, out=below)
         if outcome.suppressed > self.most_suppressed:
             return True
-        own = cost(self.lattice, node, outcome, self.loss), self.widths[at]
-        if own < (self.best, self.best_width):
-            (self.best, self.best_width), self.winner = own, at
-        return self.loss != "width" and 2 * floor < own[0]
+        ranking = cost(self.lattice, node, outcome, self.loss), self.widths[index]
+        if ranking < (self.best, self.best_width):
+            (self.best, self.best_width) = ranking
+            self.winner = index
+        return self.loss != "width" and 2 * floor < ranking[0]
 
-    def _node(self, at: int) -> Node:
-        return tuple((at // self.strides % self.lattice.shape).tolist())
+    def _node(self, index: int) -> Node:
+        return tuple((index // self.strides % self.lattice.shape).tolist())

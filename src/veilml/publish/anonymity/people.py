@@ -17,13 +17,13 @@ from veilml.tables.table import is_text
 
 
 def read_people(reader: DomainReader, name: str) -> Ints:
-    """Each row's person, numbered from 0, from the column that `--group` names."""
+    """Each row's person, numbered from 0, from the column that `group` names."""
     people, is_filled = value_codes(reader, name, is_id=True)
     if not is_filled.all():
         raise VeilError(
             f"{reader.table.where(int(is_filled.argmin()), name)} is empty or missing, so that "
             f"row's person is unknown ({np.sum(~is_filled):,} such row(s) in all). Give every row "
-            "an ID for --group, or remove those rows."
+            "an ID for `group`, or remove those rows."
         )
     return people
 
@@ -35,7 +35,7 @@ def repeated_index(source: object) -> Iterator[str]:
             if source.index.get_level_values(name).has_duplicates:
                 yield (
                     f"The index {quote(str(name))} repeats, but each row counts as another person. "
-                    "If it says whose row it is, pass it to group=."
+                    "If it says whose row it is, pass it to `group`."
                 )
 
 

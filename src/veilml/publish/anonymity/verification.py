@@ -48,8 +48,8 @@ def check_table(
     least = (request.l or 0) - _SLACK
     promises = {
         "k": len(sizes) > 0 and sizes.people.min() >= request.k,
-        "l": all(getattr(own, f"{request.l_kind}_l") >= least for own in found.values()),
-        "t": request.t is None or all(own.t <= request.t + _SLACK for own in found.values()),
+        "l": all(getattr(worst, f"{request.l_kind}_l") >= least for worst in found.values()),
+        "t": request.t is None or all(worst.t <= request.t + _SLACK for worst in found.values()),
         "the suppression limit": n_rows - len(table) <= request.max_suppression * n_rows + 1e-6,
         "dropping the identifiers": not set(roles.dropped) & set(table.columns),
     }
@@ -88,5 +88,5 @@ def _moves(shares: pd.Series, overall: Any) -> pd.Series:
     top = shares.groupby("class").cumsum()
     bottom = top - shares
     meet = np.clip(levels[rank], bottom, top)
-    before, at, after = (np.interp(level, levels, areas) for level in (bottom, meet, top))
-    return (rank * (2 * meet - bottom - top) + before + after - 2 * at).groupby("class").sum()
+    before, meeting, after = (np.interp(level, levels, areas) for level in (bottom, meet, top))
+    return (rank * (2 * meet - bottom - top) + before + after - 2 * meeting).groupby("class").sum()

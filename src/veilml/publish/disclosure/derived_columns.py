@@ -15,13 +15,16 @@ from veilml.tables.parsing.domain import Domain, DomainReader
 
 _SAMPLE_ROWS = 20_000
 # The fraction of the labels' wrong guesses that the other column must correct.
-_CORRECTED, _LEAST_MISSES = 0.8, 10
+_CORRECTED = 0.8
+_LEAST_MISSES = 10
 # Values that hardly repeat would fix any other column, and a rank correlation that nearly does.
-_LEAST_REPEATS, _IN_STEP = 3, 0.995
+_LEAST_REPEATS = 3
+_IN_STEP = 0.995
 _LEAST_ROWS = 20
 # A formula must leave an error under this fraction of the hidden column's standard deviation.
 _FORMULA_ERROR = 0.05
-_FORMULA_ROWS, _FIRST_TERMS = 2000, 3
+_FORMULA_ROWS = 2000
+_FIRST_TERMS = 3
 _DAYS_IN_YEAR = (365.25, 365.2425, 365)
 
 
@@ -58,7 +61,8 @@ class Hidden:
 
     def is_given_away_by(self, other: Domain) -> bool:
         """Whether `other` tells the true values far better than the labels do."""
-        true, clue = self.domain.codes[self._rows], other.codes[self._rows]
+        true = self.domain.codes[self._rows]
+        clue = other.codes[self._rows]
         n_clues = len(pd.unique(clue))
         n_pairs = len(pd.unique(clue * len(self.domain) + true))
         if n_clues == n_pairs and _LEAST_REPEATS * n_clues <= len(true):
@@ -98,9 +102,11 @@ class Hidden:
     def _rank_correlation(self, other: Domain) -> float:
         if not (other.is_ordered and self.domain.is_ordered):
             return 0.0
-        true, clue = self.domain.codes[self._rows], other.codes[self._rows]
+        true = self.domain.codes[self._rows]
+        clue = other.codes[self._rows]
         is_filled = (true >= self.domain.has_gap) & (clue >= other.has_gap)
-        true, clue = true[is_filled], clue[is_filled]
+        true = true[is_filled]
+        clue = clue[is_filled]
         if len(true) < _LEAST_ROWS or not (np.ptp(true) and np.ptp(clue)):
             return 0.0
         return float(np.corrcoef(rankdata(true), rankdata(clue))[0, 1])
@@ -152,10 +158,12 @@ class FormulaFinder:
     def _fit(self, true: Floats, first: int, second: int) -> Formula | None:
         terms = self.values[:, [first, second]]
         is_filled = ~np.isnan(terms.sum(axis=1) + true)
-        terms, true = terms[is_filled], true[is_filled]
+        terms = terms[is_filled]
+        true = true[is_filled]
         if len(true) < _LEAST_ROWS or not (terms.std(axis=0).all() and true.std()):
             return None
-        center, scale = terms.mean(axis=0), terms.std(axis=0)
+        center = terms.mean(axis=0)
+        scale = terms.std(axis=0)
         slopes = np.linalg.lstsq((terms - center) / scale, true - true.mean())[0] / scale
         error = float(np.std(true - (terms - center) @ slopes))
         weights = np.append(slopes, true.mean() - center @ slopes)

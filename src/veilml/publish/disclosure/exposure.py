@@ -11,7 +11,7 @@ from veilml.tables.parsing.domain import DomainReader
 from veilml.tables.parsing.text import quote
 
 _MOST_WARNINGS = 5
-_FIX = "to --drop or --quasi. To publish without this warning, pass"
+_FIX = "to `drop` or `quasi`. To publish without this warning, pass"
 
 
 class Exposure(NamedTuple):
@@ -37,7 +37,7 @@ def exposure_of(
     if measured := [singling for singling in unaccepted if singling.by_measurement]:
         exposure.leak_warnings.append(
             f"Unchanged measurements single out most rows: {list_some(measured)}. If a reader "
-            "could know them exactly, pass them to --quasi or --drop, and if not, to --sensitive."
+            "could know them exactly, pass them to `quasi` or `drop`, and if not, to `sensitive`."
         )
 
     named = {*kept, *(name for singling in identifying for name in singling.names)}
@@ -46,7 +46,7 @@ def exposure_of(
             text = f"The column {quote(name)} goes out unchanged, and {suspicion}."
             exposure.reveals.append(text)
             exposure.leak_warnings.append(
-                f"{text} If it identifies people, pass it {_FIX} it to --keep."
+                f"{text} If it identifies people, pass it {_FIX} it to `keep`."
             )
     return exposure
 
@@ -64,7 +64,7 @@ def _warnings_of(found: Sequence[Singling]) -> list[str]:
             claim = f"The columns {names} go out unchanged, and together single out {count}"
         texts.append(
             f"{claim}. A reader who knows {pronoun} finds the person, whatever k is: pass "
-            f"{pronoun} {_FIX} {pronoun} to --keep."
+            f"{pronoun} {_FIX} {pronoun} to `keep`."
         )
     if len(found) > _MOST_WARNINGS:
         rest = "; ".join(map(str, found[_MOST_WARNINGS - 1 :]))

@@ -1,17 +1,53 @@
 """What the steward should hear about a table that meets its criteria."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from veilml.publish.anonymity.generalize import Generalised
+from veilml.core.errors import LeakWarning, warn
+from veilml.publish.anonymity.generalize import Generalized
+from veilml.publish.anonymity.people import repeated_index
 from veilml.publish.config import Request, Roles
 from veilml.publish.disclosure.derived_columns import FormulaFinder, Hidden, read_clue
+from veilml.publish.disclosure.exposure import exposure_of
 from veilml.publish.disclosure.identifiers import repeating_ids
 from veilml.publish.hierarchies.labels import ANY
+from veilml.publish.original import Original
 from veilml.publish.perturbation.key import Perturbation
 from veilml.tables.parsing.domain import Domain, DomainReader
-from veilml.tables.parsing.text import quote
+from veilml.tables.parsing.text import quote, quote_some
+from veilml.tables.source import columns
 
-_UNDOES_K = "so k does not hold against a reader who sees that. Pass it to --drop or --quasi."
+_UNDOES_K = "so k does not hold against a reader who sees that. Pass it to `drop` or `quasi`."
+
+
+def warn_steward(
+    original: Original, done: Generalized, perturbation: Perturbation | None
+) -> list[str]:
+    """Warn of what undoes the protection, and return what the guarantee must say of it."""
+    reader = original.reader
+    request = original.request
+    roles = original.roles
+    people = original.people
+    leaks = list(weak_settings(request, roles, perturbation))
+    if people is None:
+        leaks += repeated_people(reader, roles)
+        leaks += repeated_index(original.source)
+    leaks += disclosures(reader, roles, original.quasi, done)
+    leaks += empty_sensitive(original.sensitive, request)
+
+    kept = columns(reader.table, request.keep)
+    if not done.kept.all():
+        reader = replace(reader, table=reader.table.keep(done.kept))
+        people = None if people is None else people[done.kept]
+    exposure = exposure_of(reader, roles, kept, people)
+    for text in exposure.leak_warnings + leaks:
+        warn(text, LeakWarning)
+    for text in lost_to_missing_values(original.quasi, done, request):
+        warn(text)
+    asked = (*columns(reader.table, request.drop), request.group_in(reader.table))
+    if unasked := [name for name in roles.dropped if name not in asked]:
+        warn(f"Dropped as direct identifiers: {quote_some(unasked)}. `keep` would publish them.")
+    return leaks + exposure.reveals
 
 
 def weak_settings(
@@ -32,17 +68,17 @@ def repeated_people(reader: DomainReader, roles: Roles) -> Iterator[str]:
     for name in repeating_ids(reader, names, roles.dropped, roles.quasi):
         yield (
             f"The column {quote(name)} looks like an ID, and it repeats. {effect}. If it says "
-            "whose row it is, pass it to --group (group= in Python)."
+            "whose row it is, pass it to `group`."
         )
 
 
-def given_away(
-    reader: DomainReader, roles: Roles, quasi: Sequence[Domain], done: Generalised
+def disclosures(
+    reader: DomainReader, roles: Roles, quasi: Sequence[Domain], done: Generalized
 ) -> Iterator[str]:
     """The columns that disclose what a generalized one hides."""
     generalized = [
-        Hidden(domain, labelling.picks)
-        for domain, labelling, labels in zip(quasi, done.by_row, done.labels, strict=True)
+        Hidden(domain, labeling.picks)
+        for domain, labeling, labels in zip(quasi, done.by_row, done.labels, strict=True)
         if labels.widths.any()
     ]
     if not generalized:
@@ -53,16 +89,16 @@ def given_away(
         state = "unchanged" if other.name in roles.unchanged else "only perturbed"
         subject = f"The column {quote(other.name)} is {state}"
         for hidden in generalized:
-            target = f"the generalised {quote(hidden.domain.name)}"
+            target = f"the generalized {quote(hidden.domain.name)}"
             if hidden.is_given_away_by(other):
                 disclosed.add(hidden)
-                yield f"{subject}, and gives away {target}, {_UNDOES_K}"
+                yield f"{subject}, and discloses {target}, {_UNDOES_K}"
             elif hidden.is_narrowed_by(other):
                 yield f"{subject}, and narrows down {target}, {_UNDOES_K}"
             elif other.name in roles.unchanged and hidden.is_counted_from_by(other):
                 yield (
-                    f"{subject}, and is exact to the day. It gives away {target} to a reader who "
-                    "knows the day of the record. Round it, or pass it to --drop or --quasi."
+                    f"{subject}, and is exact to the day. It discloses {target} to a reader who "
+                    "knows the day of the record. Round it, or pass it to `drop` or `quasi`."
                 )
     unchanged = [other for other in others if other.name in roles.unchanged]
     finder = FormulaFinder(unchanged, len(reader.table))
@@ -70,8 +106,8 @@ def given_away(
         if hidden not in disclosed and (formula := finder.find(hidden)):
             yield (
                 f"The columns {' and '.join(map(quote, formula.names))} are unchanged, and "
-                f"together give away the generalised {quote(hidden.domain.name)}, so k does not "
-                "hold against a reader who sees that. Pass them to --drop or --quasi."
+                f"together disclose the generalized {quote(hidden.domain.name)}, so k does not "
+                "hold against a reader who sees that. Pass them to `drop` or `quasi`."
             )
 
 
@@ -84,13 +120,15 @@ def empty_sensitive(sensitive: Sequence[Domain], request: Request) -> Iterator[s
             )
 
 
-def lost_to_gaps(quasi: Sequence[Domain], done: Generalised, request: Request) -> Iterator[str]:
+def lost_to_missing_values(
+    quasi: Sequence[Domain], done: Generalized, request: Request
+) -> Iterator[str]:
     """Only the top of a hierarchy covers the empty cell, so a few of them can blank a column."""
     for domain, labels in zip(quasi, done.labels, strict=True):
         is_few = domain.has_gap and domain.counts[0] <= max(request.k, len(domain.codes) / 20)
         if is_few and labels.texts == (ANY,) and not done.tree:
             yield (
                 f"All of {quote(domain.name)} became *. Its {domain.counts[0]:,} empty cell(s) "
-                "may be why, as no other label covers them. Try a higher --max-suppression, or "
-                "--method mondrian."
+                "may be why, as no other label covers them. Try a higher `max_suppression`, or "
+                "`method='mondrian'`."
             )

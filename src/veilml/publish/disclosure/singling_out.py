@@ -20,12 +20,15 @@ from veilml.tables.table import spell
 # In a smaller table, any column may single out rows by chance.
 LEAST_ROWS = 20
 # Pairs are tried, the most varied first, until so many cells have been counted.
-_MOST_CELLS, _LEAST_PAIRS, _MOST_PAIRS = 20_000_000, 20, 3000
+_MOST_CELLS = 20_000_000
+_LEAST_PAIRS = 20
+_MOST_PAIRS = 3000
 _MOST_COLUMNS = 200
 # A column with no more values than this is a plain category, such as a ward or a month.
 _FEW_VALUES = 20
 _MOST_ROWS_OF_A_PERSON = 20
-_SAMPLE_ROWS, _SHORT_DIGITS = 500, 4
+_SAMPLE_ROWS = 500
+_SHORT_DIGITS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,8 @@ def find_singling(
     n_rows = len(reader.table)
     if n_rows < LEAST_ROWS:
         return []
-    found, candidates = [], []
+    found = []
+    candidates = []
     for name in names:
         column = _read_column(reader, name)
         singling = _singling([column], people, column.is_measurement)
@@ -125,7 +129,8 @@ def _by_measurement(first: _Column, second: _Column) -> bool:
 def _singling(
     columns: Sequence[_Column], people: Ints | None, by_measurement: bool
 ) -> Singling | None:
-    codes, n_values = columns[0].codes, columns[0].n_values
+    codes = columns[0].codes
+    n_values = columns[0].n_values
     is_filled = columns[0].is_filled | columns[-1].is_filled
     if len(columns) == 2:
         codes, values = pd.factorize(

@@ -40,7 +40,8 @@ class Hierarchy:
             )
         check_limit(f"levels in {table.name}", len(table.columns), MAX_LEVELS, "Use fewer.")
         distinct = (
-            table.distinct(name, () if at else missing) for at, name in enumerate(table.columns)
+            table.distinct(name, () if index else missing)
+            for index, name in enumerate(table.columns)
         )
         levels = [tuple(values[code] for code in codes.tolist()) for values, codes in distinct]
         hierarchy = cls(table.name, (levels[0], *filter(any, levels[1:])))
@@ -56,18 +57,19 @@ class Hierarchy:
         values, *above = self.levels
         found = positions(domain.values, values)
         if absent := [
-            value for value, at in zip(domain.values, found, strict=True) if value and at < 0
+            value for value, index in zip(domain.values, found, strict=True) if value and index < 0
         ]:
+            has_lost_zeros = absent[0].lstrip("0") in values
+            hint = " It may have lost its leading zeros." if has_lost_zeros else ""
             raise VeilError(
                 f"The hierarchy of the column {quote(domain.name)} ({self.name}) lacks "
-                f"{quote_some(absent)}. Add a line for each, or pass --missing with a word that "
-                "means no value."
-                + " It may have lost its leading zeros."
-                * (absent[0].lstrip("0") in values)
+                f"{quote_some(absent)}. Add a line for each, or pass `missing` with a word that "
+                f"means no value.{hint}"
             )
         if "" not in values:
-            used, values = set(found[found >= 0].tolist()), (*values, "")
-            tops = {above[-1][at] for at in used} if above else set()
+            used = set(found[found >= 0].tolist())
+            values = (*values, "")
+            tops = {above[-1][index] for index in used} if above else set()
             above = [(*labels, "") for labels in above]
             if len(tops) == 1:
                 above[-1] = (*above[-1][:-1], *tops)
@@ -78,17 +80,17 @@ class Hierarchy:
         names = {}
         for rule in reversed(self.rules(domain)[1:]):
             texts, picks = rule.label(domain)
-            for at, members in pd.Series(picks).groupby(picks).indices.items():
-                names[tuple(members.tolist())] = texts[at]
+            for index, members in pd.Series(picks).groupby(picks).indices.items():
+                names[tuple(members.tolist())] = texts[index]
         return names
 
     def _check(self, table: Table) -> None:
         def refuse(line: int, reason: str) -> VeilError:
             return VeilError(f"{self.name}, {table.place_word} {table.places[line]}: {reason}")
 
-        for level, (own, above) in enumerate(zip(self.levels, self.levels[1:], strict=False)):
+        for level, (below, above) in enumerate(zip(self.levels, self.levels[1:], strict=False)):
             parents: dict[object, str] = {}
-            for line, (label, parent) in enumerate(zip(own, above, strict=True)):
+            for line, (label, parent) in enumerate(zip(below, above, strict=True)):
                 if label and not parent:
                     raise refuse(line, "a level is empty. Repeat a label to fill the line.")
                 key = label if level else fold_word(label)

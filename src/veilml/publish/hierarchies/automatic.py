@@ -45,7 +45,8 @@ def _ranges(domain: Domain, k: int) -> Iterator[Level]:
     for width in (*finer, *(base * 2**doubled for doubled in range(7))):
         if width < grain:
             continue
-        first, last = math.floor(low / width) + 1, math.floor(high / width)
+        first = math.floor(low / width) + 1
+        last = math.floor(high / width)
         # One more on each side, where the division rounded the wrong way.
         outer = math.floor(rows[0] / width), math.floor(rows[-1] / width) + 1
         steps = [outer[0] - 1, outer[0], *range(first, last + 1), outer[1], outer[1] + 1]
@@ -70,7 +71,8 @@ def _prefixes(domain: Domain, k: int) -> Iterator[Level]:
 
 def _pools(domain: Domain, k: int) -> Iterator[Level]:
     order = np.argsort(domain.counts, kind="stable")
-    counts, n_rows = domain.counts[order], len(domain.codes)
+    counts = domain.counts[order]
+    n_rows = len(domain.codes)
     # A pool that is itself under k rows would help nothing, so it takes the next rarest too.
     least = max(2, int(np.searchsorted(counts.cumsum(), k)) + 1)
     for rare in sorted({k, *(max(k, share * n_rows) for share in _RARE)}):

@@ -1,4 +1,4 @@
-"""What a generalised column can say, and which true values each of its labels stands for."""
+"""What a generalized column can say, and which true values each of its labels stands for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,20 +17,20 @@ from veilml.tables.parsing.text import positions
 ANY = "*"
 
 
-class Labelling(NamedTuple):
+class Labeling(NamedTuple):
     """Distinct texts, and which one each value or row gets."""
 
     texts: list[str]
     picks: Ints
 
     @classmethod
-    def of(cls, texts: Sequence[str], picks: Ints | None = None) -> "Labelling":
+    def of(cls, texts: Sequence[str], picks: Ints | None = None) -> "Labeling":
         """From texts that may repeat."""
         codes, distinct = pd.factorize(np.array(texts, dtype=object))
         return cls(distinct.tolist(), codes if picks is None else codes[picks])
 
-    def at(self, places: Ints) -> "Labelling":
-        return Labelling(self.texts, self.picks[places])
+    def take(self, places: Ints) -> "Labeling":
+        return Labeling(self.texts, self.picks[places])
 
     def column(self) -> pd.Series:
         return pd.Series(pd.array(self.texts, dtype="str").take(self.picks))
@@ -61,15 +61,18 @@ class Labels:
         """The value `codes[i]` is under the label `picks[i]`. Every label must occur."""
         keys, _ = tally(picks * len(domain) + codes, len(texts) * len(domain))
         owners, values = np.divmod(keys, len(domain))
-        (starts, lasts), named = runs(owners), (domain.name, domain.kind, tuple(texts))
+        (starts, lasts) = runs(owners)
+        named = (domain.name, domain.kind, tuple(texts))
         if not domain.is_ordered:
             widths = (lasts - starts) / max(1, len(domain) - 1)
             members = np.column_stack([owners, values])
             return cls(*named, np.empty((0, 3)), domain.words, members, widths)
-        numbers, at = domain.numbers[values], places(domain)[values]
-        lows, highs = np.fmin.reduceat(numbers, starts), numbers[lasts]
+        numbers = domain.numbers[values]
+        spots = places(domain)[values]
+        lows = np.fmin.reduceat(numbers, starts)
+        highs = numbers[lasts]
         ends = np.nan_to_num(lows, nan=1), np.nan_to_num(highs, nan=0), np.isnan(numbers[starts])
-        widths = np.minimum(at[lasts] - at[starts], 1)
+        widths = np.minimum(spots[lasts] - spots[starts], 1)
         return cls(*named, np.column_stack(ends), (), np.empty((0, 2), np.int64), widths)
 
     @property
@@ -83,10 +86,12 @@ class Labels:
     def cover(self, picks: Ints, domain: Domain) -> Bools:
         """Whether each of the domain's rows is under the label that was picked for it."""
         if self.is_ordered:
-            numbers, (lows, highs, gaps) = domain.numbers[domain.codes], self.bounds[picks].T
+            numbers = domain.numbers[domain.codes]
+            (lows, highs, gaps) = self.bounds[picks].T
             inside = (lows <= numbers) & (numbers <= highs)
             return np.asarray(np.where(np.isnan(numbers), gaps > 0, inside))
-        leaves, size = positions(domain.words, self.leaves)[domain.codes], len(self.leaves)
+        leaves = positions(domain.words, self.leaves)[domain.codes]
+        size = len(self.leaves)
         return np.asarray(np.isin(picks * size + leaves, self.members @ [size, 1]) & (leaves >= 0))
 
 
@@ -99,16 +104,17 @@ def places(domain: Domain) -> Floats:
 
 def tight_labels(
     domain: Domain, classes: Ints, count: int, names: dict[tuple[int, ...], str]
-) -> Labelling:
+) -> Labeling:
     """For each class, the narrowest label that is true. `names` has those of some sets."""
     keys, _ = tally(classes * len(domain) + domain.codes, count * len(domain))
     owners, values = np.divmod(keys, len(domain))
     starts, lasts = runs(owners)
     if not domain.is_ordered:
-        listed, ends = values.tolist(), [*starts.tolist(), len(values)]
+        listed = values.tolist()
+        ends = [*starts.tolist(), len(values)]
         sets = [tuple(listed[start:end]) for start, end in pairwise(ends)]
-        texts = {each: _set_label(domain, each, names) for each in dict.fromkeys(sets)}
-        return Labelling.of([texts[each] for each in sets])
+        texts = {members: _set_label(domain, members, names) for members in dict.fromkeys(sets)}
+        return Labeling.of([texts[members] for members in sets])
     mixed = (values[starts] == 0) & domain.has_gap & (lasts > starts)
     spans, picks = np.unique(
         (values[starts + mixed] * len(domain) + values[lasts]) * 2 + mixed, return_inverse=True
@@ -118,7 +124,7 @@ def tight_labels(
         (low if low == high else f"[{low}, {high}]") + " or empty" * gap
         for low, high, gap in zip(lows, highs, (spans % 2).tolist(), strict=True)
     ]
-    return Labelling.of(ranges, picks)
+    return Labeling.of(ranges, picks)
 
 
 def _set_label(domain: Domain, members: tuple[int, ...], names: dict[tuple[int, ...], str]) -> str:
@@ -126,5 +132,5 @@ def _set_label(domain: Domain, members: tuple[int, ...], names: dict[tuple[int, 
         return domain.words[members[0]]
     if len(members) == len(domain):
         return ANY
-    listed = ", ".join(domain.words[at] or "(empty)" for at in members)
+    listed = ", ".join(domain.words[index] or "(empty)" for index in members)
     return names.get(members, f"{{{listed}}}")

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
-from veilml.publish.hierarchies.labels import ANY, Labelling
+from veilml.publish.hierarchies.labels import ANY, Labeling
 from veilml.tables.parsing.domain import Domain
 from veilml.tables.parsing.text import positions
 from veilml.tables.table import spell
@@ -19,8 +19,8 @@ from veilml.tables.table import spell
 class Kept:
     type: Literal["kept"] = "kept"
 
-    def label(self, domain: Domain) -> Labelling:
-        return Labelling(domain.values, np.arange(len(domain)))
+    def label(self, domain: Domain) -> Labeling:
+        return Labeling(domain.values, np.arange(len(domain)))
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,12 @@ class Lookup:
         if len(self.values) != len(self.labels):
             raise VeilError("each value needs one label")
 
-    def label(self, domain: Domain) -> Labelling:
+    def label(self, domain: Domain) -> Labeling:
         found = positions(domain.values, self.values) if self.values else np.full(len(domain), -1)
         used, picks = np.unique(found, return_inverse=True)
-        return Labelling.of([self.labels[at] if at >= 0 else self.rest for at in used], picks)
+        return Labeling.of(
+            [self.labels[index] if index >= 0 else self.rest for index in used], picks
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +52,12 @@ class Ranges:
         if self.edges.ndim != 1:
             raise VeilError("the edges of ranges must be a list")
 
-    def label(self, domain: Domain) -> Labelling:
+    def label(self, domain: Domain) -> Labeling:
         ranges = (f"[{spell(low)}, {spell(high)})" for low, high in pairwise(self.edges.tolist()))
-        texts, found = [ANY, *ranges, ANY, ""], np.searchsorted(self.edges, domain.numbers, "right")
+        texts = [ANY, *ranges, ANY, ""]
+        found = np.searchsorted(self.edges, domain.numbers, "right")
         used, picks = np.unique(np.where(np.isnan(domain.numbers), -1, found), return_inverse=True)
-        return Labelling.of([texts[at] for at in used], picks)
+        return Labeling.of([texts[index] for index in used], picks)
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,14 @@ class Periods:
     months: Literal[0, 1, 3, 12, 60, 120, 240]
     type: Literal["periods"] = "periods"
 
-    def label(self, domain: Domain) -> Labelling:
+    def label(self, domain: Domain) -> Labeling:
         times = np.nan_to_num(domain.numbers).astype(np.int64).astype("datetime64[s]")
         steps = times.astype("datetime64[M]" if self.months else "datetime64[D]").astype(np.int64)
         if self.months:
             steps = (steps + 12 * 1970) // self.months * self.months
         used, picks = np.unique(steps[int(domain.has_gap) :], return_inverse=True)
         texts = [*map(self._spell, used.tolist()), *[""] * domain.has_gap]
-        return Labelling(texts, np.append(np.full(int(domain.has_gap), len(used)), picks))
+        return Labeling(texts, np.append(np.full(int(domain.has_gap), len(used)), picks))
 
     def _spell(self, step: int) -> str:
         if not self.months:
@@ -87,9 +90,9 @@ class Prefixes:
     length: Annotated[int, Field(le=1000)]
     type: Literal["prefixes"] = "prefixes"
 
-    def label(self, domain: Domain) -> Labelling:
+    def label(self, domain: Domain) -> Labeling:
         starts = (word.upper()[: self.kept] for word in domain.words)
-        return Labelling.of([start and start.ljust(self.length, ANY) for start in starts])
+        return Labeling.of([start and start.ljust(self.length, ANY) for start in starts])
 
 
 Level: TypeAlias = Annotated[

@@ -1,4 +1,4 @@
-"""Condensation (Aggarwal and Yu 2004): groups of neighbours, redrawn with their own moments."""
+"""Condensation (Aggarwal and Yu 2004): groups of neighbors, redrawn with their own moments."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError
 from veilml.core.randomness import Entropy
 
-# Neighbours are sought within a block of so many groups, which keeps the work linear in the rows.
+# Neighbors are sought within a block of so many groups, which keeps the work linear in the rows.
 _GROUPS_IN_BLOCK = 100
 
 
@@ -31,7 +31,7 @@ def condense(points: Floats, size: int, entropy: Entropy, people: Ints | None = 
 def find_groups(
     points: Floats, size: int, entropy: Entropy, people: Ints | None = None
 ) -> Iterator[Ints]:
-    """A random row and its nearest neighbours, again and again. The last group takes the rest."""
+    """A random row and its nearest neighbors, again and again. The last group takes the rest."""
     for rows in _blocks(points, entropy.permutation(len(points)), size, people):
         while len(rows) >= 2 * size:
             gaps = points[rows] - points[rows[0]]
@@ -85,8 +85,9 @@ def _allowed_cuts(people: Ints, size: int) -> tuple[int, int]:
 
 
 def _redraw(groups: Floats, entropy: Entropy) -> Floats:
-    """Centred rows are U·S·Vᵀ. Any other centred, orthonormal U keeps both moments exactly."""
-    (count, size, width), means = groups.shape, groups.mean(axis=1, keepdims=True)
+    """Centred rows are U·S·Vᵀ. Any other centerd, orthonormal U keeps both moments exactly."""
+    (count, size, width) = groups.shape
+    means = groups.mean(axis=1, keepdims=True)
     _, sizes, axes = np.linalg.svd(groups - means, full_matrices=False)
     rank = min(size - 1, width)
     draws = entropy.normal(count, size, rank)

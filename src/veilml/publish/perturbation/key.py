@@ -35,7 +35,7 @@ class Motion(Secret):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Perturbation:
-    """R·z + t + noise, for a standardised row z. Without a motion, columns keep their units."""
+    """R·z + t + noise, for a standardized row z. Without a motion, columns keep their units."""
 
     method: Method
     mean: Floats
@@ -47,8 +47,10 @@ class Perturbation:
     def __post_init__(self) -> None:
         shapes = [self.mean.shape, self.spread.shape]
         if self.motion:
-            shapes.append(self.motion.matrix.shape[1:] * (self.motion.shift.shape == (self.width,)))
-        if any(shape != (self.mean.size,) for shape in shapes) or not (self.spread > 0).all():
+            shapes.append(self.motion.matrix.shape[1:])
+        columns_fit = all(shape == (self.mean.size,) for shape in shapes)
+        shift_fits = not self.motion or self.motion.shift.shape == (self.width,)
+        if not (columns_fit and shift_fits and (self.spread > 0).all()):
             raise VeilError("the perturbation's arrays do not fit each other")
         rules = {
             "the columns out must fit the columns in": (

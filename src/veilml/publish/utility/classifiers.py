@@ -26,9 +26,14 @@ from veilml.tables.parsing.domain import Domain
 from veilml.tables.parsing.text import quote
 from veilml.tables.schema.learn import MAX_CLASSES
 
-ORIGINAL, PUBLISHED, ON_CLEAR = "original", "published", "published, on clear rows"
+ORIGINAL = "original"
+PUBLISHED = "published"
+ON_CLEAR = "published, on clear rows"
 MOST_ROWS = 50_000
-_FOLDS, _ENOUGH_TESTED, _MOST_VALUES, _MOST_WEIGHTS = 5, 10_000, 30_000_000, 3000
+_FOLDS = 5
+_ENOUGH_TESTED = 10_000
+_MOST_VALUES = 30_000_000
+_MOST_WEIGHTS = 3000
 # A split must save this many bits over all rows, about what it costs to describe.
 _LEAST_BITS = 10
 
@@ -67,11 +72,11 @@ def sample_rows(label: Domain, width: int) -> Ints:
     rows = np.flatnonzero(label.codes >= label.has_gap)
     count = len(np.unique(label.codes[rows]))
     where = f"the label column {quote(label.name)}"
-    check_limit(f"classes in {where}", count, MAX_CLASSES, "Check --label.")
+    check_limit(f"classes in {where}", count, MAX_CLASSES, "Check `label`.")
     if count < 2 or len(rows) < max(2 * count, 2 * _FOLDS):
         raise VeilError(
             f"To compare classifiers, {where} needs two classes or more, and ten rows or more, "
-            f"twice as many as classes. It has {count:,} in {len(rows):,} rows. Check --label."
+            f"twice as many as classes. It has {count:,} in {len(rows):,} rows. Check `label`."
         )
     return np.random.default_rng(0).permutation(rows)[: min(MOST_ROWS, _MOST_VALUES // width)]
 
@@ -89,11 +94,12 @@ def compare(
     A person's rows share a fold, or the classifiers would be tested on people whom they know.
     """
     if people is not None and len(np.unique(people)) < _FOLDS:
-        raise VeilError(f"To compare classifiers, --label needs rows of {_FOLDS} people or more.")
+        raise VeilError(f"To compare classifiers, `label` needs rows of {_FOLDS} people or more.")
     labels = np.unique(labels, return_inverse=True)[1]
     folds = assign_folds(_FOLDS, labels, people, np.random.default_rng(0))
     tested = range(min(_FOLDS, -(-_FOLDS * _ENOUGH_TESTED // len(labels))))
-    advance, scores = progress.stage("Comparing classifiers", len(stages) * len(tested)), []
+    advance = progress.stage("Comparing classifiers", len(stages) * len(tested))
+    scores = []
     plain = replace(
         recoding, roles=replace(recoding.roles, quasi=()), labels=(), rules=(), tree=None
     )
@@ -109,21 +115,23 @@ def compare(
             for side in sides
         }
         for fold in tested:
-            train, test = (folds != fold) & (kept | (not is_final)), np.flatnonzero(folds == fold)
-            classes, own = np.unique(labels[train], return_inverse=True)
-            training = _Training(sides[stage][train], own, encoder.columns_)
+            train = (folds != fold) & (kept | (not is_final))
+            test = np.flatnonzero(folds == fold)
+            classes, codes = np.unique(labels[train], return_inverse=True)
+            training = _Training(sides[stage][train], codes, encoder.columns_)
             for name, fit in _FITS.items() if len(classes) else ():
                 predict = fit(training) if len(classes) > 1 else lambda X: np.ones((len(X), 1))
                 for side, X in sides.items():
                     shares[name, side][np.ix_(test, classes)] = predict(X[test])
             advance()
         rows = folds < len(tested)
-        scores += [_score(*names, own[rows], labels[rows]) for names, own in shares.items()]
+        scores += [_score(*names, found[rows], labels[rows]) for names, found in shares.items()]
     return sorted(scores, key=lambda score: list(_FITS).index(score.classifier))
 
 
 def _score(classifier: str, table: str, shares: Floats, labels: Ints) -> Score:
-    truth, guesses = np.eye(shares.shape[1])[labels], shares.argmax(axis=1)
+    truth = np.eye(shares.shape[1])[labels]
+    guesses = shares.argmax(axis=1)
     error = float(np.abs(shares - truth).mean())
     return Score(
         classifier,
@@ -138,8 +146,11 @@ def _score(classifier: str, table: str, shares: Floats, labels: Ints) -> Score:
 
 def _naive_bayes(training: _Training) -> _Predict:
     """Normal densities for numbers, and smoothed counts for categories."""
-    X, y, sizes = training.X, training.y, [size for size, _ in training.columns]
-    spread, prior = X.std(axis=0), np.log(np.bincount(y) / len(y))
+    X = training.X
+    y = training.y
+    sizes = [size for size, _ in training.columns]
+    spread = X.std(axis=0)
+    prior = np.log(np.bincount(y) / len(y))
     numbers = training.is_number & (spread > 1e-12 * np.abs(X).max(axis=0))
     leaves = ~training.is_number
 
@@ -157,7 +168,7 @@ def _naive_bayes(training: _Training) -> _Predict:
         model.fit(features(X), y)
 
     def predict(rows: Floats) -> Floats:
-        evidence = (model.predict_joint_log_proba(own(rows)) - prior for model, own in parts)
+        evidence = (model.predict_joint_log_proba(select(rows)) - prior for model, select in parts)
         return np.asarray(softmax(sum(evidence, np.tile(prior, (len(rows), 1))), axis=1))
 
     return predict
@@ -180,12 +191,14 @@ def _tree(training: _Training) -> _Predict:
 
 def _svm(training: _Training) -> _Predict:
     """The Gaussian kernel's series to degree 2, or to 1 for a wide table, at C = 1."""
-    X, y = training.X, training.y
+    X = training.X
+    y = training.y
     used = np.flatnonzero(np.ptp(X, axis=0))
     used = used if len(used) else np.zeros(1, np.int64)
-    centre, spread = X[:, used].mean(axis=0), X[:, used].std(axis=0)
+    center = X[:, used].mean(axis=0)
+    spread = X[:, used].std(axis=0)
     units = np.where(training.is_number[used] & (spread > 0), 2 * spread, 1)
-    points = (X[:, used] - centre) / units
+    points = (X[:, used] - center) / units
     degree = 2 if count_monomials(len(used), 2) <= _MOST_WEIGHTS else 1
     expansion = Expansion(degree, 0.25 / max(float(points.var(axis=0).sum()), 1e-9))
     task = Task(y, 0 * y, np.ones(y.max() + 1), "accuracy")
@@ -193,8 +206,8 @@ def _svm(training: _Training) -> _Predict:
         fit = solver.solve(points, task, expansion, 1.0, lambda: None)
 
     def scores(rows: Floats) -> Floats:
-        own = expansion.scores((rows[:, used] - centre) / units, fit.weights)
-        return np.asarray(own.T + fit.biases)
+        margins = expansion.scores((rows[:, used] - center) / units, fit.weights)
+        return np.asarray(margins.T + fit.biases)
 
     calibration = calibrate(scores(X), y)
     return lambda rows: calibration.probabilities(scores(rows))

@@ -16,6 +16,8 @@ from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError, check_limit, warn
 from veilml.publish.hierarchies.labels import ANY, Labels
 from veilml.publish.recoding import Recoding
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.domain import DomainReader, Kind
 from veilml.tables.parsing.text import positions, quote
 from veilml.tables.source import reader_of
@@ -28,7 +30,7 @@ _OTHER_LABEL = re.compile(r"\*|\[.*\)|\d{4}-Q\d")
 
 
 class GeneralizationEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Turns a range into its mean, and a generalised category into a 1 for each of its leaves.
+    """Turns a range into its mean, and a generalized category into a 1 for each of its leaves.
 
     Fit it on a published table without its label. It then takes published, recoded and clear rows
     alike. Other numbers pass through, and other categories become one-hot. An empty number counts
@@ -36,17 +38,32 @@ class GeneralizationEncoder(TransformerMixin, BaseEstimator):  # type: ignore[mi
 
     Parameters
     ----------
-    recoding : the table's `Recoding`, or the path of its file
+    recoding : Recoding or path
+        The table's recoding, or its file.
     """
 
     def __init__(self, recoding: Any) -> None:
         self.recoding = recoding
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the features of each column.
+
+        Parameters
+        ----------
+        X : pandas or polars DataFrame
+            The published table, without its label.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         given = self.recoding
         self._recoding = recoding = given if isinstance(given, Recoding) else Recoding.load(given)
-        reader, self._columns = self._reader(X), list[_Numbers | _Leaves]()
-        known = {reader.table.find(each.name): each for each in recoding.labels}
+        reader = self._reader(X)
+        self._columns: list[_Numbers | _Leaves] = []
+        known = {reader.table.find(labels.name): labels for labels in recoding.labels}
         for name in reader.table.columns:
             labels = known.get(name)
             kind = labels.kind if labels else _kind(reader, name)
@@ -57,25 +74,40 @@ class GeneralizationEncoder(TransformerMixin, BaseEstimator):  # type: ignore[mi
         return self
 
     def transform(self, X: Any) -> Floats:
+        """Turn rows into features.
+
+        Parameters
+        ----------
+        X : pandas or polars DataFrame
+            Published, recoded or clear rows. Columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_out)
+        """
         check_is_fitted(self)
-        reader, width = self._reader(X), len(self.get_feature_names_out())
+        reader = self._reader(X)
+        width = len(self.get_feature_names_out())
         check_limit("feature values", len(reader.table) * width, MAX_CELLS, "Use fewer rows.")
         return np.hstack([column.encode(reader) for column in self._columns])
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         check_is_fitted(self)
-        return np.array([name for each in self._columns for name in each.features], dtype=object)
+        return np.array(
+            [name for column in self._columns for name in column.features], dtype=object
+        )
 
     @property
     def columns_(self) -> list[tuple[int, bool]]:
         """For each input column: how many features it gives, and whether it is a number."""
         check_is_fitted(self)
-        return [(len(each.features), isinstance(each, _Numbers)) for each in self._columns]
+        return [(len(column.features), isinstance(column, _Numbers)) for column in self._columns]
 
     def _reader(self, X: Any) -> DomainReader:
-        table, own = reader_of(X).table, self._recoding
-        coded = filter(None, map(table.find, own.categories))
-        return reader_of(table, own.missing, coded, own.date_format)
+        table = as_table(X, Dialect())
+        recoding = self._recoding
+        coded = filter(None, map(table.find, recoding.categories))
+        return reader_of(table, recoding.missing, coded, recoding.date_format)
 
 
 def _kind(reader: DomainReader, name: str) -> Kind:
@@ -108,7 +140,8 @@ class _Numbers:
 
     def encode(self, reader: DomainReader) -> Floats:
         table = reader.table
-        name, means = table.require(self.name), np.full(len(table), np.nan)
+        name = table.require(self.name)
+        means = np.full(len(table), np.nan)
         if self.means and is_text(table.columns[name]):
             texts, codes = table.distinct(name)
             found = [self._mean(text) for text in texts]
@@ -156,7 +189,7 @@ class _Leaves:
 
     @property
     def features(self) -> list[str]:
-        return [f"{self.name}={self.leaves[at]}" for at in self.kept]
+        return [f"{self.name}={self.leaves[index]}" for index in self.kept]
 
     def encode(self, reader: DomainReader) -> Floats:
         rows = self._rows(reader)
@@ -170,9 +203,10 @@ class _Leaves:
 
     def _rows(self, reader: DomainReader) -> NDArray[np.int64]:
         texts, codes = reader.table.distinct(reader.table.require(self.name), reader.missing)
-        rows, last = self.texts.get_indexer(texts), self.marks.shape[0] - 1
+        rows = self.texts.get_indexer(texts)
+        last = self.marks.shape[0] - 1
         clear = np.flatnonzero(rows < 0)
-        leaves = positions([texts[at] for at in clear], self.leaves)
-        unknown = last - np.array([texts[at] == ANY for at in clear], np.int64)
+        leaves = positions([texts[index] for index in clear], self.leaves)
+        unknown = last - np.array([texts[index] == ANY for index in clear], np.int64)
         rows[clear] = np.where(leaves < 0, unknown, len(self.texts) + leaves)
         return np.asarray(rows[codes])
