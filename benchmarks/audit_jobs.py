@@ -1,8 +1,5 @@
 """What the audit recovers from masked jobs."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 from audit_common import findings, job_trials, masked, only
 from common import joined, load_scaled, parser, print_header, print_row, split
@@ -11,7 +8,6 @@ from scipy.spatial.distance import pdist
 from veilml import OutsourcedSVC
 from veilml.audit.attacks.solvers.unfold import unfold
 from veilml.audit.clock import Clock
-from veilml.core import container
 
 TABLES = ["diabetes", "heart", "australian", "breast", "liver", "ionosphere", "sonar", "german"]
 SEEDS, NOISES = range(5), (0.1, 0.2)
@@ -19,9 +15,7 @@ SEEDS, NOISES = range(5), (0.1, 0.2)
 
 def trials(X, y, seed, **settings):
     job, key = masked(X, y, random_state=seed, **settings)
-    with tempfile.TemporaryDirectory() as folder:
-        container.write(job, Path(folder, "job"))
-        return job_trials(Path(folder, "job"), key, X, y, seed)
+    return job_trials(job, key, X, y, seed)
 
 
 def exact(finding):

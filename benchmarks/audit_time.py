@@ -32,10 +32,10 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             frame[:10_000].to_csv(f"{folder}/t.csv", index=False)
             frame[10_000:].to_csv(f"{folder}/h.csv", index=False)
-            for at, command in enumerate(FILES.values()):
-                veilml(folder, f"{command.format(at)} -o {at}.veil")
-                audit = f"audit {at}.veil --data t.csv --holdout h.csv --label label --json"
-                key = f"--key {at}.key" * ("--noise" in command)
+            for index, command in enumerate(FILES.values()):
+                veilml(folder, f"{command.format(index)} -o {index}.veil")
+                audit = f"audit {index}.veil --data t.csv --holdout h.csv --label label --json"
+                key = f"--key {index}.key" if "--noise" in command else ""
                 took, text = timed(veilml, folder, f"{audit} --html r.html {key}")
                 cells.append(f"{took:.0f} s, `{json.loads(text)['verdict']}`")
         print_row(name, *cells)

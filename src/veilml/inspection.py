@@ -19,16 +19,18 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 
 
 def inspect(path: PathLike) -> FileInfo:
-    """Check a veilml file, and tell what it is and what it reveals.
+    """Check a veilml file, and tell what it is and what it reveals, as `veilml inspect` does.
 
     Parameters
     ----------
-    path : a model, job, result, key, recoding, ledger, schema or randomizer file, or a
-        published or randomised table with its `.guarantee.json` beside it
+    path : str or path
+        A model, job, result, key, recoding, ledger, schema or randomizer file, or a published or
+        randomized table with its ``.guarantee.json`` beside it.
 
     Returns
     -------
-    A result with `kind`, `version`, `guarantee`, the facts in `about`, and the shapes of `arrays`.
+    FileInfo
+        Its kind, format version and guarantee, the facts in `about`, and the shapes of its arrays.
     """
     path = Path(path)
     if path.suffix.lower() == ".toml":
@@ -41,13 +43,13 @@ def inspect(path: PathLike) -> FileInfo:
             }
             told = Guarantee("none", "whoever reads it", reveals=tuple(schema.reveals()))
             return FileInfo("schema", 1, told, names, {})
-        found = {name or "value": each for name, each in read_randomizers(path).items()}
+        found = {name or "value": mechanism for name, mechanism in read_randomizers(path).items()}
         about = {"randomized": list(found)}
         return FileInfo("randomizer", VERSION, guarantees.of_table(found), about, {})
     if statement := Statement.beside(path) or respond.Statement.beside(path):
         statement.check_is_of(path)
-        facts = statement.kind, statement.version, statement.guarantee, statement.describe()
-        return FileInfo(*facts, {})
+        about = statement.describe()
+        return FileInfo(statement.kind, statement.version, statement.guarantee, about, {})
     check_readable(path)
     if path.name.lower().endswith(_TABLE_SUFFIXES) and describe_foreign(path):
         raise VeilError(

@@ -25,7 +25,7 @@ def people(seed, count=200):
 @pytest.fixture
 def audit_job(cli, monkeypatch):
     """Masks t.csv, and gives the findings by name and known rows. There are 9 features."""
-    monkeypatch.setattr("veilml.audit.run.price_remedies", lambda *_: [])
+    monkeypatch.setattr("veilml.audit.targets.training_rows.price_mitigations", lambda *_: [])
     people(0).to_csv("t.csv", index=False)
 
     def run(masking="", auditing="--data t.csv", code=3):
@@ -79,7 +79,7 @@ def test_a_noisy_job_is_not_cleared_by_a_table_in_another_order(audit_job):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_no_leak_against_an_unrelated_table(audit_job, monkeypatch, key, seed):
     # The key would show at once that the table is another, and so leave the scoring untried.
-    monkeypatch.setattr("veilml.audit.scoring.alignment._follows_key", lambda *_: True)
+    monkeypatch.setattr("veilml.audit.targets.masked.methods.svm._follows_key", lambda *_: True)
     other = people(seed)
     other["a"], other["label"] = (
         other.a.sort_values().to_numpy()[people(0).a.argsort().argsort()],
@@ -119,7 +119,7 @@ def test_a_libsvm_model_holds_rows(cli, rng):
     assert re.search(r"Rows stored in the file +0 +12 .*leaks", text) and "Verdict: leaks" in text
 
 
-def test_remedies_are_priced_on_the_table(cli):
+def test_mitigations_are_priced_on_the_table(cli):
     people(0, 600).to_csv("t.csv", index=False)
     cli("train t.csv --label label -o model")
     remedies = json.loads(cli("audit model --data t.csv --json").stdout)["remedies"]
@@ -183,6 +183,7 @@ class Parsed(HTMLParser):
         self.texts.append(data)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_a_browser_shows_markup_as_text(page, folder):
     page("--show-rows")

@@ -2,8 +2,6 @@
 
 import json
 from dataclasses import replace
-from importlib import import_module
-from pkgutil import walk_packages
 
 import numpy as np
 import pytest
@@ -11,12 +9,11 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import minmax_scale
 
 import veilml
-from veilml.audit import attacks
+from veilml.audit.attacks import attacks_for
 from veilml.audit.clock import Clock
-from veilml.audit.scoring.alignment import job_order
 from veilml.audit.scoring.trials import Trials
-from veilml.audit.scoring.truth import Labelled, Truth
-from veilml.audit.targets.model import view_of_job
+from veilml.audit.scoring.truth import Labeled, Truth
+from veilml.audit.targets.masked.methods import method_of
 from veilml.models.interface import Interface
 from veilml.outsource.boost import masking
 from veilml.outsource.settings import SvmSettings
@@ -33,21 +30,17 @@ def trials(rows=X, labels=y, **settings):
         job, key = masking.mask(rows, labels, interface, chosen)
     else:
         job, key = owner.mask(rows, labels, interface, SvmSettings(random_state=0, **settings))
-    truth = Truth(Labelled(rows, labels), None, interface.feature_titles)
-    order = job_order(job, truth, key if key.noise else None)
+    truth = Truth(Labeled(rows, labels), None, interface.feature_titles)
+    order = method_of(job).order(job, truth, key if key.noise else None)
     assert (rows[order] == rows[key.order]).all()
-    view = view_of_job(job, truth.codebook)
+    view = method_of(job).view(job, truth.codebook)
     return Trials(view, replace(truth, order=order), 0, np.random.default_rng(0))
 
 
 def findings(trials, name):
-    recovery = next(
-        import_module(found.name).ATTACK
-        for found in walk_packages(attacks.__path__, "veilml.audit.attacks.")
-        if found.name.endswith(f".{name}") and ".solvers." not in found.name
-    )
+    (attack,) = (attack for attack in attacks_for(trials.view) if attack.name == name)
     with np.errstate(all="ignore"):
-        return [each.judged(10, 100) for each in trials.findings(recovery, Clock.of(300))]
+        return [each.judged(10, 100) for each in trials.findings(attack, Clock.of(300))]
 
 
 def test_stumps_give_every_row_with_none_known():

@@ -27,8 +27,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 
 
 @pytest.fixture(autouse=True)
-def without_remedies(monkeypatch):
-    monkeypatch.setattr("veilml.audit.run.price_remedies", lambda *_: [])
+def without_mitigations(monkeypatch):
+    monkeypatch.setattr("veilml.audit.targets.training_rows.price_mitigations", lambda *_: [])
 
 
 def table(seed, count=150, width=8, noise=0.3):
@@ -106,7 +106,7 @@ def test_finds_rows_in_the_earlier_steps_of_a_pipeline(last):
     for steps, count in ([KNNImputer(), StandardScaler()], 150), ([Nystroem(n_components=9)], 9):
         report = run_audit(make_pipeline(*steps, last).fit(X, y), X, y)
         assert finding(report, "stored_rows").rows_exact == count
-        assert f"{count} of the 150 rows came back exactly" in report.summary
+        assert f"{count} of the 150 rows were reconstructed exactly" in report.summary
 
 
 def test_a_holdout_may_share_only_rows_that_recur_anyway(rng):

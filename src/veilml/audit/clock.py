@@ -24,10 +24,10 @@ class Clock:
         now = time.monotonic()
         return cls(now, seconds, now + seconds)
 
-    def part(self, share: float) -> Self:
-        """This share of the time that is left."""
+    def part(self, fraction: float) -> Self:
+        """This fraction of the time that is left."""
         now = time.monotonic()
-        return type(self)(self.start, self.budget, now + share * (self.end - now))
+        return type(self)(self.start, self.budget, now + fraction * (self.end - now))
 
     @property
     def is_up(self) -> bool:

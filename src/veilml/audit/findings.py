@@ -6,16 +6,27 @@ from typing import Any, Literal, Self
 
 from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
+from veilml.core.notebook import summary_html, table_html
 
 Verdict = Literal["leaks", "not_found", "inconclusive"]
-# The chance, at most, that luck alone makes any finding of an audit leak.
+# The probability, at most, that luck alone makes any finding of an audit leak.
 FALSE_ALARMS = 0.05
 _Z = 1.96
 
 
 @dataclass(frozen=True)
 class Rate:
-    """With Wilson's 95% interval. A baseline is repeated, so it may have more trials."""
+    """How often an attack or a baseline hit.
+
+    Attributes
+    ----------
+    hits, trials : int
+        A baseline is repeated, so it may have more trials than the attack.
+    rate : float
+        The fraction of trials that hit.
+    low, high : float
+        Wilson's 95% interval of the rate.
+    """
 
     hits: int
     trials: int
@@ -25,45 +36,101 @@ class Rate:
 
     @classmethod
     def of(cls, hits: Any, trials: int) -> Self:
-        hits, trials = int(hits), max(1, int(trials))
+        hits = int(hits)
+        trials = max(1, int(trials))
         middle = (hits + _Z**2 / 2) / (trials + _Z**2)
         half = _Z * sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
-        return cls(hits, trials, hits / trials, (middle - half) * bool(hits), min(1, middle + half))
+        low = middle - half if hits else 0.0
+        return cls(hits, trials, hits / trials, low, min(1, middle + half))
+
+    def _repr_html_(self) -> str:
+        return summary_html("Rate", {"hits": self.hits, "trials": self.trials, "rate": _text(self)})
 
 
 @dataclass(frozen=True)
 class Finding:
+    """What one attack got.
+
+    Attributes
+    ----------
+    name, title : str
+        The attack, as the manual lists it and as a report shows it.
+    given : str
+        What the adversary had.
+    known_rows : int
+        How many true rows that includes.
+    verdict : {"leaks", "not_found", "inconclusive"}
+        Whether it beat both baselines, after the correction for the number of tests.
+    rows_recovered : int
+        The rows hit, beyond those that were given. It is 0 where luck explains them.
+    measure : str
+        What counts as a hit.
+    attack, guessing, control : Rate or None
+        The success of the attack and of its two baselines. None if it was not scored.
+    p_value : float or None
+        Against the stronger baseline, before the correction for the number of tests.
+    rows_exact : int or None
+        The rows that were reconstructed exactly.
+    gives_values : bool
+        Otherwise a hit is only a row's place among the others, its membership, or unnamed columns.
+    relative_error : float or None
+        The error of the reconstructed rows, over that of guessing each column's mean.
+    counted : bool
+        Whether this adversary is within the audit's `known_rows`.
+    cut_short : bool
+        Whether a leak may have been missed for want of time, rows or a key.
+    risk : dict or None
+        For a published table, the "highest" and the "mean" probability of a right guess about
+        one person.
+    note, advice : str
+        Details, and what to do about a leak.
+    examples : tuple
+        Pairs of a true row and its reconstruction, only with ``show_rows=True``.
+    """
+
     name: str
     title: str
     given: str
     known_rows: int
     verdict: Verdict = "inconclusive"
-    # Beyond the rows that were given. It is 0 where luck explains the hits in `attack`.
     rows_recovered: int = 0
-    # What counts as a hit.
     measure: str = ""
     attack: Rate | None = None
     guessing: Rate | None = None
     control: Rate | None = None
-    # Against the stronger of the two, before the correction for the number of tests.
     p_value: float | None = None
     rows_exact: int | None = None
-    # Otherwise a hit is only a row's place among the others, its membership, or unnamed columns.
     gives_values: bool = False
-    # The error of the recovered rows, over that of guessing each column's mean.
     relative_error: float | None = None
-    # Whether this adversary is within the audit's `known_rows`.
     counted: bool = True
-    # Whether a leak may have been missed for want of time, rows or a key.
     cut_short: bool = False
-    # For a published table: the "highest" and the "mean" chance of a right guess about one person.
     risk: dict[str, float] | None = None
     note: str = ""
     advice: str = ""
-    # Pairs of a true row and its recovery, only if they were asked for.
     examples: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = field(default=(), repr=False)
 
+    def __repr__(self) -> str:
+        return (
+            f"Finding(name={self.name!r}, verdict={self.verdict!r}, known_rows={self.known_rows}, "
+            f"rows_recovered={self.rows_recovered})"
+        )
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "verdict": self.verdict,
+            "given": self.given,
+            "measure": self.measure or None,
+            "rows_hit": self.rows_recovered if self.attack else None,
+            "success": _text(self.attack),
+            "guessing": _text(self.guessing),
+            "control": _text(self.control),
+            "note": self.note or None,
+            "advice": self.advice or None,
+        }
+        return summary_html(self.title, facts)
+
     def judged(self, n_tests: int, known_rows: int) -> Self:
+        """With its verdict, after Bonferroni's correction for `n_tests` tests."""
         counted = self.known_rows <= known_rows
         if self.p_value is not None and self.p_value * n_tests <= FALSE_ALARMS:
             return replace(self, verdict="leaks", counted=counted, cut_short=False)
@@ -74,7 +141,8 @@ class Finding:
             and self.control
             and not self.guessing.hits + self.control.hits
         ):
-            note = f"{self.note} Rows came back exactly, but too few to rule out luck.".lstrip()
+            doubt = "Rows were reconstructed exactly, but too few to rule out luck."
+            note = f"{self.note} {doubt}".lstrip()
             return replace(found, rows_recovered=self.rows_recovered, cut_short=True, note=note)
         is_complete = self.p_value is not None and not self.cut_short
         return replace(found, verdict="not_found" if is_complete else "inconclusive")
@@ -82,19 +150,57 @@ class Finding:
 
 @dataclass(frozen=True)
 class Remedy:
-    """A model that was trained anew on this table. The cost is in points, beside the first."""
+    """A mitigation, and the accuracy of a model that was trained anew with it.
+
+    Attributes
+    ----------
+    name : str
+        The mitigation. A report's first is the reference, which has none.
+    accuracy : float
+        On held-out rows.
+    cost : float
+        The points of accuracy lost, beside the reference.
+    how : str
+        The command line that applies it.
+    margin : float
+        Half the width of the accuracy's 95% interval, in points.
+    """
 
     name: str
     accuracy: float
     cost: float
     how: str
-    # Half the width of the accuracy's 95% interval, in points.
     margin: float
+
+    def _repr_html_(self) -> str:
+        return _mitigations_html([self])
 
 
 @dataclass(frozen=True)
 class Report:
-    """What `run_audit` returns. `not_found` says that these attacks failed, and nothing more."""
+    """The result of `run_audit`.
+
+    Attributes
+    ----------
+    verdict : {"leaks", "not_found", "inconclusive"}
+        "not_found" says that these attacks failed, and nothing more.
+    findings : list of Finding
+        One for each attack and each amount of knowledge.
+    remedies : list of Remedy
+        What each mitigation costs in accuracy. Empty for tables and randomizers.
+    subject : str
+        The name of what was audited.
+    guarantee : Guarantee
+        What it claims.
+    rows : int
+        The number of rows.
+    columns : list of str
+        The columns that were attacked.
+    known_rows : int
+        The verdict counts adversaries who know at most this many true rows.
+    notes : list of str
+        What the verdict depends on.
+    """
 
     verdict: Verdict
     findings: list[Finding]
@@ -108,31 +214,89 @@ class Report:
 
     @property
     def summary(self) -> str:
+        """The verdict, in a few sentences."""
         leaking = [finding for finding in self.findings if finding.verdict == "leaks"]
-        known = f"at most {self.known_rows:,} true row{'s' * (self.known_rows != 1)}"
+        known = f"at most {self.known_rows:,} true {'row' if self.known_rows == 1 else 'rows'}"
         who = f"an adversary who knows {known if self.known_rows else 'no true row'}"
         text = {
-            "leaks": f"This file gives away information about the rows to {who}.",
+            "leaks": f"This file discloses information about the rows to {who}.",
             "not_found": f"No attack succeeded for {who}. A better one may exist.",
             "inconclusive": f"The audit could not tell what {who} would get. The notes say why.",
         }[self.verdict]
-        whole = [each for each in leaking if each.counted and each.gives_values]
-        if exact := max((each.rows_exact or 0 for each in whole), default=0):
-            text += f" {exact:,} of the {self.rows:,} rows came back exactly."
-        stronger = self.verdict != "leaks" and bool(leaking)
-        return text + " The file does leak to an adversary who knows more." * stronger
+        whole = [finding for finding in leaking if finding.counted and finding.gives_values]
+        if exact := max((finding.rows_exact or 0 for finding in whole), default=0):
+            text += f" {exact:,} of the {self.rows:,} rows were reconstructed exactly."
+        if leaking and self.verdict != "leaks":
+            text += " The file does leak to an adversary who knows more."
+        return text
+
+    def __repr__(self) -> str:
+        return (
+            f"Report(subject={self.subject!r}, verdict={self.verdict!r}, "
+            f"{len(self.findings)} findings)"
+        )
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "verdict": self.verdict,
+            "summary": self.summary,
+            "notes": " ".join(self.notes) or None,
+        }
+        header = "Attack", "Known rows", "Rows hit", "Success", "Guessing", "Control", "Verdict"
+        rows = [
+            (
+                finding.title,
+                f"{finding.known_rows:,}" + ("" if finding.counted else " (not counted)"),
+                finding.rows_recovered if finding.attack else None,
+                *map(_text, (finding.attack, finding.guessing, finding.control)),
+                finding.verdict,
+                finding.note,
+            )
+            for finding in self.findings
+        ]
+        html = summary_html(f"Privacy audit of {self.subject}", facts, self.guarantee)
+        html += table_html("Findings", (*header, "Note"), rows)
+        if len(self.remedies) > 1:
+            html += _mitigations_html(self.remedies)
+        return html
 
     def to_dict(self) -> dict[str, Any]:
+        """The report as plain data.
+
+        Returns
+        -------
+        dict
+            The attributes and the summary, with the keys that `veilml audit --json` prints.
+        """
         return {"summary": self.summary} | asdict(self)
 
     def save_html(self, path: PathLike) -> None:
-        """Write one page that needs no other file."""
+        """Write one page that needs no other file.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         from veilml.audit.html import write_page  # Matplotlib is slow to import.
 
         write_page(self, path)
 
 
+def _text(rate: Rate | None) -> str | None:
+    return f"{rate.rate:.1%} ({rate.low:.1%} to {rate.high:.1%})" if rate else None
+
+
+def _mitigations_html(mitigations: list[Remedy]) -> str:
+    rows = [
+        (priced.name, f"{priced.accuracy:.1%} ± {priced.margin:.1f}", f"{priced.cost:.1f}")
+        for priced in mitigations
+    ]
+    return table_html("Accuracy when trained anew", ("Mitigation", "Accuracy", "Points lost"), rows)
+
+
 def judge(findings: list[Finding], known_rows: int) -> list[Finding]:
+    """Give each finding its verdict. Those that were scored divide `FALSE_ALARMS` among them."""
     n_tests = sum(finding.p_value is not None for finding in findings)
     judged = (finding.judged(n_tests, known_rows) for finding in findings)
     return sorted(judged, key=lambda finding: finding.known_rows)

@@ -25,7 +25,7 @@ def write_page(report: Report, path: PathLike) -> None:
     shown = [finding for finding in curve if finding.counted][-1:]
     bars = [finding for finding in scored if finding not in curve or finding in shown]
     templates = Environment(
-        loader=PackageLoader("veilml.audit", ""), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined
     )
     text = templates.get_template("report.html").render(
         report=report,
@@ -40,16 +40,12 @@ def write_page(report: Report, path: PathLike) -> None:
 
 def _bars(findings: list[Finding]) -> Markup:
     figure = Figure(figsize=(8, 0.9 + 0.62 * len(findings)), layout="constrained")
-    axes, places = (
-        figure.add_subplot(xlim=(0, 1), xlabel="Share recovered"),
-        np.arange(len(findings)),
-    )
-    for offset, (name, colour) in enumerate(_SERIES.items(), -1):
+    axes = figure.add_subplot(xlim=(0, 1), xlabel="Fraction recovered")
+    places = np.arange(len(findings))
+    for offset, (name, color) in enumerate(_SERIES.items(), -1):
         rates, errors = _with_errors([getattr(finding, name) for finding in findings])
-        axes.barh(
-            places + 0.27 * offset, rates, 0.25, xerr=errors, color=colour, label=name.title()
-        )
-    titles = [f"{each.title[:60]}\n{_known(each)}" for each in findings]
+        axes.barh(places + 0.27 * offset, rates, 0.25, xerr=errors, color=color, label=name.title())
+    titles = [f"{finding.title[:60]}\n{_known(finding)}" for finding in findings]
     axes.set_yticks(places, titles, parse_math=False)  # A title may hold a column's name.
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -58,22 +54,21 @@ def _bars(findings: list[Finding]) -> Markup:
 
 
 def _known(finding: Finding) -> str:
-    return f"rows known: {finding.known_rows:,}" + " (not counted)" * (not finding.counted)
+    return f"rows known: {finding.known_rows:,}" + ("" if finding.counted else " (not counted)")
 
 
 def _curve(findings: list[Finding]) -> Markup:
-    figure, counts = (
-        Figure(figsize=(8, 2.8), layout="constrained"),
-        [each.known_rows for each in findings],
-    )
+    figure = Figure(figsize=(8, 2.8), layout="constrained")
+    counts = [finding.known_rows for finding in findings]
     axes = figure.add_subplot(
         xlabel="True rows that the adversary knows", ylabel="Other rows", ylim=(-0.03, 1.03)
     )
-    for name, colour in _SERIES.items():
+    for name, color in _SERIES.items():
         rates, errors = _with_errors([getattr(finding, name) for finding in findings])
-        axes.errorbar(counts, rates, errors, marker="o", color=colour, label=name.title())
+        axes.errorbar(counts, rates, errors, marker="o", color=color, label=name.title())
     exact = [
-        (each.rows_exact or 0) / (each.attack.trials if each.attack else 1) for each in findings
+        (finding.rows_exact or 0) / (finding.attack.trials if finding.attack else 1)
+        for finding in findings
     ]
     axes.plot(counts, exact, "x--", color="black", label="Attack, exact")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -83,14 +78,12 @@ def _curve(findings: list[Finding]) -> Markup:
 
 
 def _prices(report: Report) -> Markup:
-    names, accuracies = (
-        [each.name for each in report.remedies],
-        [each.accuracy for each in report.remedies],
-    )
+    names = [mitigation.name for mitigation in report.remedies]
+    accuracies = [mitigation.accuracy for mitigation in report.remedies]
     figure = Figure(figsize=(8, 0.8 + 0.3 * len(names)), layout="constrained")
     axes = figure.add_subplot(xlabel="Accuracy")
     axes.axvline(accuracies[0], color=_SERIES["guessing"], linestyle="--")
-    margins = [each.margin / 100 for each in report.remedies]
+    margins = [mitigation.margin / 100 for mitigation in report.remedies]
     axes.errorbar(accuracies, names, xerr=margins, fmt="o", color=_SERIES["control"])
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -98,7 +91,8 @@ def _prices(report: Report) -> Markup:
 
 
 def _with_errors(rates: list[Rate]) -> tuple[list[float], list[list[float]]]:
-    below, above = [max(0, r.rate - r.low) for r in rates], [max(0, r.high - r.rate) for r in rates]
+    below = [max(0, rate.rate - rate.low) for rate in rates]
+    above = [max(0, rate.high - rate.rate) for rate in rates]
     return [rate.rate for rate in rates], [below, above]
 
 

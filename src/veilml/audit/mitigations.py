@@ -1,66 +1,94 @@
-"""What each remedy costs in accuracy, by training anew on the owner's table."""
+"""What each mitigation costs in accuracy, by training anew on the owner's table."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from veilml.audit.attacks.views import JobView, ModelView, RaspView
 from veilml.audit.clock import Clock, OutOfTime
 from veilml.audit.findings import Rate, Remedy
 from veilml.audit.scoring.truth import Truth
-from veilml.audit.targets.model import Subject
 from veilml.core import progress
 from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError
 from veilml.learn.taylor.monomials import count_monomials
-from veilml.outsource.boost.estimator import PerturBoostClassifier
 from veilml.outsource.svm.estimator import OutsourcedSVC
-from veilml.provider.methods.svm.messages import SvmJob
 from veilml.release.private.estimators import PrivateSVC
 from veilml.release.taylor.estimator import TaylorSVC
 
-_MOST_ROWS, _MOST_FEATURES, _PRIVATE_FITS = 5000, 100_000, 5
-_FOLDS, _ENOUGH_TESTED = 4, 1000
-_CS = [0.1, 1, 10, 100]
+_MOST_ROWS = 5000
+_MOST_FEATURES = 100_000
+_PRIVATE_FITS = 5
+_FOLDS = 4
+_ENOUGH_TESTED = 1000
+_SEARCH: dict[str, Any] = {"C": [0.1, 1, 10, 100], "cv": 3, "random_state": 0}
 
 
-def price_remedies(
-    subject: Subject,
-    view: ModelView | JobView,
-    truth: Truth,
-    clock: Clock,
-    rng: np.random.Generator,
+def kernel_svm(n_features: int, noise: float, kernel: Any = "rbf") -> OutsourcedSVC:
+    gamma = [0.25 / n_features, 1 / n_features, 4 / n_features]
+    return OutsourcedSVC(kernel, gamma=gamma, n_landmarks=150, noise=noise, **_SEARCH)
+
+
+@dataclass(frozen=True)
+class Retraining:
+    """How to train something like the audited file. The default stands in for any model."""
+
+    name: str = "A kernel SVM"
+    # An estimator, from the number of features and the noise on the rows.
+    build: Callable[[int, float], Any] = kernel_svm
+    # For a Taylor model, its degree.
+    degree: int = 0
+    # For a job, the options of `mask` that select its method. None for a model.
+    mask_options: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    command: str
+    estimator: Any
+    most_rows: int | None = _MOST_ROWS
+    n_fits: int = 1
+
+
+def price_mitigations(
+    retraining: Retraining, truth: Truth, clock: Clock, rng: np.random.Generator
 ) -> list[Remedy]:
     """Those that there is time for. The first is the method as it is now, or a stand-in."""
-    book, remedies = truth.codebook, list[Remedy]()
     sides = [truth.table, *filter(None, [truth.holdout])]
-    X, y = np.vstack([side.rows for side in sides]), np.hstack([side.labels for side in sides])
+    X = np.vstack([side.rows for side in sides])
+    y = np.hstack([side.labels for side in sides])
     if not truth.schema:  # A schema has scaled its features, and a job's noise is in those units.
+        book = truth.codebook
         X = (X - (book.low + book.high) / 2) * 2 / book.span
     splits = _splits(len(y), rng)
-    for name, how, model in _candidates(subject, view, X.shape[1], np.unique(y)):
-        # Privacy noise costs less on more rows, and differs from fit to fit.
-        most, fits = (None, _PRIVATE_FITS) if isinstance(model, PrivateSVC) else (_MOST_ROWS, 1)
+    n_tested = sum(len(test) for _, test in splits)
+    priced: list[Remedy] = []
+    for candidate in _candidates(retraining, X.shape[1], np.unique(y)):
+        most = candidate.most_rows
         try:
             with progress.on_progress(clock.interrupt):
                 scores = [
-                    model.fit(X[train[:most]], y[train[:most]]).score(X[test], y[test])
-                    for train, test in splits * fits
+                    candidate.estimator.fit(X[train[:most]], y[train[:most]]).score(
+                        X[test], y[test]
+                    )
+                    for _ in range(candidate.n_fits)
+                    for train, test in splits
                 ]
         except OutOfTime:
             break
         except VeilError:  # This table is too small or too wide for that method.
-            if not remedies:
+            if not priced:
                 break
             continue
-        accuracy, tested = float(np.mean(scores)), sum(len(test) for _, test in splits)
-        rate = Rate.of(round(accuracy * tested), tested)
-        cost = 100 * (remedies[0].accuracy - accuracy) if remedies else 0.0
-        remedies.append(Remedy(name, accuracy, cost, how, 50 * (rate.high - rate.low)))
-    return remedies
+        accuracy = float(np.mean(scores))
+        rate = Rate.of(round(accuracy * n_tested), n_tested)
+        cost = 100 * (priced[0].accuracy - accuracy) if priced else 0.0
+        margin = 50 * (rate.high - rate.low)
+        priced.append(Remedy(candidate.name, accuracy, cost, candidate.command, margin))
+    return priced
 
 
 def _splits(count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
@@ -70,30 +98,33 @@ def _splits(count: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
     return [(shuffled[~np.isin(shuffled, fold)], fold) for fold in folds]
 
 
-def _candidates(
-    subject: Subject, view: Any, width: int, classes: Any
-) -> Iterator[tuple[str, str, Any]]:
-    search = {"C": _CS, "cv": 3, "random_state": 0}
-    kernel = subject.job.kernel.name if isinstance(subject.job, SvmJob) else "rbf"
-    reduced: dict[str, Any] = search | {
-        "gamma": [0.25 / width, 1 / width, 4 / width],
-        "n_landmarks": 150,
-    }
-    degree = view.weights[0].expansion.degree if getattr(view, "weights", ()) else 0
-    outsourced: Callable[..., Any] = partial(OutsourcedSVC, kernel, **reduced)
-    name, method = "A kernel SVM", "geometric" * getattr(view, "is_geometric", False)
-    if isinstance(view, RaspView):
-        outsourced = partial(PerturBoostClassifier, view.base, cv=3, random_state=0)
-        name, method = "PerturBoost", f"boost --base {view.base}"
+def _candidates(retraining: Retraining, width: int, classes: Ints) -> Iterator[_Candidate]:
+    degree = retraining.degree
     if degree and count_monomials(width, degree) <= _MOST_FEATURES:
-        yield f"Degree {degree}, without privacy noise", "", TaylorSVC(degree, **search)  # type: ignore[arg-type]
+        yield _Candidate(
+            f"Degree {degree}, without privacy noise", "", TaylorSVC(degree, **_SEARCH)
+        )
     else:
-        yield f"{name}, without noise", "", outsourced()
-    command = "veilml mask" + f" --method {method}" * bool(method)
-    for noise in (0.1, 0.2, 0.5) if subject.job else ():
-        yield f"Row noise {noise}", f"{command} --noise {noise}", outsourced(noise=noise)
+        yield _Candidate(f"{retraining.name}, without noise", "", retraining.build(width, 0.0))
+    if retraining.mask_options is not None:
+        for noise in (0.1, 0.2, 0.5):
+            command = _command("mask", **retraining.mask_options, noise=noise)
+            yield _Candidate(f"Row noise {noise}", command, retraining.build(width, noise))
     for epsilon in (4, 1, 0.5):
-        private = PrivateSVC(epsilon, bounds=(-1, 1), classes=classes)
-        yield f"Epsilon {epsilon}", f"veilml train --epsilon {epsilon} --schema FILE", private
-    for lower in () if subject.job else range(1, min(degree or 3, 4)):
-        yield f"Degree {lower}", f"veilml train --degree {lower}", TaylorSVC(lower, **search)  # type: ignore[arg-type]
+        # Privacy noise costs less on more rows, and differs from fit to fit.
+        yield _Candidate(
+            f"Epsilon {epsilon}",
+            _command("train", epsilon=epsilon, schema="FILE"),
+            PrivateSVC(epsilon, bounds=(-1, 1), classes=classes),
+            most_rows=None,
+            n_fits=_PRIVATE_FITS,
+        )
+    if retraining.mask_options is None:
+        for lower in range(1, min(degree or 3, 4)):
+            command = _command("train", degree=lower)
+            yield _Candidate(f"Degree {lower}", command, TaylorSVC(lower, **_SEARCH))
+
+
+def _command(name: str, **options: object) -> str:
+    """`Remedy.how` is a command line, in Python too."""
+    return " ".join(["veilml", name, *(f"--{key} {value}" for key, value in options.items())])

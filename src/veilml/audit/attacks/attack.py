@@ -1,9 +1,11 @@
-"""What a recovery is given, and what it may answer. It is never told whether it was right."""
+"""What an attack is given, and what it may answer. It is never told whether it was right."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from veilml.audit.clock import Clock
 from veilml.core.arrays import Bools, Floats, Ints
@@ -23,6 +25,34 @@ class Knowledge(Enum):
     THE_PERCENTILES = auto()
     WHICH_COLUMN_IS_WHICH = auto()
     SOME_QUERIES = auto()
+    QUASI_IDENTIFIERS = auto()
+    ALL_UNCHANGED_COLUMNS = auto()
+    ONE_OR_TWO_COLUMNS = auto()
+    THE_REPORTS = auto()
+
+
+# How a finding says it.
+GIVEN = {
+    Knowledge.NOTHING: "the file",
+    Knowledge.THE_ROW_IN_QUESTION: "the file, the row in question, and rows of outsiders",
+    Knowledge.SOME_ROWS: "the file and {count:,} true rows",
+    Knowledge.SOME_ROWS_AND_THEIR_PLACES: "the file, {count:,} true rows, and their places in it",
+    Knowledge.ALL_OTHER_ROWS: "the file and all {count:,} other rows",
+    Knowledge.A_LIST: "the file, and a list that holds all {count:,} rows among others",
+    Knowledge.THE_PERCENTILES: "the file, and each column's percentiles",
+    Knowledge.WHICH_COLUMN_IS_WHICH: (
+        "the file, each column's percentiles, and which column is which"
+    ),
+    Knowledge.SOME_QUERIES: "the file, and {count:,} of its queries in plain form",
+    Knowledge.QUASI_IDENTIFIERS: "the table, and a person's quasi-identifiers",
+    Knowledge.ALL_UNCHANGED_COLUMNS: (
+        "the table, and all that it holds of a person but the sensitive and perturbed columns"
+    ),
+    Knowledge.ONE_OR_TWO_COLUMNS: (
+        "the table, and a person's values in one or two unchanged columns"
+    ),
+    Knowledge.THE_REPORTS: "the reports",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +68,9 @@ class Given:
     places: Ints | None = None
     # People like those in the table, who were not in it.
     outsiders: "Given | None" = None
+
+
+NO_ROWS = Given(np.empty((0, 0)), np.empty(0, np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,21 +124,75 @@ class Suspicions:
     values: Floats
 
 
-Answer: TypeAlias = Rows | Shape | Unnamed | Queries | Columns | Suspicions
+@dataclass(frozen=True, eq=False)
+class EquivalenceClasses:
+    """For each published row, the number of the rows that the reader cannot tell it from."""
+
+    values: Ints
+    # Whether the table's k speaks of these classes. Otherwise only a row that is alone is a hit.
+    is_claimed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class ClassesByColumn:
+    """For each sensitive column, the equivalence classes from which the reader infers it."""
+
+    values: dict[str, Ints]
+
+
+@dataclass(frozen=True, eq=False)
+class Identifiers:
+    """The columns in which the reader looks a person up, one or two at a time."""
+
+    names: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """For each randomized column, one or more ways to guess the value behind every report."""
+
+    values: dict[str, list[Floats]]
+    note: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Decimals:
+    """For each report of a column, a guess at the fractional part of its value."""
+
+    column: str
+    values: Floats
+
+
+Answer: TypeAlias = (
+    Rows
+    | Shape
+    | Unnamed
+    | Queries
+    | Columns
+    | Suspicions
+    | EquivalenceClasses
+    | ClassesByColumn
+    | Identifiers
+    | Values
+    | Decimals
+)
 
 
 @dataclass(frozen=True)
 class Attack:
-    """A module in `recoveries` joins the audit by naming one of these ATTACK."""
+    """A module below `attacks` joins the audit by naming one of these ATTACK."""
 
     name: str
+    # It may have the fields {subject}, what is attacked; {count}, how much is known; and {column}.
     title: str
     view: type
     knows: Knowledge
     run: Callable[[Any, Given, Clock], Answer]
     # What to do if it leaks.
     advice: str
-    # Its share of the time, beside the others'. The greatest runs last, and gets all that is left.
+    # Its weight in the time, beside the others'. The greatest runs last, and gets all that is left.
     effort: float = 1.0
     # Whether its failure says anything for the file, as more than a look inside does.
     is_attack: bool = True
+    # Whether to try it on this view. `DoesNotApply` leaves a finding, and this leaves none.
+    suits: Callable[[Any], bool] = lambda view: True

@@ -1,14 +1,20 @@
 """What an adversary sees. No type here holds the owner's table, or a key."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from veilml.collect.mechanisms.mechanism import Mechanism, NumberMechanism
+from veilml.collect.reconstruction.density import Density
 from veilml.core.arrays import Bools, Floats, Ints
+from veilml.core.randomness import Entropy
 from veilml.learn.taylor.expansion import Expansion
 from veilml.models.kinds.boosted import Base
 from veilml.models.scaling import Scaling
+from veilml.publish.anonymity.groups import classes_of
+from veilml.publish.config import Roles
+from veilml.tables.parsing.domain import DomainReader
 
 LEVELS = np.linspace(0, 1, 101)
 
@@ -51,7 +57,7 @@ class Weights:
     others: Floats
     # By class: 1 or −1, or 0 for a class that it was not trained on.
     signs: Floats
-    # Which rows are in its cell.
+    # Which rows are in its cluster.
     covers: Callable[[Floats], Bools] = lambda rows: np.ones(len(rows), dtype=bool)
 
     @property
@@ -88,7 +94,9 @@ class ModelView:
 
 
 @dataclass(frozen=True, eq=False)
-class JobView:
+class MaskedView:
+    """Rows under a linear mask."""
+
     codebook: Codebook
     rows: Floats
     landmarks: Floats
@@ -99,8 +107,13 @@ class JobView:
 
 
 @dataclass(frozen=True, eq=False)
-class RotatedView(JobView):
-    """A published table's rotated or projected columns. They were standardised first."""
+class JobView(MaskedView):
+    """A job, as its provider has it."""
+
+
+@dataclass(frozen=True, eq=False)
+class RotatedView(MaskedView):
+    """A published table's rotated or projected columns. They were standardized first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,3 +130,47 @@ class RaspView(JobView):
 
     base: Base
     order_preserving: bool
+
+
+@dataclass(frozen=True, eq=False)
+class TableView:
+    """A published table's cells."""
+
+    published: DomainReader
+    roles: Roles
+    # By its description: a quasi-identifier that a reader can work out from unchanged columns.
+    clues: Mapping[str, Ints]
+
+    @property
+    def observable(self) -> list[str]:
+        """The unchanged columns that a reader could know of a person."""
+        return [name for name in self.roles.unchanged if name not in self.roles.sensitive]
+
+    def classes(self, names: Sequence[str]) -> Ints:
+        """Each row's equivalence class, to a reader who knows these columns and the clues."""
+        columns = [self.published.read(name, "category").codes for name in names]
+        columns += self.clues.values()
+        sized = ((codes, int(codes.max()) + 1) for codes in columns)
+        return classes_of(sized, len(self.published.table))[0]
+
+
+@dataclass(frozen=True, eq=False)
+class ReportsView:
+    """One randomized column, as the collector has it. Missing values are left out."""
+
+    column: str
+    reports: Floats
+    mechanism: Mechanism
+    # The distribution that the collector reconstructs.
+    prior: Density
+    # How close a guess must be to count.
+    reach: float
+    entropy: Entropy
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveView:
+    """The reports of all columns to which noise was added, with NaN for a missing value."""
+
+    reports: Mapping[str, Floats]
+    mechanisms: Mapping[str, NumberMechanism]

@@ -3,54 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from veilml.audit.attacks.solvers.margins import split_margins, standardised_rows
-from veilml.audit.attacks.solvers.percentiles import ranks
-from veilml.audit.attacks.views import RaspView
-from veilml.audit.clock import Clock
-from veilml.audit.scoring.truth import Labelled, Truth
-from veilml.audit.targets.model import view_of_job
-from veilml.core.arrays import Ints
-from veilml.core.errors import VeilError
-from veilml.outsource.key import AnyKey, BoostKey
-from veilml.provider.methods.kinds import AnyJob
-from veilml.provider.methods.svm.messages import SvmJob
+from veilml.audit.scoring.truth import Labeled
+from veilml.core.arrays import Floats, Ints
 
 
-def job_order(job: AnyJob, truth: Truth, key: AnyKey | None) -> Ints | None:
-    table, width = truth.table, job.rows.shape[1]
-    width -= job.kernel.lifted_width(0) if isinstance(job, SvmJob) else 2
-    if table.rows.shape != (len(job.rows), width):
-        raise VeilError(
-            f"The job has {len(job.rows):,} rows of {width:,} features, but the table gives "
-            f"{len(table):,} of {table.rows.shape[1]:,}. Pass the table that was masked, with the "
-            "job's key (--key) or the options that `veilml mask` got."
-        )
-    view, sent, true = view_of_job(job, truth.codebook), job.rows, table.rows
-    if isinstance(view, RaspView) and view.order_preserving:
-        sent, true = ranks(standardised_rows(view, Clock.of(1e9))), ranks(true)
-    elif isinstance(view, RaspView):
-        sent = split_margins(view)[0]
-    # Matching also serves a table whose rows were sorted anew since.
-    matched = match_rows(Labelled(sent, job.labels), Labelled(true, table.labels), view.is_gaussian)
-    if matched is None and key and _follows_key(job, key, table):
-        return key.order
-    return matched
+def unmasked_and_true(sent: Labeled, mask: Floats, true_rows: Floats) -> tuple[Floats, Floats]:
+    """A job's rows without their linear mask, and the true rows less their class's mean."""
+    true = pd.DataFrame(true_rows)
+    centered = (true - true.groupby(sent.labels).transform("mean")).to_numpy()
+    return np.linalg.solve(mask, sent.rows.T).T[:, : centered.shape[1]], centered
 
 
-def _follows_key(job: AnyJob, key: AnyKey, table: Labelled) -> bool:
-    """Whether the unmasked rows rise and fall with the table's, within each class."""
-    if (table.labels[key.order] != job.labels).any():
-        return False
-    true = pd.DataFrame(table.rows[key.order])
-    true = (true - true.groupby(job.labels).transform("mean")).to_numpy()
-    sent = np.linalg.solve(key.mask, job.rows.T).T[:, : true.shape[1]]
-    if isinstance(key, BoostKey):  # It standardises the columns, and may bend them.
-        sent, true = (side / (side.std(axis=0) + 1e-9) for side in (sent, true))
-        return bool(np.vdot(sent, true) > 4 * np.sqrt(true.size))
-    return bool(np.vdot(sent, true) > 0.5 * np.vdot(true, true))
-
-
-def match_rows(masked: Labelled, table: Labelled, is_gaussian: bool) -> Ints | None:
+def match_rows(masked: Labeled, table: Labeled, is_gaussian: bool) -> Ints | None:
     """A job's order without its key. None if the job has noise, or is of another table.
 
     The masked columns span the true ones, so each row keeps its leverage in that span.
@@ -59,7 +23,8 @@ def match_rows(masked: Labelled, table: Labelled, is_gaussian: bool) -> Ints | N
     lifted = np.column_stack([rows, np.vecdot(rows, rows)]) if is_gaussian else rows
     if len(masked) != len(table):
         return None
-    ranks, bases = [], []
+    ranks = []
+    bases = []
     for values, labels in ((masked.rows, masked.labels), (lifted, table.labels)):
         basis, sizes, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
         basis = basis[:, sizes > 1e-9 * sizes[0]]
@@ -68,9 +33,9 @@ def match_rows(masked: Labelled, table: Labelled, is_gaussian: bool) -> Ints | N
         ranks.append(np.lexsort([marks, labels]))
         bases.append(basis)
     order = ranks[1][np.argsort(ranks[0])]
-    ours, theirs = bases[1][order], bases[0]
-    # With as many columns as rows, any order would fit.
-    fits = np.linalg.norm(ours - theirs @ (theirs.T @ ours)) < 1e-5 and theirs.shape[1] + 2 < len(
-        table
-    )
+    true_basis = bases[1][order]
+    masked_basis = bases[0]
+    if masked_basis.shape[1] + 2 >= len(table):  # With as many columns as rows, any order fits.
+        return None
+    fits = np.linalg.norm(true_basis - masked_basis @ (masked_basis.T @ true_basis)) < 1e-5
     return order if fits and (masked.labels == table.labels[order]).all() else None

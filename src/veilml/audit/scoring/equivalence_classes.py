@@ -1,90 +1,98 @@
-"""What a published table's classes give to a reader who knows which class a person is in.
+"""Scoring the attacks on a published table's equivalence classes.
 
 These are counts, not samples, so one row is a leak. Guessing is a reader who does not know the
 class. The control is people outside the table, of whom no row tells anything for certain.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from veilml.audit.attacks.attack import (
+    GIVEN,
+    NO_ROWS,
+    Attack,
+    ClassesByColumn,
+    DoesNotApply,
+    EquivalenceClasses,
+    Identifiers,
+)
+from veilml.audit.attacks.views import TableView
+from veilml.audit.clock import Clock
 from veilml.audit.findings import Finding, Rate
-from veilml.audit.scoring.headcount import Headcount
+from veilml.audit.scoring.headcount import Headcount, KnownPeople
 from veilml.core.arrays import Ints
-from veilml.publish.anonymity.groups import classes_of
 from veilml.publish.config import Roles
 from veilml.publish.disclosure.derived_columns import Formula, FormulaFinder, Hidden, read_clue
 from veilml.publish.disclosure.exposure import list_some
-from veilml.publish.disclosure.singling_out import LEAST_ROWS, find_singling
+from veilml.publish.disclosure.singling_out import find_singling
 from veilml.tables.parsing.domain import Domain, DomainReader
 from veilml.tables.parsing.text import positions
 
-_GIVEN = "the table, and a person's quasi-identifiers"
 
+@dataclass(frozen=True, eq=False)
+class TableTrials:
+    view: TableView
+    original: DomainReader
+    # The k that the table's guarantee claims.
+    k: int | None
+    # With a group: the person of each original row, and how to count a class's size in people.
+    people: Ints | None
+    headcount: Headcount | None
 
-def class_findings(
-    published: DomainReader,
-    original: DomainReader,
-    roles: Roles,
-    k: int | None,
-    headcount: Headcount | None,
-) -> Iterator[Finding]:
-    """With `headcount`, a class's size is its number of people."""
-    n_rows, clues = len(published.table), dict(_given_away(published, original, roles))
+    def findings(self, attack: Attack, clock: Clock) -> Iterator[Finding]:
+        blank = Finding(attack.name, attack.title, GIVEN[attack.knows], 0, advice=attack.advice)
+        try:
+            answer = attack.run(self.view, NO_ROWS, clock)
+        except DoesNotApply as reason:
+            yield replace(blank, note=f"It did not apply. {reason}")
+            return
+        match answer:
+            case EquivalenceClasses(classes, is_claimed=True):
+                blank = replace(blank, advice=self._advice_on_k(blank.advice))
+                yield _reidentified(blank, classes, max(self.k or 0, 2), self.headcount)
+            case EquivalenceClasses(classes, is_claimed=False):
+                yield _reidentified(blank, classes, 2, None)
+            case ClassesByColumn(by_column):
+                for name, classes in by_column.items():
+                    column = self.view.published.read(name, "category")
+                    yield _disclosed(blank, name, classes, column)
+            case Identifiers(names):
+                yield from self._singled_out(blank, names)
+            case _:
+                raise TypeError(f"The answer of {attack.name} cannot be scored against a table.")
 
-    def classes(names: Sequence[str]) -> Ints:
-        columns = [*(published.read(name, "category").codes for name in names), *clues.values()]
-        return classes_of(((own, int(own.max()) + 1) for own in columns), n_rows)[0]
+    def _advice_on_k(self, usual: str) -> str:
+        if clues := self.view.clues:
+            return f"Drop or generalize what discloses a quasi-identifier: {', '.join(clues)}."
+        return "Publish with `group`, or with a higher `k`." if self.headcount else usual
 
-    advice = "Publish with a higher --k."
-    if headcount:
-        advice = "Publish with --group, or with a higher --k."
-    if clues:
-        advice = f"Drop or generalise what gives a quasi-identifier away: {', '.join(clues)}."
-    blank = Finding("reidentification", "A person's row", _GIVEN, 0, advice=advice)
-    yield _reidentified(blank, classes(roles.quasi), max(k or 0, 2), headcount)
-    title, advice = "A person's sensitive value", "Publish with --sensitive, and --l or --t."
-    blank = Finding("attribute_disclosure", title, _GIVEN, 0, advice=advice)
-    targets = [name for name in roles.sensitive if name not in roles.perturbed]
-    for name in targets:
-        others = [other for other in roles.quasi if other != name]
-        yield _disclosed(blank, name, classes(others), published.read(name, "category"))
-    if not targets:
-        yield replace(blank, note="It did not apply. Name a column with --sensitive.")
-    if rest := [name for name in roles.unchanged if name not in roles.sensitive]:
-        given = (
-            "the table, and all that it holds of a person but the sensitive and perturbed columns"
+    def _singled_out(self, blank: Finding, names: Sequence[str]) -> Iterator[Finding]:
+        """By those of the columns that single out most rows, alone or in pairs."""
+        reader = self.view.published
+        people = self.people
+        if isinstance(self.headcount, KnownPeople):
+            people = self.headcount.people
+        elif people is not None:
+            # The original has the same cells in these columns, and says whose they are.
+            reader = self.original
+            names = [spelled for name in names if (spelled := reader.table.find(name))]
+        if not names:
+            return
+        found = find_singling(reader, names, people)
+        is_alone = np.zeros(len(reader.table), bool)
+        for singling in found:
+            is_alone |= singling.is_alone
+        columns = dict.fromkeys(name for singling in found for name in singling.names)
+        finding = replace(
+            blank,
+            measure="rows singled out by a column, or a pair, that singles out most rows",
+            note=f"Singled out by {list_some(found)}." if found else "",
+            advice=blank.advice.format(columns=", ".join(columns)),
         )
-        advice = "If a reader could know an unchanged column, pass it to --quasi or --drop."
-        blank = Finding("linkage", "A person's row, by all columns", given, 0, advice=advice)
-        yield _reidentified(blank, classes([*roles.quasi, *rest]), 2, None)
-
-
-def singling_findings(
-    reader: DomainReader, names: Sequence[str], people: Ints | None
-) -> Iterator[Finding]:
-    """The unchanged columns `names` that single out most rows, alone or in pairs."""
-    n_rows = len(reader.table)
-    if not names or n_rows < LEAST_ROWS:
-        return
-    found = find_singling(reader, names, people)
-    is_alone = np.zeros(n_rows, bool)
-    for singling in found:
-        is_alone |= singling.is_alone
-    columns = dict.fromkeys(name for singling in found for name in singling.names)
-    finding = Finding(
-        "singling_out",
-        "A person's row, by one or two columns",
-        "the table, and a person's values in one or two unchanged columns",
-        0,
-        measure="rows singled out by a column, or a pair, that singles out most rows",
-        note=f"Singled out by {list_some(found)}." if found else "",
-        advice=f"Pass what singles out rows to --drop or --quasi: {', '.join(columns)}. Pass what "
-        "no reader could know of a person to --sensitive.",
-    )
-    yield _counted(finding, int(is_alone.sum()), 0, n_rows)
+        yield _counted(finding, int(is_alone.sum()), 0, len(is_alone))
 
 
 def _reidentified(blank: Finding, classes: Ints, k: int, headcount: Headcount | None) -> Finding:
@@ -106,7 +114,7 @@ def _reidentified(blank: Finding, classes: Ints, k: int, headcount: Headcount | 
     if (fewest < most).any():
         note += (
             f" The risk may be higher: the people of {np.sum(fewest < most):,} class(es) could not "
-            "be counted from their labels. Pass the key that `veilml publish --key` wrote."
+            "be counted from their labels. Pass the `key` that the table was published with."
         )
     is_undecided = bool(((fewest < k) & (most >= k)).any())
     finding = replace(blank, measure=measure, risk=risk, note=note, cut_short=is_undecided)
@@ -140,7 +148,7 @@ def _counted(finding: Finding, hits: int, guessed: int, n_rows: int) -> Finding:
     return replace(finding, **rates, rows_recovered=hits, p_value=float(not hits))  # type: ignore[arg-type]
 
 
-def _given_away(
+def disclosed_quasi_identifiers(
     published: DomainReader, original: DomainReader, roles: Roles
 ) -> Iterator[tuple[str, Ints]]:
     """For each published row, the true quasi-identifier that unchanged columns tell."""

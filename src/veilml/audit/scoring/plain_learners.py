@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from veilml.audit.attacks.attack import Given
-from veilml.audit.attacks.solvers.margins import standardised_rows
+from veilml.audit.attacks.solvers.margins import standardized_rows
 from veilml.audit.attacks.views import RaspView
 from veilml.audit.clock import Clock
 from veilml.audit.findings import Finding, Rate
@@ -33,15 +33,17 @@ class PlainQueries:
         points = np.column_stack([rows, np.ones(len(rows))])
         if view.base == "linear":
             return cls((np.linalg.pinv(points, 1e-10) @ margins).T, points, np.arange(2))
-        found = standardised_rows(view, Clock.of(1e9))[some]
+        found = standardized_rows(view, Clock.of(1e9))[some]
         names = correlations(found, rows).argmax(axis=1)
         columns = names[correlations(margins, found).argmax(axis=1)]
-        own, values = rows[:, columns], np.zeros((len(columns), points.shape[1]))
-        centred = own - own.mean(axis=0)
-        slopes = (centred * margins).sum(axis=0) / (np.square(centred).sum(axis=0) + 1e-300)
-        cuts = own.mean(axis=0) - margins.mean(axis=0) / (slopes + 1e-300)  # Where it crosses zero.
+        cells = rows[:, columns]
+        values = np.zeros((len(columns), points.shape[1]))
+        centered = cells - cells.mean(axis=0)
+        slopes = (centered * margins).sum(axis=0) / (np.square(centered).sum(axis=0) + 1e-300)
+        # Where each margin crosses zero.
+        cuts = cells.mean(axis=0) - margins.mean(axis=0) / (slopes + 1e-300)
         values[np.arange(len(columns)), columns], values[:, -1] = 1, -cuts
-        richest = max(np.unique(columns), key=lambda at: len(np.unique(rows[:, at])))
+        richest = max(np.unique(columns), key=lambda column: len(np.unique(rows[:, column])))
         on_it = np.flatnonzero(columns == richest)
         return cls(values, points, on_it[[cuts[on_it].argmin(), cuts[on_it].argmax()]])
 

@@ -17,18 +17,21 @@ from veilml.audit.scoring.truth import Truth
 from veilml.core.arrays import Bools, Floats, Ints
 from veilml.learn.clusters import nearest
 
-EXACT, NEAR, FALSE_POSITIVES = 5e-4, 0.05, 0.01
+EXACT = 5e-4
+NEAR = 0.05
+FALSE_POSITIVES = 0.01
 _MEASURES = {
     EXACT: "rows with every cell within 0.05% of its column's range",
     NEAR: "rows with every cell within 5% of its column's range",
 }
-_SINGLED_OUT = "rows whose recovery is nearer to them than to any other row"
-_BASELINE_TRIALS, _EXAMPLES = 4000, 5
+_SINGLED_OUT = "rows whose reconstruction is nearer to them than to any other row"
+_BASELINE_TRIALS = 4000
+_EXAMPLES = 5
 _Hit: TypeAlias = Callable[[Floats, Floats], Bools]
 
 
 def luck(attack: Rate, baseline: Rate) -> float:
-    """Fisher's exact test: the chance of so many hits, were the two rates equal."""
+    """Fisher's exact test: the probability of so many hits, were the two rates equal."""
     total, hits = attack.trials + baseline.trials, attack.hits + baseline.hits
     return float(hypergeom.sf(attack.hits - 1, total, hits, attack.trials))
 
@@ -99,18 +102,18 @@ class Scorer:
         def baseline(groups: Ints) -> Rate:
             shuffles = (np.lexsort([self.rng.random(len(groups)), groups]) for _ in range(repeats))
             back = np.argsort(np.argsort(groups, kind="stable"))
-            hits = sum((matches(each[back]) > 0.9).any(axis=1).sum() for each in shuffles)
+            hits = sum((matches(shuffle[back]) > 0.9).any(axis=1).sum() for shuffle in shuffles)
             return Rate.of(hits, repeats * len(places))
 
         repeats, fits = max(10, 500 // len(places)), matches(np.arange(len(labels)))
         found = np.flatnonzero((fits > 0.9).any(axis=1))
         right = np.full(len(order), bool(len(found)))
-        for at in found:
-            same = marks[:, fits[at].argmax()] == true[:, at]
+        for index in found:
+            same = marks[:, fits[index].argmax()] == true[:, index]
             right &= same if same.mean() > 0.5 else ~same
         sources = truth.sources
-        read = list(dict.fromkeys(sources[at] for at in places[found]))
-        names = ", ".join(read[:8]) + ", …" * (len(read) > 8)
+        read = list(dict.fromkeys(sources[index] for index in places[found]))
+        names = ", ".join(read[:8]) + (", …" if len(read) > 8 else "")
         rates = Rate.of(len(found), len(places)), baseline(0 * labels), baseline(labels)
         finding = self.filled("yes/no columns read with a correlation above 0.9", *rates)
         return replace(
@@ -133,8 +136,8 @@ class Scorer:
             )
             # The threshold is itself an outsider's score, which counts against the attack.
             fair = Rate.of(int(FALSE_POSITIVES * len(outside)) + 1, len(outside))
-            chance = max(luck(attack, fair), luck(attack, guessing))
-            findings.append(replace(finding, p_value=min(1.0, scores.shape[1] * chance)))
+            p_value = max(luck(attack, fair), luck(attack, guessing))
+            findings.append(replace(finding, p_value=min(1.0, scores.shape[1] * p_value)))
         return min(findings, key=lambda finding: (_p(finding), -finding.rows_recovered))
 
     def _loose(
@@ -165,17 +168,17 @@ class Scorer:
             _gaps(drawn[:_BASELINE_TRIALS], rows, tolerance)[:, 0],
             _gaps(rows[picked[:_BASELINE_TRIALS]], rows, tolerance, 2)[:, 1],
         )
-        chance = max(
+        p_value = max(
             luck(Rate.of(good, count), Rate.of(np.sum(g <= tolerance), len(g))) for g in lucky
         )
         if truth.holdout and control.hits and hit.mean() <= control.high:
-            chance = 1.0
+            p_value = 1.0
         shown = hit.nonzero()[0][:_EXAMPLES]
         pairs = (
             truth.table.rows[targets][shown],
             guesses[nearest(rows[shown], ours) if len(shown) else shown],
         )
-        return replace(finding, p_value=chance, examples=self._examples(*pairs)), good
+        return replace(finding, p_value=p_value, examples=self._examples(*pairs)), good
 
     def _aimed(
         self, guesses: Floats, aims: Ints, columns: Ints, hit: _Hit, measure: str
@@ -186,10 +189,11 @@ class Scorer:
         partners = np.empty((len(again), len(columns)))
         for label in np.unique(table.labels[aims]):  # Class for class, since a job shows the class.
             pool = holdout if holdout and (holdout.labels == label).any() else table
-            places, own = np.flatnonzero(pool.labels == label), table.labels[aims[again]] == label
-            picks = self.rng.integers(len(places), size=own.sum())
-            picks += (places[picks] == aims[again[own]]) & (pool is table)
-            partners[own] = self._scaled(pool.rows[places[picks % len(places)]], columns)
+            places = np.flatnonzero(pool.labels == label)
+            in_class = table.labels[aims[again]] == label
+            picks = self.rng.integers(len(places), size=in_class.sum())
+            picks += (places[picks] == aims[again[in_class]]) & (pool is table)
+            partners[in_class] = self._scaled(pool.rows[places[picks % len(places)]], columns)
         pairs = (
             (guesses, targets),
             (self._drawn(len(again), columns), targets[again]),
@@ -198,9 +202,9 @@ class Scorer:
         return self.filled(measure, *(Rate.of(hit(*pair).sum(), len(pair[0])) for pair in pairs))
 
     def filled(self, measure: str, attack: Rate, guessing: Rate, control: Rate) -> Finding:
-        chance = max(luck(attack, guessing), luck(attack, control))
+        p_value = max(luck(attack, guessing), luck(attack, control))
         finding = replace(self.finding, attack=attack, guessing=guessing, control=control)
-        return replace(finding, measure=measure, rows_recovered=attack.hits, p_value=chance)
+        return replace(finding, measure=measure, rows_recovered=attack.hits, p_value=p_value)
 
     def _usable(self, guesses: Floats) -> tuple[Floats, Ints]:
         """The guesses, and the features that vary and of which they say anything."""
@@ -244,5 +248,5 @@ def correlations(ours: Floats, theirs: Floats) -> Floats:
 
 
 def _standard(marks: Bools | Floats) -> Floats:
-    centred = marks - marks.mean(axis=0)
-    return np.asarray(centred / (np.linalg.norm(centred, axis=0) + 1e-300))
+    centered = marks - marks.mean(axis=0)
+    return np.asarray(centered / (np.linalg.norm(centered, axis=0) + 1e-300))

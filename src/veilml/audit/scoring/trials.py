@@ -1,4 +1,4 @@
-"""Running one recovery: hand it what its adversary knows, and pass its answer to scoring."""
+"""Running one attack: hand it what its adversary knows, and pass its answer to scoring."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from veilml.audit.attacks.attack import (
+    GIVEN,
     Answer,
     Attack,
     Columns,
@@ -25,17 +26,31 @@ from veilml.audit.clock import Clock, OutOfTime
 from veilml.audit.findings import Finding
 from veilml.audit.scoring.plain_learners import PlainQueries
 from veilml.audit.scoring.scores import Scorer, correlations
-from veilml.audit.scoring.truth import Labelled, Truth
+from veilml.audit.scoring.truth import Labeled, Truth
 from veilml.core.arrays import Floats, Ints
 
-_TARGETS, _LEAST_TARGETS = 40, 10
-_MOST_CANDIDATES, _LEAST_OUTSIDERS, _DECOYS = 4000, 20, 100
-_OUT_OF_TIME = "It ran out of time. Allow more with seconds (--seconds)."
-UNMATCHED = (
-    "The job's rows could not be matched to the table's, so this was not scored in full. If the "
-    "job has noise, pass its key (--key), and the table in the order that it was masked in. "
-    "Otherwise this is not the table that was masked."
-)
+_TARGETS = 40
+_LEAST_TARGETS = 10
+_MOST_CANDIDATES = 4000
+_LEAST_OUTSIDERS = 20
+_DECOYS = 100
+_OUT_OF_TIME = "It ran out of time. Allow more with `seconds`."
+
+
+@dataclass(frozen=True)
+class Wording:
+    """The words of a finding that depend on what is audited. The defaults are a job's."""
+
+    # The field {subject} of an attack's title.
+    subject: str = "The table"
+    # The note for when the masked rows cannot be matched to the true ones.
+    unmatched: str = (
+        "The job's rows could not be matched to the table's, so this was not scored in full. If "
+        "the job has noise, pass its key (`key`), and the table in the order that it was masked "
+        "in. Otherwise this is not the table that was masked."
+    )
+    # It replaces each attack's own advice.
+    advice: str | None = None
 
 
 class _NotScored(Exception):
@@ -48,20 +63,21 @@ class Trials:
     truth: Truth
     known_rows: int
     rng: np.random.Generator
+    wording: Wording = Wording()
 
-    def findings(self, recovery: Attack, clock: Clock) -> Iterator[Finding]:
-        counts, shuffled = self._counts(recovery.knows), self.rng.permutation(len(self.truth.table))
-        for at, count in enumerate(counts):
-            given = _GIVEN[recovery.knows].format(count)
-            blank = Finding(recovery.name, recovery.title, given, count, advice=recovery.advice)
-            if recovery.knows is Knowledge.SOME_QUERIES:
-                blank = replace(blank, title=recovery.title.format(count), known_rows=0)
-            trial = _Trial(
-                self,
-                recovery,
-                Scorer(self.truth, blank, self.rng),
-                clock.part(1 / min(3, len(counts) - at)),
+    def findings(self, attack: Attack, clock: Clock) -> Iterator[Finding]:
+        counts = self._counts(attack.knows)
+        shuffled = self.rng.permutation(len(self.truth.table))
+        for index, count in enumerate(counts):
+            blank = Finding(
+                attack.name,
+                attack.title.format(subject=self.wording.subject, count=count),
+                GIVEN[attack.knows].format(count=count),
+                known_rows=0 if attack.knows is Knowledge.SOME_QUERIES else count,
+                advice=self.wording.advice or attack.advice,
             )
+            time_allowed = clock.part(1 / min(3, len(counts) - index))
+            trial = _Trial(self, attack, Scorer(self.truth, blank, self.rng), time_allowed)
             try:
                 yield trial.run(shuffled[:count], count)
             except DoesNotApply as reason:
@@ -69,7 +85,7 @@ class Trials:
             except OutOfTime:
                 yield replace(blank, cut_short=True, note=_OUT_OF_TIME)
             except _NotScored:
-                yield replace(blank, cut_short=True, note=UNMATCHED)
+                yield replace(blank, cut_short=True, note=self.wording.unmatched)
             except np.linalg.LinAlgError:
                 yield replace(blank, cut_short=True, note="Its arithmetic broke down on this file.")
 
@@ -92,30 +108,15 @@ class Trials:
         }[knows]
 
 
-_GIVEN = {
-    Knowledge.NOTHING: "the file",
-    Knowledge.THE_ROW_IN_QUESTION: "the file, the row in question, and rows of outsiders",
-    Knowledge.SOME_ROWS: "the file and {:,} true rows",
-    Knowledge.SOME_ROWS_AND_THEIR_PLACES: "the file, {:,} true rows, and their places in it",
-    Knowledge.ALL_OTHER_ROWS: "the file and all {:,} other rows",
-    Knowledge.A_LIST: "the file, and a list that holds all {:,} rows among others",
-    Knowledge.THE_PERCENTILES: "the file, and each column's percentiles",
-    Knowledge.WHICH_COLUMN_IS_WHICH: (
-        "the file, each column's percentiles, and which column is which"
-    ),
-    Knowledge.SOME_QUERIES: "the file, and {:,} of its queries in plain form",
-}
-
-
 @dataclass(frozen=True, eq=False)
 class _Trial:
     trials: Trials
-    recovery: Attack
+    attack: Attack
     scorer: Scorer
     clock: Clock
 
     def run(self, known: Ints, count: int) -> Finding:
-        match self.recovery.knows:
+        match self.attack.knows:
             case Knowledge.THE_ROW_IN_QUESTION:
                 return self._one_by_one()
             case Knowledge.A_LIST:
@@ -125,7 +126,7 @@ class _Trial:
             case Knowledge.SOME_QUERIES:
                 return self._from_queries(count)
         given = _given(self.scorer.truth.table, known)
-        if self.recovery.knows is Knowledge.SOME_ROWS_AND_THEIR_PLACES:
+        if self.attack.knows is Knowledge.SOME_ROWS_AND_THEIR_PLACES:
             given = replace(given, places=np.argsort(self._order())[known])
         match self._ask(given):
             case Rows() as rows:
@@ -136,11 +137,11 @@ class _Trial:
                 return self._unnamed(columns)
             case Columns(values):
                 return self.scorer.columns(values, self._order())
-        raise TypeError("Suspicions need candidates.")
+        raise TypeError(f"The answer of {self.attack.name} cannot be scored against rows.")
 
     def _ask(self, given: Given) -> Answer:
         self.clock.check()
-        return self.recovery.run(self.trials.view, given, self.clock)
+        return self.attack.run(self.trials.view, given, self.clock)
 
     def _suspect(self, given: Given) -> Floats:
         answer = self._ask(given)
@@ -160,17 +161,15 @@ class _Trial:
             return self.scorer.aimed_rows(answer.values[asked], truth.order[asked])
         finding = self.scorer.loose_rows(answer.values, unknown)
         if answer.in_job_order:
-            return replace(finding, cut_short=True, note=UNMATCHED)
+            return replace(finding, cut_short=True, note=self.trials.wording.unmatched)
         doubt = answer.doubt if answer.finished else _OUT_OF_TIME
         return replace(finding, cut_short=bool(doubt), note=doubt)
 
     def _shape(self, shape: Shape) -> Finding:
         """Each half is moved onto the table by the motion that suits the other half."""
         order = self._order()
-        true, moved = (
-            self.scorer.truth.table.rows[order],
-            np.empty(self.scorer.truth.table.rows.shape),
-        )
+        true = self.scorer.truth.table.rows[order]
+        moved = np.empty(true.shape)
         halves = np.arange(0, len(order), 2), np.arange(1, len(order), 2)
         for fitted, scored in (halves, halves[::-1]):
             if shape.rigid:
@@ -185,7 +184,8 @@ class _Trial:
         freedom = (
             "a rotation and a shift" if shape.rigid else "one linear map (Mahalanobis distances)"
         )
-        freedom += ", once its columns are standardised" * bool(np.ndim(shape.units))
+        if np.ndim(shape.units):
+            freedom += ", once its columns are standardized"
         note = f"The adversary has the table up to {freedom}, and so not yet its values."
         return replace(
             self.scorer.aimed_rows(moved, order), note=note, examples=(), gives_values=False
@@ -212,16 +212,18 @@ class _Trial:
 
     def _one_by_one(self) -> Finding:
         """Each half of the holdout is once the adversary's sample, and once the control."""
-        truth, rng = self.scorer.truth, self.scorer.rng
+        truth = self.scorer.truth
+        rng = self.scorer.rng
         if truth.holdout is None or len(truth.holdout) < _LEAST_OUTSIDERS:
             raise DoesNotApply(
-                f"It needs a holdout (--holdout) of {_LEAST_OUTSIDERS} rows or more."
+                f"It needs a holdout (`holdout`) of {_LEAST_OUTSIDERS} rows or more."
             )
         members, outsiders = (
             np.array_split(rng.permutation(len(side))[:_MOST_CANDIDATES], 2)
             for side in (truth.table, truth.holdout)
         )
-        scores, inside = [], []
+        scores = []
+        inside = []
         for half in (0, 1):
             given, is_member = self._mixed(
                 _given(truth.table, members[half]), _given(truth.holdout, outsiders[half])
@@ -233,7 +235,8 @@ class _Trial:
         return self.scorer.suspicions(np.vstack(scores), np.concatenate(inside))
 
     def _from_a_list(self) -> Finding:
-        truth, rng = self.scorer.truth, self.scorer.rng
+        truth = self.scorer.truth
+        rng = self.scorer.rng
         table = truth.table
         if truth.holdout and len(truth.holdout) >= _LEAST_OUTSIDERS:
             decoys = _given(truth.holdout, rng.permutation(len(truth.holdout))[:_DECOYS])
@@ -244,7 +247,7 @@ class _Trial:
         return self.scorer.suspicions(self._suspect(given), is_member)
 
     def _mixed(self, members: Given, outsiders: Given) -> tuple[Given, Any]:
-        both = Labelled(
+        both = Labeled(
             np.vstack([members.rows, outsiders.rows]), np.append(members.labels, outsiders.labels)
         )
         shuffled = self.scorer.rng.permutation(len(both))
@@ -255,7 +258,8 @@ class _Trial:
         table, weights = self.scorer.truth.table, self.trials.view.weights
         margins = weights[0].margins(table.rows, table.labels) if weights else np.zeros(len(table))
         pool = np.argsort(margins)[: max(_LEAST_TARGETS, int(np.sum(margins < 1)))]
-        targets, guesses = self.scorer.rng.permutation(pool)[:_TARGETS], list[Floats]()
+        targets = self.scorer.rng.permutation(pool)[:_TARGETS]
+        guesses: list[Floats] = []
         finished = True
         for target in targets:
             try:
@@ -269,10 +273,11 @@ class _Trial:
             finished &= answer.finished
         finding = self.scorer.aimed_rows(np.array(guesses), targets[: len(guesses)])
         note = f"Tried on {len(guesses)} of the {len(pool):,} rows that shape the model most."
-        note += " The table is too large for the full attack." * (not finished)
+        if not finished:
+            note += " The table is too large for the full attack."
         too_few = len(guesses) < min(_LEAST_TARGETS, len(targets))
         return replace(finding, note=note, cut_short=too_few or not finished)
 
 
-def _given(source: Labelled, picks: Ints) -> Given:
+def _given(source: Labeled, picks: Ints) -> Given:
     return Given(source.rows[picks], source.labels[picks])

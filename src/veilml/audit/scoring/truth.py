@@ -11,7 +11,7 @@ from veilml.tables.schema import Number, Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class Labeled:
     rows: Floats
     labels: Ints
 
@@ -21,8 +21,8 @@ class Labelled:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    table: Labelled
-    holdout: Labelled | None
+    table: Labeled
+    holdout: Labeled | None
     titles: list[str]
     schema: Schema | None = None
     # Row i of a job is row order[i] of the table; None if that is not known.
@@ -51,9 +51,11 @@ class Truth:
         """A row of features as the table's cells."""
         if self.schema is None:
             return tuple(f"{value:.5g}" for value in row)
-        cells, at = [], 0
+        cells = []
+        start = 0
         for column in self.schema.columns:
-            part, at = row[at : at + len(column.features)], at + len(column.features)
+            part = row[start : start + len(column.features)]
+            start += len(column.features)
             if isinstance(column, Number):
                 cells.append(f"{column.middle + part[0] / (column.scale or np.inf):.5g}")
             else:

@@ -1,29 +1,29 @@
-"""The owner's table, as the features that the audited file was made from."""
+"""The owner's table, as the features that a model or a job was made from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
 
 from veilml.audit.findings import Rate
-from veilml.audit.scoring.alignment import job_order
 from veilml.audit.scoring.scores import luck
-from veilml.audit.scoring.truth import Labelled, Truth
-from veilml.audit.targets.model import Subject
-from veilml.core import container
+from veilml.audit.scoring.truth import Labeled, Truth
+from veilml.audit.targets.target import Request, as_pandas, is_path
 from veilml.core.arrays import dense
 from veilml.core.errors import VeilError, check_limit
-from veilml.core.files import PathLike
-from veilml.models.interface import Interface
-from veilml.outsource.key import KEYS, AnyKey
+from veilml.models.interface import Interface, as_veil_error, is_frame
+from veilml.tables.frames import read_table
 from veilml.tables.schema.encode import encode_labels, labelled_rows
-from veilml.tables.schema.file import read_schema
+from veilml.tables.source import with_index_columns
 from veilml.tables.table import Table
 from veilml.tables.training import Roles
 
-MAX_VALUES, MAX_FEATURES, LEAST_ROWS = 50_000_000, 5000, 10
+MAX_VALUES = 50_000_000
+MAX_FEATURES = 5000
+LEAST_ROWS = 10
 _LABEL = "(label)"
 
 
@@ -36,14 +36,15 @@ class Data:
     label: str
 
     @classmethod
-    def of_arrays(cls, X: Any, y: Any, name: str) -> "Data":
-        X = X if hasattr(X, "shape") else np.asarray(X)
-        if len(X.shape) != 2 or y is None or np.size(y) != X.shape[0]:
+    def of_arrays(cls, X: Any, y: Any, name: str) -> Self:
+        X = X if isinstance(X, Table) or hasattr(X, "shape") else np.asarray(X)
+        shape = (len(X), len(X.columns)) if isinstance(X, Table) else X.shape
+        if len(shape) != 2 or y is None or np.size(np.asarray(y)) != shape[0]:
             raise VeilError(f"{name} must be a table of rows, with one label for each.")
         return cls(X, Table.from_frame(pd.DataFrame({_LABEL: np.ravel(y)}), name), _LABEL)
 
     @classmethod
-    def of_table(cls, table: Table, roles: Roles) -> "Data":
+    def of_table(cls, table: Table, roles: Roles) -> Self:
         label = roles.label_in(table)
         table = labelled_rows(table, label, roles.missing)
         return cls(table.without(label), table, label)
@@ -53,45 +54,106 @@ class Data:
         rows = self.rows if isinstance(self.rows, Table) else Table.from_frame(_frame(self.rows))
         return replace(rows, columns=rows.columns | {self.label: self.labels.columns[self.label]})
 
+    def named_as(self, interface: Interface) -> Self:
+        """An array as wide as the schema gets the schema's column names."""
+        if interface.schema is None or isinstance(self.rows, Table | pd.DataFrame):
+            return self
+        if self.rows.shape[1] != len(interface.schema.names):
+            return self
+        return replace(self, rows=_frame(self.rows, interface.schema.names))
+
 
 def _frame(rows: Any, names: list[str] | None = None) -> pd.DataFrame:
     return pd.DataFrame(dense(rows) if scipy.sparse.issparse(rows) else rows, columns=names)
 
 
-def open_key(subject: Subject, path: PathLike | None) -> AnyKey | None:
-    if path is None:
-        return None
-    key = container.read(KEYS, path)
-    if subject.job is None:
-        raise VeilError("A key serves only to score the audit of a masked job. Leave it out.")
-    if key.job_id != subject.job.id:
-        raise VeilError("This is the wrong key: it belongs to another job.")
-    return key
+def read_data(
+    request: Request, interface: Interface | None, steps: Sequence[Any] = (), foreign: Any = None
+) -> tuple[Data, Data | None]:
+    """The table and the holdout, after the `steps` of a pipeline that come before the model.
+
+    `foreign` is the model, if it is another library's.
+    """
+    roles = request.roles
+    if request.y is not None and roles.label is not None and not _is_table(request.holdout):
+        raise VeilError("Pass either `y`, the labels, or `label`, the name of their column.")
+    if roles.label is None and isinstance(getattr(request.y, "name", None), str):
+        roles = replace(roles, label=request.y.name)  # A holdout table has that column too.
+    if interface and (schema := interface.schema):
+        label = roles.label or schema.label
+        roles = replace(roles, label=label, missing=roles.missing + schema.missing)
+    reader = _Reader(
+        request,
+        roles,
+        interface.columns if interface else [],
+        steps,
+        steps[0] if steps else foreign,
+    )
+    table = reader.read(request.X, request.y, "X, y")
+    holdout = request.holdout
+    if holdout is None:
+        return table, None
+    if _is_table(holdout):
+        return table, reader.read(holdout, None, "holdout")
+    if isinstance(holdout, tuple | list) and len(holdout) == 2:
+        return table, reader.read(holdout[0], holdout[1], "holdout")
+    raise VeilError(
+        "`holdout` must be a table with the label column, or a pair (X, y), of rows that were "
+        "not in the data."
+    )
 
 
-def known_interface(
-    subject: Subject, key: AnyKey | None, schema: PathLike | None
-) -> Interface | None:
-    """None for a job whose schema must be learned again."""
-    if schema and (key or subject.interface):
-        raise VeilError("The model or key has its own columns, so the schema is not needed.")
-    if schema:
-        return Interface.of_schema(read_schema(schema))
-    return key.interface if key else subject.interface
+def _is_table(value: Any) -> bool:
+    return is_path(value) or is_frame(value)
 
 
-def read_truth(
-    subject: Subject,
-    interface: Interface | None,
-    data: Data,
-    holdout: Data | None,
-    key: AnyKey | None,
-    roles: Roles,
-) -> Truth:
-    if interface is None:  # As `veilml mask` learned it.
-        interface = Interface.of_schema(replace(roles, label=data.label).learn(data.as_table()))
-    table = _encode(subject, interface, data)
-    control = _encode(subject, interface, holdout) if holdout else None
+@dataclass(frozen=True, eq=False)
+class _Reader:
+    request: Request
+    roles: Roles
+    columns: list[str]
+    steps: Sequence[Any]
+    # The scikit-learn estimator that gets the rows first. None if a veilml model does.
+    first: Any
+
+    def read(self, X: Any, y: Any, name: str) -> Data:
+        if self.first is not None:
+            return self._for_scikit_learn(X, y, name)
+        if y is None and _is_table(X):
+            table = self.request.read(X, [*self.roles.names, *self.columns])
+            return Data.of_table(table, self.roles)
+        if is_path(X):
+            return Data.of_arrays(self.request.read(X, self.columns), y, name)
+        return Data.of_arrays(with_index_columns(as_pandas(X), self.roles.group), y, name)
+
+    def _for_scikit_learn(self, X: Any, y: Any, name: str) -> Data:
+        """Its estimators take a DataFrame with just the columns that they were fitted on."""
+        if is_path(X):
+            X = read_table(X, missing=self.roles.missing, **self.request.options)
+        X = as_pandas(X)
+        if y is None and is_frame(X):
+            X = with_index_columns(X, self.roles.label)
+            table = Table.from_frame(X)
+            data = Data.of_table(table, self.roles)
+            is_feature = [column != data.label for column in table.columns]
+            data = replace(data, rows=X.iloc[data.labels.places - 1, is_feature])
+        else:
+            data = Data.of_arrays(X, y, name)
+        rows = data.rows
+        fitted_on = getattr(self.first, "feature_names_in_", None)
+        if is_frame(rows) and fitted_on is not None:
+            table = Table.from_frame(rows)
+            positions = [list(table.columns).index(table.require(name)) for name in fitted_on]
+            rows = rows.iloc[:, positions].set_axis(fitted_on, axis=1)
+        with as_veil_error():
+            for step in self.steps:
+                rows = step.transform(rows)
+        return replace(data, rows=as_pandas(rows))
+
+
+def read_truth(interface: Interface, data: Data, holdout: Data | None) -> Truth:
+    table = _encode(interface, data)
+    control = _encode(interface, holdout) if holdout else None
     if len(table) < LEAST_ROWS:
         raise VeilError(f"The audit needs a table of {LEAST_ROWS} rows or more.")
     if control:  # LIBSVM files end at the last index that they use.
@@ -102,35 +164,27 @@ def read_truth(
         )
         _check_apart(table, control)
     titles = replace(interface, n_features=table.rows.shape[1]).feature_titles
-    truth = Truth(table, control, titles, interface.schema)
-    return replace(truth, order=job_order(subject.job, truth, key)) if subject.job else truth
+    return Truth(table, control, titles, interface.schema)
 
 
-def _encode(subject: Subject, interface: Interface, data: Data) -> Labelled:
-    rows = subject.prepare(data.rows)
-    schema = interface.schema
-    if (
-        subject.job
-        and schema
-        and not isinstance(rows, Table | pd.DataFrame)
-        and rows.shape[1] == len(schema.names)
-    ):
-        rows = _frame(rows, schema.names)
-    features = interface.features(rows)
-    check_limit("features in an audit", features.shape[1], MAX_FEATURES, "Select columns first.")
-    check_limit(
-        "feature values in an audit", int(np.prod(features.shape)), MAX_VALUES, "Audit a sample."
-    )
-    return Labelled(dense(features), encode_labels(data.labels, data.label, interface.class_names))
+def _encode(interface: Interface, data: Data) -> Labeled:
+    features = interface.features(data.rows)
+    check_size(*features.shape)
+    return Labeled(dense(features), encode_labels(data.labels, data.label, interface.class_names))
 
 
-def _check_apart(table: Labelled, holdout: Labelled) -> None:
+def check_size(n_rows: int, n_features: int) -> None:
+    check_limit("features in an audit", n_features, MAX_FEATURES, "Select columns first.")
+    check_limit("feature values in an audit", n_rows * n_features, MAX_VALUES, "Audit a sample.")
+
+
+def _check_apart(table: Labeled, holdout: Labeled) -> None:
     """A control made of the table's rows would explain every leak away. Some rows recur anyway."""
     both = np.vstack([np.column_stack([side.rows, side.labels]) for side in (table, holdout)])
     kinds = np.unique(both, axis=0, return_inverse=True)[1]
-    own, others = np.split(kinds, [len(table)])
-    shared = Rate.of(np.isin(others, own).sum(), len(others))
-    if luck(shared, Rate.of(np.sum(np.bincount(own)[own] > 1), len(own))) < 1e-4:
+    inside, others = np.split(kinds, [len(table)])
+    shared = Rate.of(np.isin(others, inside).sum(), len(others))
+    if luck(shared, Rate.of(np.sum(np.bincount(inside)[inside] > 1), len(inside))) < 1e-4:
         raise VeilError(
             f"{shared.hits:,} of the holdout's {len(others):,} rows are also in the table. A "
             "holdout must be rows that the file was not made from. Take those out, or give none."

@@ -1,11 +1,22 @@
 """An audit's report, for the terminal."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from veilml.cli.flags import as_flags
 from veilml.cli.output import plain
 
 if TYPE_CHECKING:
-    from veilml.audit.findings import Finding, Rate, Report
+    from veilml import Finding, Rate, Report
+
+
+def with_flags(report: "Report") -> "Report":
+    """The report with flags in place of the Python arguments that its texts name."""
+    findings = [
+        replace(finding, note=as_flags(finding.note), advice=as_flags(finding.advice))
+        for finding in report.findings
+    ]
+    return replace(report, findings=findings, notes=list(map(as_flags, report.notes)))
 
 
 def print_report(report: "Report") -> None:
@@ -19,19 +30,19 @@ def print_report(report: "Report") -> None:
     )
     for column in table.columns[1:]:
         column.no_wrap = True
-    for each in report.findings:
-        rates = map(_spell, (each.attack, each.guessing, each.control))
-        rows = f"{each.rows_recovered:,}" if each.attack else ""
+    for finding in report.findings:
+        rates = map(_spell, (finding.attack, finding.guessing, finding.control))
+        rows = f"{finding.rows_recovered:,}" if finding.attack else ""
         table.add_row(
-            each.title,
-            f"{each.known_rows:,}" + "*" * (not each.counted),
+            finding.title,
+            f"{finding.known_rows:,}" + ("" if finding.counted else "*"),
             rows,
             *rates,
-            each.verdict,
+            finding.verdict,
         )
     Console(markup=False, highlight=False).print(table)
     lines = ["Rates are in percent, with 95% intervals."]
-    if not all(each.counted for each in report.findings):
+    if not all(finding.counted for finding in report.findings):
         lines.append(
             f"* Knows more than {report.known_rows:,} rows, or than the quasi-identifiers, so the "
             "verdict does not count it."
@@ -46,12 +57,13 @@ def print_report(report: "Report") -> None:
         f"Guarantee: {report.guarantee.kind}",
         f"Verdict: {report.verdict}. {report.summary}",
     ]
-    lines += dict.fromkeys(f"- {each.advice}" for each in report.findings if each.advice)
+    lines += dict.fromkeys(f"- {finding.advice}" for finding in report.findings if finding.advice)
     if len(report.remedies) > 1:
-        lines += ["", "Accuracy when trained anew, and the points that each remedy costs:"]
+        lines += ["", "Accuracy when trained anew, and the points that each mitigation costs:"]
         lines += [
-            f"  {each.name:<34}{each.accuracy:>6.1%} +/- {each.margin:<4.1f}{each.cost:>7.1f}"
-            for each in report.remedies
+            f"  {mitigation.name:<34}{mitigation.accuracy:>6.1%} +/- "
+            f"{mitigation.margin:<4.1f}{mitigation.cost:>7.1f}"
+            for mitigation in report.remedies
         ]
     print(*map(plain, lines), sep="\n")
 
@@ -60,10 +72,14 @@ def _remarks(findings: list["Finding"]) -> list[str]:
     """Findings with the same remark share a line."""
     titles: dict[str, dict[str, None]] = {}
     for finding in findings:
-        measure = f"Counts {finding.measure}. " * (finding.verdict == "leaks")
-        known = f" ({finding.known_rows:,} known)" * bool(measure and finding.known_rows)
-        titles.setdefault(f"{measure}{finding.note}".strip(), {})[finding.title + known] = None
-    return [f"{'; '.join(own)}: {text}" for text, own in titles.items() if text]
+        title = finding.title
+        remark = finding.note
+        if finding.verdict == "leaks":
+            remark = f"Counts {finding.measure}. {remark}".strip()
+            if finding.known_rows:
+                title += f" ({finding.known_rows:,} known)"
+        titles.setdefault(remark, {})[title] = None
+    return [f"{'; '.join(alike)}: {text}" for text, alike in titles.items() if text]
 
 
 def _spell(rate: "Rate | None") -> str:

@@ -13,8 +13,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+import veilml
 from veilml.cli.commands.audit import LEAK_EXIT_CODE
-from veilml.core.errors import VeilError
 
 _INTERRUPTED = 130
 _TABLES = ("train.csv", "test.csv")
@@ -72,7 +72,9 @@ def _folder(out: Path | None) -> Iterator[Path]:
             yield Path(scratch)
         return
     if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise VeilError(f"{out} is not an empty folder. Choose a new one, so that nothing is lost.")
+        raise veilml.VeilError(
+            f"{out} is not an empty folder. Choose a new one, so that nothing is lost."
+        )
     out.mkdir(parents=True, exist_ok=True)
     yield out
 
@@ -81,9 +83,6 @@ def _write_tables() -> None:
     from sklearn.datasets import load_breast_cancer
     from sklearn.model_selection import train_test_split
 
-    from veilml.tables.schema import Number, Schema
-    from veilml.tables.schema.file import schema_text
-
     data = load_breast_cancer(as_frame=True)
     table = data.data.assign(diagnosis=data.target_names[data.target])
     train, test = train_test_split(table, test_size=0.3, stratify=data.target, random_state=0)
@@ -91,9 +90,9 @@ def _write_tables() -> None:
         part.to_csv(name, index=False)
     # The table is public, so its bounds are too. Yours must not come from the rows.
     highs = {name: 2.0 ** math.ceil(math.log2(most)) for name, most in data.data.max().items()}
-    columns = tuple(Number(name, 0.0, high, high / 2) for name, high in highs.items())
-    schema = Schema("diagnosis", ("benign", "malignant"), columns, source="declared")
-    Path("declared.toml").write_text(schema_text(schema), "utf-8")
+    bounds = {name: (0.0, high) for name, high in highs.items()}
+    schema = veilml.Schema.declare("diagnosis", classes=["benign", "malignant"], bounds=bounds)
+    schema.save("declared.toml")
     print("# The Wisconsin breast cancer table (Wolberg, Street and Mangasarian):")
     print(f"# {len(train)} patients in train.csv, and {len(test)} held out in test.csv.")
 
@@ -106,7 +105,8 @@ def _token() -> Iterator[None]:
         yield
     finally:
         del os.environ["VEILML_TOKEN"]
-        os.environ.update({} if before is None else {"VEILML_TOKEN": before})
+        if before is not None:
+            os.environ["VEILML_TOKEN"] = before
 
 
 @contextmanager
@@ -117,7 +117,7 @@ def _provider() -> Iterator[Callable[[], str]]:
         _show("A provider starts in another process. Both sides have VEILML_TOKEN.", f"{serve} &")
         line: str = server.stdout.readline() if server.stdout else ""
         if not line:
-            raise VeilError("The demo stopped, because the provider did not start.")
+            raise veilml.VeilError("The demo stopped, because the provider did not start.")
         print(line, end="")
         return line.split()[-1]
 
@@ -142,7 +142,7 @@ def _run(comment: str, command: str) -> None:
     if code == _INTERRUPTED:
         raise Exit(code)
     if code not in (None, LEAK_EXIT_CODE):
-        raise VeilError(f"The demo stopped, because `veilml {command}` failed.")
+        raise veilml.VeilError(f"The demo stopped, because `veilml {command}` failed.")
 
 
 def _show(comment: str, command: str) -> None:

@@ -12,7 +12,8 @@ from veilml.audit.attacks.views import JobView
 from veilml.audit.clock import Clock
 from veilml.core.arrays import Bools, Floats
 
-_MOST_ROWS, _STARTS = 4000, 400
+_MOST_ROWS = 4000
+_STARTS = 400
 
 
 def recover(view: JobView, given: Given, clock: Clock) -> Columns:
@@ -84,5 +85,5 @@ ATTACK = Attack(
     Knowledge.NOTHING,
     recover,
     "The provider can read these columns, and a public count often gives their names. Leave "
-    "sensitive ones out (--drop). Small noise does not hide them.",
+    "sensitive ones out (`drop`). Small noise does not hide them.",
 )

@@ -21,6 +21,6 @@ ATTACK = Attack(
     Knowledge.NOTHING,
     recover,
     "The provider needs the distances for its work, so no mask hides them. Only noise on the rows "
-    "(--noise) blurs them. Use a provider whom you would trust with the table's shape.",
+    "(`noise`) blurs them. Use a provider whom you would trust with the table's shape.",
     effort=2,
 )

@@ -1,15 +1,19 @@
-"""Goal: the whole table. Knows: the job and some rows, but not where in the job they are."""
+"""Known-input attack. Goal: the whole table. Knows: the job and some rows, but not their places."""
 
 import numpy as np
 
 from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, Rows
 from veilml.audit.attacks.solvers.align import align, locate
 from veilml.audit.attacks.solvers.unfold import unfold
-from veilml.audit.attacks.views import JobView
+from veilml.audit.attacks.views import MaskedView, RotatedView
 from veilml.audit.clock import Clock
 
+# In a larger published table, finding rows by their distances alone is slow, and `located_rows`
+# stands for this attack.
+_MOST_PUBLISHED_ROWS = 5000
 
-def recover(view: JobView, given: Given, clock: Clock) -> Rows:
+
+def recover(view: MaskedView, given: Given, clock: Clock) -> Rows:
     if not np.isin(given.labels, view.labels).all():
         raise DoesNotApply("The table has a class that the job lacks.")
     unfolded = unfold(view, clock)
@@ -20,11 +24,12 @@ def recover(view: JobView, given: Given, clock: Clock) -> Rows:
 
 ATTACK = Attack(
     "known_rows",
-    "The table, from some known rows",
-    JobView,
+    "{subject}, from some known rows",
+    MaskedView,
     Knowledge.SOME_ROWS,
     recover,
     "If the provider could know or plant this many rows, train on your own machine, or add noise "
-    "to the rows (--noise) and audit again.",
+    "to the rows (`noise`) and audit again.",
     effort=5,
+    suits=lambda view: not isinstance(view, RotatedView) or len(view.rows) <= _MOST_PUBLISHED_ROWS,
 )

@@ -1,7 +1,7 @@
 """Goal: the plain queries, and so the model. Knows: a RASP job, and some queries in both forms.
 
-This is the attack in section 3.3 of the PerturBoost poster. Masking is linear, so a masked query
-that is a combination of the known ones is the same combination of their plain forms.
+This is the attack in section 3.3 of Guo and Chen's PerturBoost paper. Masking is linear, so a
+masked query that is a combination of the known ones is the same combination of their plain forms.
 """
 
 import numpy as np
@@ -21,10 +21,13 @@ def recover(view: RaspView, given: Given, clock: Clock) -> Queries:
     basis, triangle = np.linalg.qr(view.rows)
     masked, constant = view.landmarks @ triangle.T, basis.sum(axis=0)
     # The stumps of one column tell nothing of another's.
-    groups = np.abs(given.rows[:, :-1]).argmax(axis=1) * (view.base == "stump")
+    groups = np.zeros(len(given.rows), np.int64)
+    if view.base == "stump":
+        groups = np.abs(given.rows[:, :-1]).argmax(axis=1)
     guesses = np.full((len(masked), given.rows.shape[1]), np.nan)
-    for own in (groups == group for group in np.unique(groups)):
-        decoded = _decode(masked, constant, masked[given.places[own]], given.rows[own])
+    for group in np.unique(groups):
+        chosen = groups == group
+        decoded = _decode(masked, constant, masked[given.places[chosen]], given.rows[chosen])
         guesses = np.fmax(guesses, decoded)
     return Queries(guesses)
 
@@ -38,21 +41,21 @@ def _decode(masked: Floats, constant: Floats, known: Floats, plain: Floats) -> F
     (ours,), (spanned,) = _combine(known, constant[None])
     (theirs,), _ = _combine(plain, np.eye(plain.shape[1])[-1:])
     usable = spanned & (np.abs(ours) > 1e-9 * np.abs(ours).max())
-    shares, inside = _combine(known[usable], masked)
-    decoded = shares @ (plain[usable] * (theirs / ours)[usable, None])
+    coefficients, inside = _combine(known[usable], masked)
+    decoded = coefficients @ (plain[usable] * (theirs / ours)[usable, None])
     return np.where(inside[:, None], decoded, np.nan)
 
 
 def _combine(parts: Floats, wholes: Floats) -> tuple[Floats, Bools]:
-    """Each whole's shares of the parts, and whether they make it exactly."""
-    shares = wholes @ np.linalg.pinv(parts)
-    misses = np.linalg.norm(shares @ parts - wholes, axis=1)
-    return shares, misses < 1e-7 * np.linalg.norm(wholes, axis=1)
+    """Each whole's coefficients of the parts, and whether they make it exactly."""
+    coefficients = wholes @ np.linalg.pinv(parts)
+    misses = np.linalg.norm(coefficients @ parts - wholes, axis=1)
+    return coefficients, misses < 1e-7 * np.linalg.norm(wholes, axis=1)
 
 
 ATTACK = Attack(
     "model_enumeration",
-    "The model's queries, from {:,} known ones",
+    "The model's queries, from {count:,} known ones",
     RaspView,
     Knowledge.SOME_QUERIES,
     recover,

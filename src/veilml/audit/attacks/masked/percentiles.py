@@ -11,7 +11,7 @@ from veilml.audit.attacks.attack import Attack, DoesNotApply, Given, Knowledge, 
 from veilml.audit.attacks.solvers.align import padded, rotated
 from veilml.audit.attacks.solvers.percentiles import at_levels, on_grid
 from veilml.audit.attacks.solvers.unfold import unfold
-from veilml.audit.attacks.views import Codebook, JobView
+from veilml.audit.attacks.views import Codebook, MaskedView
 from veilml.audit.clock import Clock
 from veilml.core.arrays import Floats
 
@@ -21,7 +21,7 @@ _MOST_FEATURES = 10
 _STAGES = ((300, 12, 150), (1000, 30, 15), (20_000, 30, 3))
 
 
-def recover(view: JobView, given: Given, clock: Clock) -> Rows:
+def recover(view: MaskedView, given: Given, clock: Clock) -> Rows:
     book, width = view.codebook, len(view.codebook.low)
     if width > _MOST_FEATURES:
         raise DoesNotApply(f"It is for tables of up to {_MOST_FEATURES} features.")
@@ -35,7 +35,7 @@ def recover(view: JobView, given: Given, clock: Clock) -> Rows:
     for n_rows, steps, count in _STAGES:
         target = _sorted_values(min(n_rows, len(points)), book) / units
         tried = [_settle(points[:n_rows], target, turn, steps, clock) for turn in turns[:count]]
-        turns = [turn for _, turn in sorted(tried, key=lambda each: each[0])]
+        turns = [turn for _, turn in sorted(tried, key=lambda outcome: outcome[0])]
     middle = _sorted_values(len(points), book).mean(axis=0)
     rows = on_grid(points @ turns[0] * units + middle, book)
     for _ in range(10):  # Cells that were rounded to the right value pull the others along.
@@ -61,11 +61,11 @@ def _settle(
 
 ATTACK = Attack(
     "percentiles",
-    "The table, from published percentiles",
-    JobView,
+    "{subject}, from published percentiles",
+    MaskedView,
     Knowledge.THE_PERCENTILES,
     recover,
     "With so few columns, public statistics undo the mask, and no true row is needed. Train on "
-    "your own machine, or add noise to the rows (--noise) and audit again.",
+    "your own machine, or add noise to the rows (`noise`) and audit again.",
     effort=0.8,
 )

@@ -14,11 +14,11 @@ def recover(view: RaspView, given: Given, clock: Clock) -> Unnamed:
 
 ATTACK = Attack(
     "stump_columns",
-    "The table, from the stumps",
+    "{subject}, from the stumps",
     RaspView,
     Knowledge.WHICH_COLUMN_IS_WHICH,
     recover,
-    "A stump shows the provider its whole column, and no true row is needed. Use --base linear, "
+    "A stump shows the provider its whole column, and no true row is needed. Use `base='linear'`, "
     "and audit again.",
     effort=0.7,
 )

@@ -20,8 +20,11 @@ from veilml.core.arrays import Floats
 from veilml.learn.taylor.expansion import Expansion
 from veilml.learn.taylor.monomials import count_monomials, monomials
 
-_MOST_WEIGHTS, _ENOUGH_WEIGHTS, _MOST_DOUBTFUL = 20_000, 2000, 400
-_EXACT, _MOST_RETRAINED = 1e-4, 5000
+_MOST_WEIGHTS = 20_000
+_ENOUGH_WEIGHTS = 2000
+_MOST_DOUBTFUL = 400
+_EXACT = 1e-4
+_MOST_RETRAINED = 5000
 _COSTS = np.append(2.0 ** np.arange(-5, 11), [0.1, 10, 100, 1000])
 
 
@@ -91,8 +94,8 @@ class _Known:
         models = (SVC(C=cost, gamma=self.full.gamma, max_iter=100_000) for cost in costs)
 
         def distance(model: Any) -> float:
-            own = self.expansion.moments(model.support_vectors_, model.dual_coef_)
-            return float(np.linalg.norm(own - self.wanted))
+            moments = self.expansion.moments(model.support_vectors_, model.dual_coef_)
+            return float(np.linalg.norm(moments - self.wanted))
 
         return min((model.fit(self.points, self.signs) for model in models), key=distance)
 

@@ -1,4 +1,4 @@
-"""Goal: who was in the table. Knows: the weights, and a list that holds all the table's rows.
+"""Membership inference. Knows: the weights, and a list that holds all the table's rows.
 
 The weights are a combination of the support vectors' features. If they outnumber the list, just
 one combination of the list's features gives them.
@@ -20,19 +20,21 @@ _MOST_WORK = 1e11
 def recover(view: ModelView, given: Given, clock: Clock) -> Suspicions:
     if not view.weights:
         raise DoesNotApply("It needs a Taylor model.")
-    shares, solved = np.zeros(len(given.rows)), False
+    coefficients = np.zeros(len(given.rows))
+    solved = False
     for weights in view.weights:
         clock.check()
         listed = (weights.signs[given.labels] != 0) & weights.covers(given.rows)
-        own = _shares(weights, weights.points(given.rows[listed]))
-        if own is not None:
-            shares[listed], solved = np.maximum(shares[listed], own), True
+        found = _coefficients(weights, weights.points(given.rows[listed]))
+        if found is not None:
+            coefficients[listed] = np.maximum(coefficients[listed], found)
+            solved = True
     if not solved:
         raise DoesNotApply("The list is too long for these weights.")
-    return Suspicions(shares[:, None])
+    return Suspicions(coefficients[:, None])
 
 
-def _shares(weights: Weights, points: Floats) -> Floats | None:
+def _coefficients(weights: Weights, points: Floats) -> Floats | None:
     """How much of the weights each point accounts for; None if that cannot be told."""
     distinct, which = np.unique(points, axis=0, return_inverse=True)
     (count, n), degree = distinct.shape, weights.expansion.degree
@@ -49,11 +51,11 @@ def _shares(weights: Weights, points: Floats) -> Floats | None:
         features[kept] / sizes[kept, None],
         weights.values[:width][kept] / sizes[kept],
     )
-    shares, _, rank, _ = lstsq(features, wanted, cond=1e-11, lapack_driver="gelsy")
+    coefficients, _, rank, _ = lstsq(features, wanted, cond=1e-11, lapack_driver="gelsy")
     if rank < 0.9 * count:
         return None
-    is_exact = np.linalg.norm(features @ shares - wanted) <= 1e-7 * np.linalg.norm(wanted)
-    sizes = np.abs(shares)
+    is_exact = np.linalg.norm(features @ coefficients - wanted) <= 1e-7 * np.linalg.norm(wanted)
+    sizes = np.abs(coefficients)
     return np.asarray((is_exact * sizes * (sizes > 1e-5 * sizes.max()))[which])
 
 

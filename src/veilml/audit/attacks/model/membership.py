@@ -1,4 +1,4 @@
-"""Goal: whether one person was in the table. Knows: their row, and the model's answers."""
+"""Membership inference on one person. Knows: their row, and the model's answers."""
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
@@ -14,8 +14,8 @@ def recover(view: ModelView, given: Given, clock: Clock) -> Suspicions:
     outsiders, margins = given.outsiders, view.margins(given.rows, given.labels)
     # A model is sure of an easy row whether it saw it or not. A second model tells which are easy.
     second = ExtraTreesClassifier(50, min_samples_leaf=2, random_state=0)
-    chances = second.fit(outsiders.rows, outsiders.labels).predict_proba(given.rows)
-    ease = (chances * (second.classes_ == given.labels[:, None])).sum(axis=1)
+    probabilities = second.fit(outsiders.rows, outsiders.labels).predict_proba(given.rows)
+    ease = (probabilities * (second.classes_ == given.labels[:, None])).sum(axis=1)
     usual = view.margins(outsiders.rows, outsiders.labels)
     on_the_margin = -np.abs(margins - 1)  # Where an SVM puts its free support vectors.
     return Suspicions(np.column_stack([margins, _ranks(margins, usual) - ease, on_the_margin]))
@@ -33,6 +33,6 @@ ATTACK = Attack(
     ModelView,
     Knowledge.THE_ROW_IN_QUESTION,
     recover,
-    "The model treats its own rows differently. Regularise it more, or train with differential "
-    "privacy (veilml train --epsilon).",
+    "The model treats its own rows differently. Regularize it more, or train with differential "
+    "privacy (`veilml.train` with `epsilon`).",
 )

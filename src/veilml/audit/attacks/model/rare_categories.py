@@ -52,8 +52,8 @@ def _sums(weights: Weights, book: Codebook) -> Iterator[Floats]:
         yield (one - yes[start : start + 50].cumsum(axis=0)[1:]) @ matrix
     if weights.expansion.degree > 2 and (n + 1) ** 3 <= _MOST_ENTRIES:
         cube = moment_tensor(weights.values, n, 3)
-        for at, mark in enumerate(marks):
-            yield marks[:at] @ (cube @ mark)
+        for index, mark in enumerate(marks):
+            yield marks[:index] @ (cube @ mark)
 
 
 ATTACK = Attack(

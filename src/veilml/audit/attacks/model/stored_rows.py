@@ -12,7 +12,7 @@ def recover(view: ModelView, given: Given, clock: Clock) -> Rows:
         f"The file holds {view.n_held:,} training rows. Any that are not counted here are in other "
         "units or columns, of another table, or so coarse that others share them."
     )
-    return Rows(np.unique(view.stored, axis=0), doubt=doubt * bool(view.n_held))
+    return Rows(np.unique(view.stored, axis=0), doubt=doubt if view.n_held else "")
 
 
 ATTACK = Attack(
@@ -21,7 +21,7 @@ ATTACK = Attack(
     ModelView,
     Knowledge.NOTHING,
     recover,
-    "Do not hand this file out. Convert an SVM with veilml release, or train a model that "
-    "stores no rows with veilml train.",
+    "Do not hand this file out. Convert an SVM with `veilml.convert_svc`, or train a model that "
+    "stores no rows with `veilml.train`.",
     is_attack=False,
 )

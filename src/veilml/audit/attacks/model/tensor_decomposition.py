@@ -15,14 +15,15 @@ _MOST_ENTRIES = 20_000_000
 def recover(view: ModelView, given: Given, clock: Clock) -> Rows:
     if not view.weights:
         raise DoesNotApply("It needs a Taylor model.")
-    found, finished = [], True
-    for at, weights in enumerate(view.weights):
-        # An even share would leave each of many weight vectors too little to finish any.
-        vectors, done = _terms(weights, clock.part(1 / min(3, len(view.weights) - at)))
+    found = []
+    finished = True
+    for index, weights in enumerate(view.weights):
+        # An even split would leave each of many weight vectors too little to finish any.
+        vectors, done = _terms(weights, clock.part(1 / min(3, len(view.weights) - index)))
         found.append(weights.rows(vectors[:, 1:] / vectors[:, :1] / weights.stretch))
         finished &= done
         if clock.is_up:
-            return Rows(np.vstack(found), finished=finished and at + 1 == len(view.weights))
+            return Rows(np.vstack(found), finished=finished and index + 1 == len(view.weights))
     return Rows(np.vstack(found), finished=finished)
 
 
@@ -46,6 +47,6 @@ ATTACK = Attack(
     ModelView,
     Knowledge.NOTHING,
     recover,
-    "Use a lower degree, or train with differential privacy (veilml train --epsilon).",
+    "Use a lower degree, or train with differential privacy (`veilml.train` with `epsilon`).",
     effort=6,
 )

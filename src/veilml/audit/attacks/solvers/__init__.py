@@ -1,1 +1,1 @@
-"""The mathematics that several recoveries share. Arrays in, arrays out."""
+"""The mathematics that several attacks share. Arrays in, arrays out."""

@@ -8,7 +8,9 @@ from veilml.audit.attacks.views import Codebook
 from veilml.audit.clock import Clock
 from veilml.core.arrays import Floats, Ints, blocks
 
-_BEAM, _BEAM_WORK, _WIDE_STEPS = 3000, 4_000_000, 8
+_BEAM = 3000
+_BEAM_WORK = 4_000_000
+_WIDE_STEPS = 8
 
 
 def locate(points: Floats, classes: Ints, known: Floats, labels: Ints, clock: Clock) -> Ints:

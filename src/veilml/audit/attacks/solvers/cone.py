@@ -1,19 +1,19 @@
 """The rows of a Gaussian job up to a rigid motion, from the cone that its landmarks lie on.
 
 Each landmark is at distance 0 from itself, which after the mask reads sᵀQs = 0 for one unknown Q.
-Enough landmarks fix Q but for a factor. Q then gives the products of centred landmarks, and Q⁻¹
-those of centred rows. This holds even where the landmarks leave the span of the rows.
+Enough landmarks fix Q but for a factor. Q then gives the products of centered landmarks, and Q⁻¹
+those of centered rows. This holds even where the landmarks leave the span of the rows.
 """
 
 import numpy as np
 
-from veilml.audit.attacks.views import JobView
+from veilml.audit.attacks.views import MaskedView
 from veilml.core.arrays import Floats
 
 _MOST_UNKNOWNS = 2000
 
 
-def rows_by_cone(view: JobView) -> Floats | None:
+def rows_by_cone(view: MaskedView) -> Floats | None:
     """None if the landmarks do not fix Q."""
     width = view.landmarks.shape[1]
     i, j = np.triu_indices(width)
@@ -35,7 +35,7 @@ def rows_by_cone(view: JobView) -> Floats | None:
 
 
 def _factor(vectors: Floats, form: Floats) -> tuple[Floats, float]:
-    """Points whose products are those of the centred vectors under ±form, and that sign."""
+    """Points whose products are those of the centered vectors under ±form, and that sign."""
     basis, triangle = np.linalg.qr(vectors - vectors.mean(axis=0))
     values, axes = np.linalg.eigh(triangle @ form @ triangle.T)
     sign = float(np.sign(values.sum()))

@@ -1,4 +1,4 @@
-"""Decomposing a symmetric tensor whose rank is not known. It minimises
+"""Decomposing a symmetric tensor whose rank is not known. It minimizes
 
     ‖T − Σᵢ signᵢ · aᵢ^⊗d‖²
 
@@ -16,8 +16,12 @@ from veilml.audit.clock import Clock
 from veilml.core.arrays import Floats
 
 # The squared residual, as a share of ‖T‖², that is only rounding; and one that is nearly so.
-_EXACT, _CLOSE = 3e-15, 1e-5
-_STEPS, _PRODUCTS, _WHITENINGS, _SKETCH = 15, 60, 8, 500
+_EXACT = 3e-15
+_CLOSE = 1e-5
+_STEPS = 15
+_PRODUCTS = 60
+_WHITENINGS = 8
+_SKETCH = 500
 
 
 def decompose(tensor: Floats, clock: Clock, rng: np.random.Generator) -> tuple[Floats, bool]:

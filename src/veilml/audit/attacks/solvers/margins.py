@@ -1,7 +1,7 @@
 """The rows of a RASP job, from its queries alone.
 
-A query Q = a·bᵀ has rank one, so the masked rows times a are its margins, up to a factor. Centred,
-all margins are Z·Wᵀ, for the standardised rows Z and the plain slopes W. That fixes Z up to a
+A query Q = a·bᵀ has rank one, so the masked rows times a are its margins, up to a factor. Centered,
+all margins are Z·Wᵀ, for the standardized rows Z and the plain slopes W. That fixes Z up to a
 linear map, which the slopes' known distribution then settles.
 """
 
@@ -13,14 +13,14 @@ from veilml.core.arrays import Floats
 
 
 def split_margins(view: RaspView) -> tuple[Floats, Floats]:
-    """Whitened rows, and slopes whose products with them are the centred margins."""
+    """Whitened rows, and slopes whose products with them are the centered margins."""
     basis, triangle = np.linalg.qr(view.rows - view.rows.mean(axis=0))
     left, values, right = np.linalg.svd(triangle @ view.landmarks.T, full_matrices=False)
     kept, root = values > 1e-9 * values[0], np.sqrt(len(basis))
     return basis @ left[:, kept] * root, right[kept].T * values[kept] / root
 
 
-def standardised_rows(view: RaspView, clock: Clock) -> Floats:
+def standardized_rows(view: RaspView, clock: Clock) -> Floats:
     """Z up to a rotation. Stumps give its own columns, in some order."""
     points, slopes = split_margins(view)
     slopes = _unit(slopes[np.linalg.norm(slopes, axis=1) > 1e-9])

@@ -22,11 +22,11 @@ def _products(n: int, degree: int) -> Ints:
     """Where each of (1, u) times each monomial of a lower degree is among the monomials."""
     terms = monomials(n, degree)
     # Random tags add up as exponents do, so a product is found by its tag.
-    own = np.random.default_rng(0).integers(1 << 55, size=n)
+    variable_tags = np.random.default_rng(0).integers(1 << 55, size=n)
     (first, rest), tags = terms.factors, np.zeros(terms.count, dtype=np.int64)
     for t in range(1, degree + 1):
         run = slice(count_monomials(n, t - 1) - 1, count_monomials(n, t) - 1)
-        tags[1:][run] = own[first[run]] + tags[rest[run]]
+        tags[1:][run] = variable_tags[first[run]] + tags[rest[run]]
     order = np.argsort(tags)
-    wanted = np.append(0, own)[:, None] + tags[: terms.n_lower]
+    wanted = np.append(0, variable_tags)[:, None] + tags[: terms.n_lower]
     return np.asarray(order[np.searchsorted(tags[order], wanted)].astype(np.int32))

@@ -11,10 +11,10 @@ _MOST_STEPS = 1000
 
 def by_line(columns: Floats, book: Codebook) -> Floats:
     """Each column stretched and shifted, so that its percentiles are nearest to the feature's."""
-    own = percentiles_of(columns)
-    middle, target = own.mean(axis=0), book.percentiles.mean(axis=0)
-    squares = np.square(own - middle).sum(axis=0)
-    slopes = ((own - middle) * (book.percentiles - target)).sum(axis=0) / (squares + 1e-300)
+    observed = percentiles_of(columns)
+    middle, target = observed.mean(axis=0), book.percentiles.mean(axis=0)
+    squares = np.square(observed - middle).sum(axis=0)
+    slopes = ((observed - middle) * (book.percentiles - target)).sum(axis=0) / (squares + 1e-300)
     return np.asarray((columns - middle) * slopes + target)
 
 
@@ -25,7 +25,9 @@ def by_rank(columns: Floats, book: Codebook) -> Floats:
 
 def at_levels(levels: Floats, book: Codebook) -> Floats:
     pairs = zip(levels.T, book.percentiles.T, strict=True)
-    return np.column_stack([np.interp(own, LEVELS, values) for own, values in pairs])
+    return np.column_stack(
+        [np.interp(column_levels, LEVELS, values) for column_levels, values in pairs]
+    )
 
 
 def ranks(columns: Floats) -> Floats:

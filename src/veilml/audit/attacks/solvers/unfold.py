@@ -1,10 +1,10 @@
 """The rows of a masked job, up to a rigid motion, from its rows and landmarks alone.
 
-Their centred products are X·Rᵀ, which fixes X = U·A and R = V·A⁻ᵀ but for the matrix A. Landmarks
+Their centered products are X·Rᵀ, which fixes X = U·A and R = V·A⁻ᵀ but for the matrix A. Landmarks
 are spread as the rows are, so an even split of the product is close. With the Gaussian kernel the
 mean squared distance of each point to the other set then settles A (Schönemann 1970):
 
-    minimise Σᵢ (‖xᵢ‖² − meanⱼ Dᵢⱼ)² + Σⱼ (‖rⱼ‖² − meanᵢ Dᵢⱼ)², up to terms that are affine.
+    minimize Σᵢ (‖xᵢ‖² − meanⱼ Dᵢⱼ)² + Σⱼ (‖rⱼ‖² − meanᵢ Dᵢⱼ)², up to terms that are affine.
 
 That is the way for a table too wide for its landmarks to fix their cone.
 """
@@ -16,8 +16,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from veilml.audit.attacks.solvers.cone import rows_by_cone
-from veilml.audit.attacks.solvers.margins import split_margins, standardised_rows
-from veilml.audit.attacks.views import JobView, RaspView, RotatedView
+from veilml.audit.attacks.solvers.margins import split_margins, standardized_rows
+from veilml.audit.attacks.views import MaskedView, RaspView, RotatedView
 from veilml.audit.clock import Clock
 from veilml.core.arrays import Floats
 
@@ -33,24 +33,24 @@ class Unfolded:
     units: Floats | None = None
 
 
-_done: WeakKeyDictionary[JobView, Unfolded] = WeakKeyDictionary()
+_done: WeakKeyDictionary[MaskedView, Unfolded] = WeakKeyDictionary()
 
 
-def unfold(view: JobView, clock: Clock) -> Unfolded:
-    """Several recoveries need it, so it is kept for as long as the view is."""
+def unfold(view: MaskedView, clock: Clock) -> Unfolded:
+    """Several attacks need it, so it is kept for as long as the view is."""
     if view not in _done:
         _done[view] = _unfold(view, clock)
     return _done[view]
 
 
-def _unfold(view: JobView, clock: Clock) -> Unfolded:
+def _unfold(view: MaskedView, clock: Clock) -> Unfolded:
     if view.is_geometric:
         return Unfolded(view.rows[:, : len(view.codebook.low)], True)
     units = np.where(view.codebook.spread, view.codebook.spread, 1)
     if isinstance(view, RotatedView):
         return Unfolded(view.rows, view.rows.shape[1] == len(units), units)
     if isinstance(view, RaspView):
-        return Unfolded(standardised_rows(view, clock), False, units)
+        return Unfolded(standardized_rows(view, clock), False, units)
     U, V = split_product(view)
     n = U.shape[1]
     solvable = 0 < n * (n + 1) // 2 <= min(_MOST_UNKNOWNS, len(U) + len(V) - 2 * n - 3)
@@ -60,7 +60,7 @@ def _unfold(view: JobView, clock: Clock) -> Unfolded:
     return _settle(view, U, V, clock) if points is None else Unfolded(points, True)
 
 
-def split_product(view: JobView) -> tuple[Floats, Floats]:
+def split_product(view: MaskedView) -> tuple[Floats, Floats]:
     if isinstance(view, RaspView):
         return split_margins(view)
     (left, a), (right, b) = (
@@ -72,15 +72,15 @@ def split_product(view: JobView) -> tuple[Floats, Floats]:
     return left @ u[:, kept] * roots * even, right @ v[kept].T * roots / even
 
 
-def _settle(view: JobView, U: Floats, V: Floats, clock: Clock) -> Unfolded:
+def _settle(view: MaskedView, U: Floats, V: Floats, clock: Clock) -> Unfolded:
     """Damped Gauss–Newton steps, each of which multiplies A by the exponential of a matrix."""
     n = U.shape[1]
     i, j = np.triu_indices(n)
     some = slice(len(i) + 20 * n)
     pairs = (U, view.rows, view.landmarks), (V, view.landmarks, view.rows)
     sides = [
-        (points[some], -2 * own[some] @ other.mean(axis=0), _affine_basis(points[some]))
-        for points, own, other in pairs
+        (points[some], -2 * masked[some] @ other.mean(axis=0), _affine_basis(points[some]))
+        for points, masked, other in pairs
     ]
 
     def misses(A: Floats) -> tuple[list[Floats], Floats]:

@@ -1,7 +1,7 @@
 """Goal: a published table's noisy columns. Knows: each column's percentiles and spread.
 
 What a column's variance has gained is its noise N. With S the published covariance, the best linear
-estimate of a centred row y is (S − N)·S⁻¹·y, which is then rounded to a value that can occur.
+estimate of a centered row y is (S − N)·S⁻¹·y, which is then rounded to a value that can occur.
 """
 
 import numpy as np
@@ -23,7 +23,7 @@ def recover(view: NoisyView, given: Given, clock: Clock) -> Rows:
 
 ATTACK = Attack(
     "denoising",
-    "The table, with its noise filtered",
+    "{subject}, with its noise filtered",
     NoisyView,
     Knowledge.THE_PERCENTILES,
     recover,

@@ -1,6 +1,5 @@
 """Opening a published table for the audit, and working out what was done to each column."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,36 +7,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from veilml.audit.targets.target import Request, is_path
 from veilml.core.arrays import Ints
 from veilml.core.errors import VeilError
-from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
 from veilml.publish.config import Roles
 from veilml.publish.perturbation.key import TableKey, open_table_key
 from veilml.publish.result import Published
 from veilml.publish.statement import Statement
-from veilml.tables.io.formats import parquet
-from veilml.tables.io.read import READ_ONLY_SUFFIXES, Dialect, read_table
-from veilml.tables.io.sidecar import path_beside
+from veilml.tables.frames import as_table
+from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.domain import DomainReader
 from veilml.tables.parsing.text import positions, quote_some
 from veilml.tables.source import columns, reader_of
 from veilml.tables.table import Table
 
-_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *parquet.SUFFIXES, *READ_ONLY_SUFFIXES)
 _NO_CLAIM = Guarantee(
     "none", "whoever reads the table", reveals=("No guarantee came with this table.",)
 )
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user says about the columns. The label stands in for a sensitive one."""
-
-    quasi: tuple[str, ...] = ()
-    sensitive: tuple[str, ...] = ()
-    label: Any = None
-    group: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,29 +39,27 @@ class PublishedTable:
         return self.statement.guarantee if self.statement else _NO_CLAIM
 
 
-def is_table(source: Any) -> bool:
-    if isinstance(source, str | os.PathLike):
-        return str(source).lower().endswith(_SUFFIXES) or path_beside(Path(source)).is_file()
-    return isinstance(source, Published | pd.DataFrame)
-
-
-def open_table(source: Any, key: PathLike | None, dialect: Dialect | None = None) -> PublishedTable:
-    """`dialect` is for a table that another tool wrote."""
+def open_table(source: Any, request: Request) -> PublishedTable:
     if isinstance(source, Published):
-        return PublishedTable(
-            "a table", reader_of(source.table).table, source.statement, source.key
-        )
-    if isinstance(source, pd.DataFrame):
-        name, table, statement = "a table", reader_of(source).table, None
-    else:
-        name, statement = Path(source).name, Statement.beside(Path(source))
-        table = reader_of(read_table(source, None if statement else dialect)).table
-    secret = key and open_table_key(key, statement.table_id if statement else None)
-    return PublishedTable(name, table, statement, secret or None)
+        table = reader_of(source.table).table
+        return PublishedTable("a table", table, source.statement, source.key)
+    name = "a table"
+    statement = None
+    if is_path(source):
+        name = Path(source).name
+        statement = Statement.beside(Path(source))
+    # The reading options are for a table that another tool wrote.
+    table = reader_of(as_table(source, Dialect() if statement else request.dialect)).table
+    key = request.key
+    if is_path(key):
+        key = open_table_key(key, statement.table_id if statement else None)
+    elif key is not None and not isinstance(key, TableKey):
+        raise VeilError("`key` must be the key of a published table, or its path.")
+    return PublishedTable(name, table, statement, key)
 
 
 def roles_of(
-    subject: PublishedTable, published: DomainReader, original: DomainReader, hints: Hints
+    subject: PublishedTable, published: DomainReader, original: DomainReader, request: Request
 ) -> Roles:
     """Names are as the published table spells them, but those that a projection replaced."""
     table = published.table
@@ -85,9 +70,11 @@ def roles_of(
             f"{original.table.name} has no column {quote_some(absent)}. Pass the table that was "
             "published from."
         )
-    quasi = columns(table, hints.quasi or roles.quasi)
-    label = [hints.label] if hints.label is not None and table.find(str(hints.label)) else []
-    sensitive = columns(table, hints.sensitive or [*filter(table.find, roles.sensitive)] or label)
+    quasi = columns(table, request.quasi or roles.quasi)
+    # The label stands in for a sensitive column.
+    name = request.roles.label or getattr(request.y, "name", None)
+    label = [name] if name is not None and table.find(str(name)) else []
+    sensitive = columns(table, request.sensitive or [*filter(table.find, roles.sensitive)] or label)
     unchanged = tuple(name for name in roles.unchanged if table.find(name) and name not in quasi)
     return replace(roles, quasi=quasi, sensitive=sensitive, unchanged=unchanged)
 
@@ -126,12 +113,16 @@ def _marks(published: DomainReader, original: DomainReader, roles: Roles) -> tup
 
 def _inferred(published: DomainReader, original: DomainReader) -> Roles:
     """A column with values that the original lacks was perturbed if they are numbers."""
-    quasi, perturbed, unchanged = [], [], []
-    shared = {name: own for name in published.table.columns if (own := original.table.find(name))}
+    quasi = []
+    perturbed = []
+    unchanged = []
+    shared = {
+        name: found for name in published.table.columns if (found := original.table.find(name))
+    }
     if not shared:
         raise VeilError(f"{published.table.name} and {original.table.name} share no column.")
-    for name, own in shared.items():
-        ours, theirs = published.read(name, "category"), original.read(own, "category")
+    for name, spelled in shared.items():
+        ours, theirs = published.read(name, "category"), original.read(spelled, "category")
         is_new = (positions(ours.words, theirs.words) < 0) & np.not_equal(ours.words, "")
         if not is_new.any():
             unchanged.append(name)

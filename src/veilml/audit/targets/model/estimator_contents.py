@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from veilml.audit.targets.target import as_pandas
 from veilml.core.arrays import Floats, dense
+from veilml.core.errors import collecting_warnings
+from veilml.models.interface import Interface, is_frame
 
 # Where scikit-learn keeps training rows.
 _ROW_ATTRIBUTES = ("support_vectors_", "_fit_X", "X_fit_", "X_train_", "X_")
@@ -19,23 +22,32 @@ def count_training_rows(estimator: Any) -> int:
     return max((matrix.shape[0] for matrix in held), default=0)
 
 
-def possible_rows(steps: Sequence[Any], last: Any) -> Floats:
-    """Every matrix as wide as its step's input, as the last step would get it."""
-    found = [np.empty((0, last.n_features_in_))]
-    for at, step in enumerate([*steps, last]):
+def possible_rows(steps: Sequence[Any], last: Any, interface: Interface) -> Floats:
+    """Every matrix as wide as its step's input, as the features of the last step."""
+    width = interface.n_features
+    found = [np.empty((0, width))]
+    found += [dense(matrix) for _, matrix in _matrices(last, set()) if matrix.shape[1] == width]
+    for index, step in enumerate(steps):
         for _, matrix in _matrices(step, set()):
             if matrix.shape[1] != getattr(step, "n_features_in_", None):
                 continue
             rows: Any = dense(matrix)
-            if at < len(steps) and hasattr(step, "feature_names_in_"):
+            if hasattr(step, "feature_names_in_"):
                 rows = pd.DataFrame(rows, columns=step.feature_names_in_)
             try:
-                for later in steps[at:]:
+                for later in steps[index:]:
                     rows = later.transform(rows)
+                found.append(_features(rows, interface))
             except (ValueError, TypeError):  # The steps refuse it, so it was no row of theirs.
                 continue
-            found.append(dense(rows.to_numpy() if isinstance(rows, pd.DataFrame) else rows))
     return np.vstack(found)
+
+
+def _features(rows: Any, interface: Interface) -> Floats:
+    if interface.schema is None:
+        return dense(rows.to_numpy() if is_frame(rows) else rows)
+    with collecting_warnings():  # They would be about a matrix that the user never saw.
+        return dense(interface.features(as_pandas(rows)))
 
 
 def _matrices(

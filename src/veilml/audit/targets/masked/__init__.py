@@ -1,0 +1,1 @@
+"""A job that was masked for a provider."""

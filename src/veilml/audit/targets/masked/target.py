@@ -1,0 +1,95 @@
+"""The audit of a masked job. All that depends on its method is in `methods`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from veilml.audit.findings import Report
+from veilml.audit.scoring.truth import Truth
+from veilml.audit.settings import AuditSettings
+from veilml.audit.targets.inputs import read_data, read_truth
+from veilml.audit.targets.masked.methods import MaskedMethod, method_of
+from veilml.audit.targets.target import Request, Source, Target, is_path
+from veilml.audit.targets.training_rows import RowAudit
+from veilml.core import container
+from veilml.core.errors import VeilError
+from veilml.models.interface import Interface
+from veilml.outsource.base import key_types
+from veilml.outsource.handover import MaskedJob
+from veilml.provider.methods.base import Job
+from veilml.provider.methods.kinds import JOBS
+from veilml.tables.training import as_schema
+
+
+@dataclass(frozen=True, eq=False)
+class MaskedTarget(Target):
+    name: str
+    job: Any
+    method: MaskedMethod
+    truth: Truth
+    settings: AuditSettings
+
+    @staticmethod
+    def recognizes(source: Source) -> bool:
+        return source.file_kind == Job.KIND or isinstance(source.value, Job | MaskedJob)
+
+    @classmethod
+    def open(cls, source: Source, request: Request) -> Self:
+        request.refuse_table_roles()
+        name = "a job"
+        job = source.value
+        key = request.key
+        if isinstance(job, MaskedJob):
+            key = job.key if key is None else key
+            job = job.job
+        elif source.file_kind:
+            name = Path(source.value).name
+            job = container.read(JOBS, source.value)
+        method = method_of(job)
+        key = _open_key(key, job)
+        interface = _known_interface(key, request)
+        table, holdout = read_data(request, interface)
+        if interface is None:  # The schema is learned again, as it was for masking.
+            roles = replace(request.roles, label=table.label)
+            interface = Interface.of_schema(roles.learn(table.as_table()))
+        table = table.named_as(interface)
+        truth = read_truth(interface, table, holdout.named_as(interface) if holdout else None)
+        _check_shape(method.shape(job), truth)
+        truth = replace(truth, order=method.order(job, truth, key))
+        return cls(name, job, method, truth, request.settings)
+
+    def view(self) -> tuple[object]:
+        return (self.method.view(self.job, self.truth.codebook),)
+
+    def report(self) -> Report:
+        retraining = self.method.retraining(self.job)
+        audit = RowAudit(self.name, self.job.guarantee, self.truth, retraining)
+        return audit.run(self.view(), self.settings)
+
+
+def _open_key(given: Any, job: Any) -> Any:
+    if given is None:
+        return None
+    key = container.read(key_types(), given) if is_path(given) else given
+    if getattr(key, "job_id", None) != job.id:
+        raise VeilError("This is the wrong key: it belongs to another job.")
+    return key
+
+
+def _known_interface(key: Any, request: Request) -> Interface | None:
+    """A job names no column, but its key or the schema does."""
+    if key and request.schema is not None:
+        raise VeilError("The model or key has its own columns, so the schema is not needed.")
+    if schema := as_schema(request.schema):
+        return Interface.of_schema(schema)
+    return key.interface if key else None
+
+
+def _check_shape(shape: tuple[int, int], truth: Truth) -> None:
+    n_rows, n_features = truth.table.rows.shape
+    if (n_rows, n_features) != shape:
+        raise VeilError(
+            f"The job has {shape[0]:,} rows of {shape[1]:,} features, but the table gives "
+            f"{n_rows:,} of {n_features:,}. Pass the table that was masked, with the job's key "
+            "(`key`) or the options that `veilml.mask` got."
+        )

@@ -1,0 +1,1 @@
+"""A model, as a file or a fitted estimator."""

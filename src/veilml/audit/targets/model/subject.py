@@ -1,0 +1,158 @@
+"""Opening what is audited: a model file, a LIBSVM model or a fitted estimator."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from veilml.audit.attacks.views import Codebook, ModelView
+from veilml.audit.targets.model.estimator_contents import count_training_rows, possible_rows
+from veilml.audit.targets.model.raw_columns import RawColumns
+from veilml.audit.targets.model.weights import taylor_weights
+from veilml.audit.targets.target import Source
+from veilml.core import container
+from veilml.core.arrays import Floats, Ints, dense
+from veilml.core.errors import VeilError
+from veilml.core.guarantee import Guarantee
+from veilml.models.interface import Interface
+from veilml.models.model import Model
+from veilml.release.conversion.libsvm_source import read_libsvm_model
+from veilml.release.conversion.source import Source as SupportVectors
+
+_NO_CLAIM = Guarantee(
+    "none",
+    "whoever receives the model",
+    reveals=("veilml did not make this model, and claims nothing for it.",),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    name: str
+    guarantee: Guarantee
+    view: Callable[[Codebook], ModelView]
+    interface: Interface
+    # The steps of a pipeline that come before the model.
+    pipeline: Sequence[Any] = ()
+    notes: tuple[str, ...] = ()
+    # The estimator itself, if it holds no veilml `Model`.
+    foreign: Any = None
+
+
+def open_subject(source: Source) -> Subject:
+    if source.file_kind == "libsvm":
+        path = Path(source.value)
+        return _of_libsvm(read_libsvm_model(path), path.name)
+    if source.file_kind == Model.KIND:
+        path = Path(source.value)
+        return _of_model(container.read(Model, path), path.name)
+    if isinstance(source.value, Model):
+        return _of_model(source.value, "a model")
+    return _of_estimator(source.value)
+
+
+def _of_model(model: Model, name: str, around: Sequence[Floats] = (), n_held: int = 0) -> Subject:
+    """`around` and `n_held` are what an estimator or pipeline holds beside the model."""
+    notes: tuple[str, ...] = ()
+    if model.scorer.type in ("landmark", "boosted"):
+        notes = ("To see what the provider can learn, audit the job that `veilml.mask` writes.",)
+
+    def margins(rows: Floats, labels: Ints) -> Floats:
+        return _margins(model.class_scores(model.scores(rows)), labels)
+
+    weights = tuple(taylor_weights(model))
+    stored = np.vstack([model.scorer.stored_rows(), *around])
+    view = partial(ModelView, stored=stored, weights=weights, margins=margins, n_held=n_held)
+    return Subject(name, model.guarantee, view, model.interface, notes=notes)
+
+
+def _of_libsvm(source: SupportVectors, name: str) -> Subject:
+    def margins(rows: Floats, labels: Ints) -> Floats:
+        scores = source.scores(rows)
+        if source.voting:
+            scores = source.voting.class_scores(scores, len(source.interface.classes))
+        return _margins(scores, labels)
+
+    def view(book: Codebook) -> ModelView:
+        stored = dense(source.vectors)  # They are zero in all later columns.
+        stored = np.pad(stored, ((0, 0), (0, len(book.low) - stored.shape[1])))
+        return ModelView(book, stored, (), margins, len(stored))
+
+    return Subject(name, _NO_CLAIM, view, source.interface)
+
+
+def _of_estimator(whole: Any) -> Subject:
+    estimator = whole
+    steps: list[Any] = []
+    while True:
+        if hasattr(estimator, "best_estimator_"):
+            estimator = estimator.best_estimator_
+        elif type(estimator).__name__ == "FrozenEstimator":
+            estimator = estimator.estimator
+        elif hasattr(estimator, "named_steps"):
+            steps += [step for _, step in estimator.steps[:-1] if hasattr(step, "transform")]
+            estimator = estimator.steps[-1][1]
+        else:
+            break
+    name = type(estimator).__name__
+    if not all(hasattr(estimator, key) for key in ("classes_", "n_features_in_", "predict")):
+        raise VeilError(
+            f"The audit takes a fitted classifier or a file's path, and this {name} is neither."
+        )
+    notes = ("Rows are audited as the pipeline's last step takes them.",) if steps else ()
+    n_held = count_training_rows(whole)
+    model = getattr(estimator, "model_", None)
+    if isinstance(model, Model):
+        stored = possible_rows(steps, estimator, model.interface)
+        subject = _of_model(model, name, [stored], n_held)
+        return replace(subject, pipeline=steps, notes=subject.notes + notes)
+    names = getattr(estimator, "feature_names_in_", None)
+    interface = Interface.of_arrays(estimator.classes_, estimator.n_features_in_, names)
+
+    def margins(rows: Floats, labels: Ints) -> Floats:
+        given = rows if names is None else pd.DataFrame(rows, columns=names)
+        return _margins(_class_scores(estimator, given), labels)
+
+    stored = possible_rows(steps, estimator, interface)
+    view = partial(ModelView, stored=stored, weights=(), margins=margins, n_held=n_held)
+    return Subject(name, _NO_CLAIM, view, interface, steps, notes, estimator)
+
+
+def on_raw_columns(subject: Subject, columns: RawColumns) -> Subject:
+    """The same foreign estimator, audited through features that stand for its raw columns."""
+    titles = tuple(columns.titles)
+
+    def margins(rows: Floats, labels: Ints) -> Floats:
+        return _margins(_class_scores(subject.foreign, columns.decode(rows)), labels)
+
+    def view(book: Codebook) -> ModelView:
+        # Any rows that it holds are in its own encoding, so only their number is of use.
+        return replace(subject.view(book), stored=np.empty((0, len(titles))), margins=margins)
+
+    note = (
+        "The classifier encodes its columns itself, so rows that it stores were not searched for."
+    )
+    interface = Interface(subject.interface.classes, len(titles), feature_names=titles)
+    return replace(subject, view=view, interface=interface, notes=(*subject.notes, note))
+
+
+def _class_scores(estimator: Any, rows: Any) -> Floats:
+    if getattr(estimator, "decision_function_shape", "ovr") == "ovo":
+        estimator = copy(estimator).set_params(decision_function_shape="ovr")
+    if hasattr(estimator, "decision_function"):
+        return np.reshape(estimator.decision_function(rows), (len(rows), -1))
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(np.log(estimator.predict_proba(rows) + 1e-300))
+    return np.asarray(1.0 * (np.asarray(estimator.predict(rows))[:, None] == estimator.classes_))
+
+
+def _margins(scores: Floats, labels: Ints) -> Floats:
+    if scores.shape[1] == 1:
+        return np.asarray(scores[:, 0] * (2 * labels - 1))
+    is_label = np.arange(scores.shape[1]) == labels[:, None]
+    return np.asarray(scores[is_label] - np.where(is_label, -np.inf, scores).max(axis=1))

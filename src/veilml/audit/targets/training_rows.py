@@ -1,0 +1,61 @@
+"""The audit that models and masked jobs share: both were made from labeled rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from veilml.audit.attacks import attacks_for
+from veilml.audit.findings import Finding, Report, judge, verdict_of
+from veilml.audit.mitigations import Retraining, price_mitigations
+from veilml.audit.scoring.trials import Trials
+from veilml.audit.scoring.truth import Truth
+from veilml.audit.settings import AuditSettings
+from veilml.core import progress
+from veilml.core.guarantee import Guarantee
+from veilml.core.randomness import generator
+
+# The rest of the time goes to pricing the mitigations.
+_ATTACKS_FRACTION = 0.85
+
+
+@dataclass(frozen=True, eq=False)
+class RowAudit:
+    name: str
+    guarantee: Guarantee
+    truth: Truth
+    retraining: Retraining
+    notes: tuple[str, ...] = ()
+
+    def run(self, views: Sequence[object], settings: AuditSettings) -> Report:
+        clock = settings.clock()
+        rng = generator(settings.random_state)
+        n_rows, width = self.truth.table.rows.shape
+        known_rows = settings.most_known(n_rows, width)
+        runs = [(view, attack) for view in views for attack in attacks_for(view)]
+        attack_time = clock.part(_ATTACKS_FRACTION)
+        findings: list[Finding] = []
+        progress.report("Auditing", 0, 100)
+        for index, (view, attack) in enumerate(runs):
+            fraction = attack.effort / sum(later.effort for _, later in runs[index:])
+            trials = Trials(view, self.truth, known_rows, rng)
+            findings += trials.findings(attack, attack_time.part(min(1.0, 1.5 * fraction)))
+        mitigations = price_mitigations(self.retraining, self.truth, clock, rng)
+        progress.report("Auditing", 100, 100)
+        findings = judge(findings, known_rows)
+        if not settings.show_rows:
+            findings = [replace(finding, examples=()) for finding in findings]
+        notes = list(self.notes)
+        if self.truth.holdout is None:
+            notes.append(
+                "Without a holdout, other rows of the table or made-up ones were the control."
+            )
+        return Report(
+            verdict=verdict_of(findings, {attack.name for _, attack in runs if attack.is_attack}),
+            findings=findings,
+            remedies=mitigations,
+            subject=self.name,
+            guarantee=self.guarantee,
+            rows=n_rows,
+            columns=self.truth.columns,
+            known_rows=known_rows,
+            notes=notes,
+        )
