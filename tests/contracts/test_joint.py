@@ -3,7 +3,6 @@
 import pickle
 from contextlib import ExitStack
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,6 @@ import pytest
 from support.parties import HOLDERS, write_parties
 
 import veilml
-from veilml.core import defaults
-from veilml.joint import messages
 from veilml.joint.knn.protocols import PROTOCOLS
 
 
@@ -30,8 +27,18 @@ def test_a_protocol_finds_the_nearest_record(protocol, split, rng):
     assert model.guarantee_.kind == "cryptographic"
 
 
-def test_a_holder_can_allow_just_the_uses_that_a_message_can_name():
-    assert get_args(messages.Use) == defaults.HOLDER_USES
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--allow all", "--allow takes some of query,match"),
+        ("--allow private --ledger spent --budget 1", "--allow private needs --delta-budget"),
+        ("--tls-cert cert.pem", "--tls-cert goes with https"),
+    ],
+)
+def test_a_mistake_of_usage_exits_with_2(flags, words, cli):
+    write_parties(cli)
+    done = cli(f"joint holder parties.toml patients.csv --key east.key {flags}", code=2)
+    assert words in done.stderr
 
 
 @pytest.mark.filterwarnings("ignore::veilml.VeilWarning")

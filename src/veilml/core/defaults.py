@@ -11,7 +11,6 @@ AUDIT_SECONDS = 40.0
 AUDIT_SEED = 0
 TIMEOUT_SECONDS = 120.0
 MAX_QUERIES = 1000
-HOLDER_USES = ("query", "match", "train", "exact", "private")
 ALLOW = "query"
 JOINT_C = 1.0
 BINS = 75

@@ -1,7 +1,8 @@
 """joint key, holder, broker, query, train and match."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option
 
 import veilml
+from veilml.cli.flags import as_flags
 from veilml.cli.options import (
     AsJson,
     Budgeting,
@@ -31,6 +33,20 @@ PartiesPath = Annotated[Path, Argument(metavar="PARTIES", help="The TOML file th
 KeyPath = Annotated[Path, Option("--key", help="This party's key, from `veilml joint key`.")]
 
 
+# The library's refusals that start like this end with exit code 2.
+_USAGE = ("`allow` takes", "`allow='private'` needs `delta_budget`", "`tls_cert` goes with https")
+
+
+@contextmanager
+def _usage_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except veilml.VeilError as error:
+        if str(error).startswith(_USAGE):
+            raise BadParameter(as_flags(str(error))) from None
+        raise
+
+
 @dataclass(frozen=True)
 class PartyListening(Listening):
     host: Annotated[str, Option(help="Any but a loopback address needs TLS or --behind-proxy.")] = (
@@ -41,9 +57,6 @@ class PartyListening(Listening):
     ] = None  # type: ignore[assignment]
 
     def serve(self, party: "Holder | Broker") -> None:
-        is_https = party.url.lower().startswith("https:")
-        if is_https != bool(self.tls_cert) and not self.behind_proxy:
-            raise BadParameter(f"--tls-cert goes with https, and this party's URL is {party.url}.")
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         with party.serve(background=True, **asdict(self)) as server:
             print(f"Listening on {server.url}", flush=True)
@@ -56,6 +69,7 @@ def make_key(output: Output, as_json: AsJson = False) -> None:
     report({"output": str(output), "public_key": public_key}, None, as_json)
 
 
+@_usage_mistakes()
 def holder(
     *,
     parties: PartiesPath,
@@ -80,12 +94,6 @@ def holder(
     reading: Reading,
 ) -> None:
     """Keep a table, and answer the other parties about it."""
-    # The library refuses these too. Here they count as mistakes of usage, with exit code 2.
-    uses = {use.strip() for use in allow.lower().split(",")}
-    if not uses <= set(defaults.HOLDER_USES):
-        raise BadParameter(f"--allow takes some of {','.join(defaults.HOLDER_USES)}.")
-    if "private" in uses and budgeting.ledger and budgeting.budget and not budgeting.delta_budget:
-        raise BadParameter("--allow private needs --delta-budget too, such as 1e-5.")
     party = veilml.Holder(
         parties,
         table,
@@ -100,6 +108,7 @@ def holder(
     listening.serve(party)
 
 
+@_usage_mistakes()
 def broker(*, parties: PartiesPath, key: KeyPath, listening: PartyListening) -> None:
     """Rank the holders' shuffled records for each query. It needs no table."""
     listening.serve(veilml.Broker(parties, key=key))

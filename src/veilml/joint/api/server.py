@@ -111,6 +111,8 @@ class Serving(Member):
         PartyServer
             With `background`, use it in a ``with`` block, or call its `stop`.
         """
+        cert, key = (Path(path) if path else None for path in (tls_cert, tls_key))
+        self._check_files([cert, key])
         url = httpx.URL(self.url)
         is_https = url.scheme == "https"
         if is_https != bool(tls_cert) and not behind_proxy:
@@ -118,8 +120,6 @@ class Serving(Member):
         if port is None:
             port = url.port or (443 if is_https else 80)
         check_count("port", port, 0, 65535)
-        cert, key = (Path(path) if path else None for path in (tls_cert, tls_key))
-        self._check_files([cert, key])
         # A mistake in the address shows before a large table is read.
         endpoint = Endpoint(host, port, cert, key, behind_proxy)
         server = PartyServer(self._server(), endpoint)

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from filelock import FileLock
 
-from veilml.core import container, defaults
+from veilml.core import container
 from veilml.core.errors import LeakError, VeilError, check_count
 from veilml.core.files import PathLike, atomic_write, check_writable, lock_beside, real_path
 from veilml.core.guarantee import Guarantee, Share
@@ -18,7 +18,7 @@ from veilml.joint.messages import Use
 from veilml.privacy.ledger import Account, check_one_name
 from veilml.tables.source import as_names
 
-USES = defaults.HOLDER_USES
+USES: tuple[str, ...] = get_args(Use)
 # A coordinator that fails between its plan and its first round blocks others for this long.
 RESERVED_SECONDS = 60.0
 _COUNTS = Guarantee("none", "whoever reads it", reveals=("How much each party has asked.",))
