@@ -189,10 +189,10 @@ def test_sparse_rows_constant_tables_files_and_onnx(base, cancer, tmp_path):
     ("arguments", "words"),
     [
         ({"base": "tree"}, "'linear' or 'stump'"),
-        ({"rounds": 0}, "rounds must be"),
+        ({"rounds": 0}, "`rounds` must be"),
         ({"n_queries": 10**6}, "over the limit"),
         ({"order_preserving": True}, "only stumps"),
-        ({"noise": -1}, "noise must be"),
+        ({"noise": -1}, "`noise` must be"),
     ],
 )
 def test_bad_arguments_are_named(arguments, words, cancer):

@@ -196,7 +196,7 @@ def test_from_python(provider, rng):
         assert ("weights" in str(guarantee.hides)) == encrypt_model
         warned = any(each.category is veilml.LeakWarning for each in caught)
         assert warned == (name == "voting" and not encrypt_model)
-    with pytest.raises(VeilError, match="needs encrypted=True"):
+    with pytest.raises(VeilError, match="needs `encrypted=True`"):
         veilml.predict_remotely(model, rows, url, encrypt_model=True)
 
 
@@ -236,7 +236,7 @@ def test_other_models_are_refused(command, words, cli, refused, provider):
 def test_without_the_extra_the_error_names_it(monkeypatch, provider):
     model = TaylorSVC().fit(X, y)
     query = request(model).query
-    for module in ("core.extras", "provider.encrypted"):
+    for module in ("core.extras", "provider.methods.ckks"):
         monkeypatch.setattr(f"veilml.{module}.find_spec", lambda name: None)
     with pytest.raises(VeilError, match="extra 'he'"):
         veilml.predict_remotely(model, X, provider.url, encrypted=True)

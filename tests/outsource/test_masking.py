@@ -97,7 +97,7 @@ def test_guarantee_says_what_leaks(masked):
 
 def test_key_stays_out_of_logs_and_pickles(masked):
     key = masked()[1]
-    assert repr(key) == str(key) == "<Key: secret>"
+    assert repr(key) == str(key) == "<SvmKey: secret>"
     for leak in (pickle.dumps, copy.deepcopy):
         with pytest.raises(TypeError, match="cannot be pickled"):
             leak(key)

@@ -155,9 +155,9 @@ def test_saved_model_keeps_label_types_and_matches_columns_by_name(tmp_path, cla
     ("settings", "words"),
     [
         ({"kernel": "cubic"}, "kernel"),
-        ({"C": 0}, "C needs"),
-        ({"C": []}, "C needs"),
-        ({"gamma": "scale"}, "gamma must"),
+        ({"C": 0}, "`C` needs"),
+        ({"C": []}, "`C` needs"),
+        ({"gamma": "scale"}, "`gamma` must"),
         ({"n_landmarks": 0}, "n_landmarks"),
         ({"n_landmarks": 10**9}, "over the limit"),
         ({"landmarks": "rows"}, "landmarks"),
@@ -168,7 +168,7 @@ def test_saved_model_keeps_label_types_and_matches_columns_by_name(tmp_path, cla
         ({"class_weight": {0: 0}}, "positive"),
         ({"class_weight": {"x": 2}}, "not one of"),
         ({"provider": "example"}, "not a URL"),
-        ({"random_state": "x"}, "seed"),
+        ({"random_state": "x"}, "`random_state`"),
     ],
 )
 def test_bad_settings_are_named(cancer, settings, words):

@@ -11,9 +11,8 @@ import trustme
 from support.processes import SAMPLES, long_job, make_job, quick_job, until
 
 from veilml import Provider, solve
-from veilml.core import container
 from veilml.net.uploads import Upload
-from veilml.outsource.remote import collect
+from veilml.outsource.remote import collect, submitted
 from veilml.provider.client import connect
 from veilml.provider.limits import Limits
 from veilml.provider.server.database import VERSION, Database
@@ -23,6 +22,11 @@ from veilml.provider.server.store import MAX_CRASHES, Store
 pytestmark = pytest.mark.slow
 
 
+def solve_once(remote, job):
+    with submitted(remote, job) as job_id:
+        return collect(remote, job_id, job)
+
+
 def test_jobs_and_a_waiting_client_survive_kill_9(start_provider):
     first = start_provider()
     job = make_job(n_rows=3000, C=None, gamma=None, n_landmarks=200)[0]
@@ -30,7 +34,7 @@ def test_jobs_and_a_waiting_client_survive_kill_9(start_provider):
     first.ended(done)
     result = first.http.get(f"/v1/jobs/{done}/result").content
     with connect(Provider(first.url)) as remote, ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(collect, remote, remote.submit(container.encode(job)).id, job)
+        waiting = pool.submit(solve_once, remote, job)
         running = until(lambda: first.http.get("/v1/jobs").json()[1:])[0]["id"]
         queued, trainer = first.submit(quick_job()), first.trainer(running)
         (first.data / "jobs" / f"{'a' * 32}.part").write_bytes(b"half an upload")

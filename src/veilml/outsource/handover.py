@@ -1,22 +1,22 @@
-"""Outsourcing in three steps, with no network: mask, solve and unmask."""
+"""The owner's steps of a hand-over by file: mask and unmask."""
 
+import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from veilml.core import container, defaults
-from veilml.core.errors import VeilError, check_count
+from veilml.core.errors import VeilError
 from veilml.core.files import PathLike, atomic_write, together
 from veilml.core.guarantee import Guarantee
 from veilml.core.notebook import summary_html
 from veilml.core.outputs import check_outputs
 from veilml.models.model import Model
-from veilml.outsource import remote
 from veilml.outsource.base import check_result, key_types, make_model
 from veilml.outsource.request import Request, check_paths, warn_of_weak_seed
 from veilml.provider.methods.base import Job, JobResult
-from veilml.provider.methods.kinds import JOBS, RESULTS
+from veilml.provider.methods.kinds import JOBS, RESULTS, open_record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,7 +87,7 @@ def mask(
     warn_of_weak_seed(settings)
     if output is not None or key is not None:
         job_file = container.encode(job)
-        secret = remote.bound_to(secret, job_file)
+        secret = bound_to(secret, job_file)
         with together():
             if key is not None:
                 container.write(secret, key)
@@ -95,39 +95,6 @@ def mask(
                 with atomic_write(Path(output)) as stream:
                     stream.write(job_file)
     return MaskedJob(job, secret)
-
-
-def solve(
-    job: Job | PathLike,
-    *,
-    output: PathLike | None = None,
-    memory_mb: int = defaults.MEMORY_MB,
-    scheduler: str | None = None,
-) -> JobResult:
-    """Solve a job, as `veilml solve` does. This is the provider's step, and takes no key.
-
-    Parameters
-    ----------
-    job : path, or the `job` of a MaskedJob
-        The job to solve.
-    output : path, optional
-        Write the result here too.
-    memory_mb : int, default=2048
-        The cap on the solver's memory.
-    scheduler : str, optional
-        The address of a Dask scheduler to work on.
-
-    Returns
-    -------
-    JobResult
-    """
-    check_count("memory_mb", memory_mb)
-    check_outputs([output], [job])
-    opened: Job = _open(job, JOBS)
-    result = opened.solve(int(memory_mb), scheduler)
-    if output is not None:
-        container.write(result, output)
-    return result
 
 
 def unmask(
@@ -155,12 +122,12 @@ def unmask(
     Model
     """
     check_outputs([output], [result, key, job])
-    solved = _open(result, RESULTS)
+    solved = open_record(result, RESULTS)
     secret = open_key(key)
     if isinstance(job, str | os.PathLike):
-        check_result(remote.read_own_job(Path(job), secret, str(job)), solved)
+        check_result(read_own_job(Path(job), secret, str(job)), solved)
     elif job is not None:
-        check_result(_open(job, JOBS), solved)
+        check_result(open_record(job, JOBS), solved)
     model = make_model([solved], secret)
     if output is not None:
         container.write(model, output)
@@ -168,17 +135,22 @@ def unmask(
 
 
 def open_key(key: Any) -> Any:
-    return _open(key, key_types())
+    return open_record(key, key_types())
 
 
-def _open(given: Any, types: tuple[type[Any], ...]) -> Any:
-    """A record of one of these types, from itself or its file."""
-    if isinstance(given, str | os.PathLike):
-        return container.read(types, given)
-    if isinstance(given, types):
-        return given
-    kind = types[0].KIND
-    message = f"`{kind}` must be a {kind} or the path of one, not a {type(given).__name__}."
-    if isinstance(given, MaskedJob) and hasattr(given, kind):
-        message += f" Pass its attribute .{kind}."
-    raise VeilError(message)
+def bound_to(key: Any, job_file: bytes) -> Any:
+    """The key with the digest by which it knows a true copy of its job."""
+    return replace(key, job_digest=hashlib.sha256(job_file).hexdigest())
+
+
+def read_own_job(path: Path, key: Any, name: str) -> Job:
+    job: Job = container.read(JOBS, path, name)
+    if job.id != key.job_id:
+        raise VeilError(
+            "This is the wrong key: it belongs to another job. "
+            "Use the key that was written with this one."
+        )
+    with path.open("rb") as file:
+        if key.job_digest not in (None, hashlib.file_digest(file, "sha256").hexdigest()):
+            raise VeilError(f"{name} is not the file that was masked: it has been altered.")
+    return job

@@ -1,11 +1,9 @@
 """Getting a job solved by a provider at a URL, and believing the result only after a check."""
 
-import hashlib
 import hmac
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +13,9 @@ from veilml.models.model import Model
 from veilml.net.client import InDoubt
 from veilml.outsource.appending import tag_of
 from veilml.outsource.base import check_result
+from veilml.outsource.handover import bound_to, read_own_job
 from veilml.provider.client import Remote
 from veilml.provider.methods.base import Job, JobResult
-from veilml.provider.methods.kinds import JOBS
 from veilml.provider.methods.supplements import Supplement
 from veilml.provider.status import Status
 
@@ -72,11 +70,6 @@ def hand_over(remote: Remote, job: Job, key: Any, key_path: Path) -> Status:
         raise
 
 
-def bound_to(key: Any, job_file: bytes) -> Any:
-    """The key with the digest by which it knows a true copy of its job."""
-    return replace(key, job_digest=hashlib.sha256(job_file).hexdigest())
-
-
 def awaited(remote: Remote, job_id: str) -> JobResult:
     """The result, not yet checked."""
     remote.wait(job_id)
@@ -103,16 +96,3 @@ def fetch(remote: Remote, job_id: str, key: Any, latest: Supplement | None = Non
         raise VeilError("The provider has left out the added rows. No model was made.")
     whole = job.extended(supplements.values())
     return Fetched(status, collect(remote, job_id, whole), whole.cost().rows)
-
-
-def read_own_job(path: Path, key: Any, name: str) -> Job:
-    job: Job = container.read(JOBS, path, name)
-    if job.id != key.job_id:
-        raise VeilError(
-            "This is the wrong key: it belongs to another job. "
-            "Use the key that was written with this one."
-        )
-    with path.open("rb") as file:
-        if key.job_digest not in (None, hashlib.file_digest(file, "sha256").hexdigest()):
-            raise VeilError(f"{name} is not the file that was masked: it has been altered.")
-    return job

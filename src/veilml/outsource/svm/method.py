@@ -33,7 +33,7 @@ class SvmMethod(BaseMethod[SvmJob, SvmResult, SvmKey]):
         self._default_noise = default_noise
 
     def settings(self, options: Mapping[str, Any]) -> SvmSettings:
-        chosen = dict(options, method=self._name)
+        chosen: dict[str, Any] = {**options, "method": self._name}
         if chosen["noise"] is None:
             chosen["noise"] = self._default_noise
         return SvmSettings(**chosen)
