@@ -1,5 +1,7 @@
 """Defaults that `--help` shows, kept apart so that it need not import NumPy."""
 
+from typing import Final
+
 MEMORY_MB = 2048
 PORT = 8750
 QUERIES = 4800
@@ -14,13 +16,13 @@ MAX_QUERIES = 1000
 ALLOW = "query"
 JOINT_C = 1.0
 BINS = 75
-RECONSTRUCTION_METHOD = "qp"
+RECONSTRUCTION_METHOD: Final = "qp"
 ANONYMITY_K = 5
 ANONYMITY_METHOD = "optimal"
-ANONYMITY_LOSS = "discernibility"
+ANONYMITY_LOSS: Final = "discernibility"
 MAX_SUPPRESSION = 0.0
-L_KIND = "distinct"
-PERTURBATION = "geometric"
+L_KIND: Final = "distinct"
+PERTURBATION: Final = "geometric"
 
 # Outsourcing.
 OUTSOURCE_METHOD = "svm"
