@@ -1,21 +1,26 @@
 """Predicting a class for each row of a table."""
 
-import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Unpack
 
 import pandas as pd
 
 from veilml.core.errors import VeilError
+from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
-from veilml.models.model import Model
-from veilml.models.store import load, plain_model
+from veilml.core.notebook import summary_html, table_html
+from veilml.core.outputs import check_outputs
+from veilml.models.store import open_model
 from veilml.net.address import Provider
 from veilml.tables.frames import as_table, unchanged_column
 from veilml.tables.io.dialect import Dialect, ReadOptions
+from veilml.tables.io.write import check_table_name, write_table
 from veilml.tables.parsing.text import quote
 from veilml.tables.source import as_names, columns, with_index_columns
+
+_SHOWN_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +45,24 @@ class Predictions:
         """The table with its classes spelled as in the training file, as the command writes it."""
         return self.table.assign(prediction=self.table["prediction"].map(self.class_names))
 
+    def __repr__(self) -> str:
+        return f"<Predictions: {len(self.table):,} rows>"
+
+    def _repr_html_(self) -> str:
+        table = self.as_text()
+        counts = table["prediction"].value_counts().to_dict()
+        summary = summary_html(
+            "Predictions", {"rows": len(table), "classes": counts}, self.guarantee
+        )
+        first = table.head(_SHOWN_ROWS).itertuples(index=False)
+        return summary + table_html("First rows", list(table.columns), first)
+
 
 def predict(
     model: Any,
     table: Any,
     *,
+    output: PathLike | None = None,
     keep: str | Iterable[str] | None = None,
     probability: bool = False,
     threshold: float | None = None,
@@ -58,10 +76,12 @@ def predict(
 
     Parameters
     ----------
-    model : Model, fitted veilml estimator or path
+    model : Model, fitted veilml estimator, Pipeline or path
         The classifier.
     table : path, or pandas or polars DataFrame
         The rows. Columns are matched by name.
+    output : str or path, optional
+        Write the result here too: CSV, or TSV or Parquet if the name ends so.
     keep : str or list of str, optional
         Columns to carry through unchanged, such as an ID, or named levels of a DataFrame's
         index. They never go to a provider.
@@ -85,10 +105,14 @@ def predict(
     Predictions
     """
     if encrypted and provider is None:
-        raise VeilError("--encrypted needs --provider URL. Without one, no row leaves.")
+        raise VeilError("`encrypted=True` needs `provider=URL`. Without one, no row leaves.")
     if encrypt_model and not encrypted:
-        raise VeilError("--encrypt-model needs --encrypted.")
-    fitted = open_model(model, threshold, as_names(missing))
+        raise VeilError("`encrypt_model=True` needs `encrypted=True`.")
+    server = None if provider is None else Provider.of(provider)
+    if output:
+        check_table_name(Path(output))
+    check_outputs([output], [model, table, server.authorities if server else None])
+    fitted = open_model(model, "`veilml.predict`", threshold, as_names(missing))
     interface = fitted.interface
     added = [f"probability_{name}" for name in interface.class_names] if probability else []
     if probability:  # Before any row leaves.
@@ -103,23 +127,19 @@ def predict(
         for name in result:
             rows = rows.without(name)
     features = interface.features(rows)
-    if provider is None:
-        scores, sent = fitted.scores(features), None
+    if server is None:
+        scores = fitted.scores(features)
+        sent = None
     else:
         from veilml.outsource.prediction import remote_scores  # Loads the HTTP client.
 
-        server = Provider.of(provider)
         scores, sent = remote_scores(fitted, features, server, encrypted, encrypt_model)
     result["prediction"] = fitted.classes_[fitted.decide(scores)]
     if probability:
         result |= dict(zip(added, fitted.probabilities(scores).round(6).T, strict=True))
     index = table.index if isinstance(table, pd.DataFrame) else None
     spellings = dict(zip(fitted.classes_.tolist(), interface.class_names, strict=True))
-    return Predictions(pd.DataFrame(result, index=index), sent, spellings)
-
-
-def open_model(model: Any, threshold: float | None, missing: tuple[str, ...]) -> Model:
-    """From a path, an estimator or a model, with the choices that hold for one use."""
-    fitted = load(model) if isinstance(model, str | os.PathLike) else plain_model(model, "This")
-    fitted = replace(fitted, interface=fitted.interface.also_missing(missing))
-    return fitted if threshold is None else replace(fitted, threshold=threshold)
+    predictions = Predictions(pd.DataFrame(result, index=index), sent, spellings)
+    if output:
+        write_table(predictions.as_text(), Path(output))
+    return predictions

@@ -41,16 +41,37 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self.model_.guarantee
 
+    @property
+    def coef_(self) -> Floats:
+        """For a linear model, the weight of each feature, of shape (n_scores, n_features)."""
+        check_is_fitted(self)
+        return self.model_.coef_
+
+    @property
+    def intercept_(self) -> Floats:
+        """For a linear model, the constant of each score."""
+        check_is_fitted(self)
+        return self.model_.intercept_
+
+    @property
+    def coef_names_(self) -> NDArray[Any]:
+        """For a linear model, the feature that each column of `coef_` belongs to."""
+        check_is_fitted(self)
+        return self.model_.coef_names_
+
     def predict(self, X: Any) -> NDArray[Any]:
+        """Predict a class for each row of `X`, which has the columns that `fit` had."""
         scores = self._scores(X)
         return self.classes_[self.model_.decide(scores)]
 
     def decision_function(self, X: Any) -> Floats:
+        """Score each row: positive for the second of two classes, or else once for each class."""
         scores = self._scores(X)
         return self.model_.decisions(scores)
 
     @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
+        """Give each row's probability of each class. This needs `probability=True`."""
         scores = self._scores(X)
         return self.model_.probabilities(scores)
 
@@ -65,7 +86,7 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)
         interface = self.model_.interface
-        if interface.schema:
+        if interface.schema or interface.preprocessing:
             return self.model_.scores(interface.features(X))
         try:
             with as_veil_error():
@@ -120,11 +141,11 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def search_results(params: Sequence[Mapping[str, Any]], scores: Floats) -> dict[str, Any]:
-    """`cv_results_` in the form that GridSearchCV gives it, from scores by cell and fold."""
+    """`cv_results_` as GridSearchCV gives it, from scores of shape (n_points, n_folds)."""
     means = scores.mean(axis=1)
     return {
         "params": list(params),
-        **{f"param_{name}": np.array([cell[name] for cell in params]) for name in params[0]},
+        **{f"param_{name}": np.array([point[name] for point in params]) for name in params[0]},
         **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
         "mean_test_score": means,
         "std_test_score": scores.std(axis=1),

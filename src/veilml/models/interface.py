@@ -13,6 +13,8 @@ from scipy.sparse import csr_array, issparse
 
 from veilml.core.arrays import Floats, Matrix, dense
 from veilml.core.errors import VeilError, warn
+from veilml.models.booleans import with_booleans_as_numbers
+from veilml.models.pipeline.preprocessing import Preprocessing
 from veilml.tables.frames import as_table
 from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.numbers import NumberReader
@@ -22,6 +24,7 @@ from veilml.tables.schema.encode import encode_features
 from veilml.tables.table import Table, spell
 
 Label: TypeAlias = StrictBool | StrictInt | StrictFloat | StrictStr
+_BY_POSITION = "The model was fitted without column names, so columns are taken in their order."
 
 
 @contextmanager
@@ -42,7 +45,7 @@ def is_frame(X: Any) -> bool:
 
 @dataclass(frozen=True)
 class Interface:
-    """With a schema a model takes raw columns; without one, the features that it was fitted on."""
+    """With a schema or a pipeline's steps, a model takes raw columns; else its own features."""
 
     classes: tuple[Label, ...]
     n_features: int
@@ -52,13 +55,20 @@ class Interface:
     first_index: int | None = None
     # Without a schema, what stands in for each feature's NaN; None if NaN is refused.
     fills: tuple[float, ...] | None = None
+    # In place of a schema and feature names, the steps of a pipeline. From format version 2.
+    preprocessing: Preprocessing | None = None
 
     def __post_init__(self) -> None:
         names = self.schema.features if self.schema else self.feature_names
         if len(self.class_names) != len(self.classes) or len(self.classes) < 2:
             raise VeilError("the classes do not fit the schema")
-        if any(each is not None and len(each) != self.n_features for each in (names, self.fills)):
+        steps = self.preprocessing.features if self.preprocessing else None
+        if any(
+            part is not None and len(part) != self.n_features for part in (names, self.fills, steps)
+        ):
             raise VeilError("the columns do not fit the model")
+        if steps and (names or self.first_index is not None):
+            raise VeilError("a model with a pipeline's steps has no other columns")
 
     @classmethod
     def of_schema(cls, schema: Schema) -> Self:
@@ -83,24 +93,39 @@ class Interface:
 
     @property
     def columns(self) -> list[str]:
+        """The columns that a table must have. Empty if the model takes them by position."""
+        if (steps := self.preprocessing) and steps.names:
+            return [steps.names[column] for column in steps.used_columns]
         return self.schema.names if self.schema else list(self.feature_names or ())
 
     @property
     def feature_titles(self) -> list[str]:
         """What messages call each feature."""
+        if self.preprocessing:
+            return self.preprocessing.titles()
         if self.schema or self.feature_names:
             return self.schema.features if self.schema else self.columns
         if self.first_index is None:
-            return [f"x{at}" for at in range(self.n_features)]
-        return [str(self.first_index + at) for at in range(self.n_features)]
+            return [f"x{index}" for index in range(self.n_features)]
+        return [str(self.first_index + index) for index in range(self.n_features)]
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The words that mean no value."""
+        reader = self.schema or self.preprocessing
+        return reader.missing if reader else ()
 
     def also_missing(self, words: Sequence[str]) -> Self:
+        if steps := self.preprocessing:
+            return replace(self, preprocessing=replace(steps, missing=(*steps.missing, *words)))
         if words and not self.schema:
             warn("This model has no schema, so `missing` has no effect. Empty or fill those cells.")
         return replace(self, schema=self.schema.also_missing(words)) if self.schema else self
 
     def features(self, X: Any) -> Matrix:
         """Features from a table, a DataFrame or an array."""
+        if self.preprocessing:
+            return self._preprocessed(self.preprocessing, X)
         if is_frame(X) and self.columns and len(X):
             X = as_table(X, Dialect())
         if isinstance(X, Table):
@@ -114,7 +139,7 @@ class Interface:
         with as_veil_error():
             X = self.filled(check_array(X, **self.array_rules))
         if self.first_index is not None and (issparse(X) or X.shape[1] > self.n_features):
-            return self._padded(X)
+            return _padded(X, self.n_features)
         if X.shape[1] != self.n_features:
             raise VeilError(f"X has {X.shape[1]} features, but the model takes {self.n_features}.")
         if self.schema:
@@ -132,19 +157,37 @@ class Interface:
             return X
         return np.where(np.isnan(dense(X)), np.array(self.fills), dense(X))
 
-    def _padded(self, X: Matrix) -> Matrix:
-        """A sparse file ends at the last index that it uses."""
-        if X.shape[1] >= self.n_features:
-            return X
-        return csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], self.n_features))
+    def _preprocessed(self, steps: Preprocessing, X: Any) -> Floats:
+        if is_frame(X):
+            table = as_table(X, Dialect())
+        elif not isinstance(X, Table):
+            table = steps.table_of_array(X)
+        elif X.indexed is not None:
+            table = steps.table_of_array(self._indexed_rows(X, steps.n_columns))
+        else:
+            table = X
+            if not steps.names:
+                warn(_BY_POSITION)
+        features: Floats = self.filled(steps.apply(table))
+        if np.isnan(features).any():
+            row, feature = np.argwhere(np.isnan(features))[0]
+            name = steps.names_in(table)[steps.features[feature].column]
+            raise VeilError(
+                f"{table.where(row, name)} is empty, and no step of the model's pipeline fills it."
+            )
+        return features
+
+    def _indexed_rows(self, table: Table, width: int) -> Matrix:
+        assert table.indexed is not None
+        first = 1 if self.first_index is None else self.first_index
+        if first and (table.indexed.indices == 0).any():
+            raise VeilError(f"{table.name} uses index 0, but this model counts from 1.")
+        rows = _padded(table.indexed[:, first:], width)
+        return rows[:, :width] if self.first_index is None else rows
 
     def _plain_columns(self, table: Table) -> Matrix:
         if table.indexed is not None and not self.feature_names:
-            first = 1 if self.first_index is None else self.first_index
-            if first and (table.indexed.indices == 0).any():
-                raise VeilError(f"{table.name} uses index 0, but this model counts from 1.")
-            rows = self._padded(table.indexed[:, first:])
-            return rows[:, : self.n_features] if self.first_index is None else rows
+            return self._indexed_rows(table, self.n_features)
         names = [table.require(name) for name in self.columns] or list(table.columns)
         if len(names) != self.n_features:
             raise VeilError(
@@ -152,10 +195,11 @@ class Interface:
                 f"must have just those, in order; it has {len(names)}."
             )
         if not self.feature_names:
-            warn("The model was fitted without column names, so columns are taken in their order.")
-        numbers = NumberReader(table, names)
+            warn(_BY_POSITION)
+        numbers = NumberReader(with_booleans_as_numbers(table, names), names)
         features: Floats = self.filled(np.column_stack([numbers.read(name) for name in names]))
-        for row, column in np.argwhere(np.isnan(features))[:1]:
+        if np.isnan(features).any():
+            row, column = np.argwhere(np.isnan(features))[0]
             raise VeilError(
                 f"{table.where(row, names[column])} is empty, and this model has no schema "
                 "with which to fill it."
@@ -176,6 +220,13 @@ def class_weights(given: Any, interface: Interface) -> Any:
         "`class_weight` takes 'balanced', or a weight for some of the classes "
         f"{quote_some(interface.class_names)}."
     )
+
+
+def _padded(X: Matrix, width: int) -> Matrix:
+    """A sparse file ends at the last index that it uses."""
+    if X.shape[1] >= width:
+        return X
+    return csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
 
 
 def _typed(names: Sequence[str]) -> tuple[Label, ...]:

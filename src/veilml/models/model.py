@@ -11,18 +11,26 @@ from numpy.typing import NDArray
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, is_within, warn
 from veilml.core.guarantee import Guarantee
+from veilml.core.notebook import summary_html
 from veilml.learn.calibration import Calibration
 from veilml.learn.metrics import decide, positive_classes
+from veilml.models.classifier import (
+    FittedClassifier,
+    SortedClasses,
+    UnavailableError,
+    if_calibrated,
+)
 from veilml.models.interface import Interface
 from veilml.models.kinds import Scorer as Scorer
 from veilml.models.kinds.voting import Voting
+from veilml.models.pipeline.guarantees import behind_steps
 from veilml.tables.parsing.text import positions, quote_some
 from veilml.tables.table import spell
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The cell that cross-validation chose. A boosted model has neither C nor gamma."""
+    """The grid point that cross-validation chose. A boosted model has neither C nor gamma."""
 
     C: float | None
     gamma: float | None
@@ -31,8 +39,29 @@ class Selection:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    """What `veilml.load` returns, and what every estimator keeps in `model_`."""
+class Model(FittedClassifier):
+    """A fitted classifier: what `veilml.load` returns, and every estimator keeps in `model_`.
+
+    It works in scikit-learn's scorers, inspection tools and displays. It cannot be fitted again,
+    so wrap it in a FrozenEstimator for a tool that calls `fit`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, in the order of the scores and probabilities.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if it was fitted with names.
+    coef_ : ndarray of shape (n_scores, n_features)
+        For a linear model, the weight of each feature, after scaling and one-hot encoding.
+    intercept_ : ndarray of shape (n_scores,)
+        For a linear model, the constant of each score.
+    coef_names_ : ndarray of shape (n_features,)
+        For a linear model, the feature that each column of `coef_` belongs to.
+    guarantee, guarantee_ : Guarantee
+        What the model protects, and what it reveals.
+    """
 
     KIND: ClassVar[str] = "model"
 
@@ -57,11 +86,19 @@ class Model:
             counts |= {len(self.calibration.slopes), len(self.calibration.offsets)}
         if len(counts) > 1 or self.scorer.n_features != self.interface.n_features:
             raise VeilError("the weights do not fit the classes and columns")
+        # Here, so that no model that is made from this one can lose the statement.
+        if steps := self.interface.preprocessing:
+            object.__setattr__(self, "guarantee", behind_steps(self.guarantee, steps.learned))
 
     def __repr__(self) -> str:
         return (
             f"<veilml model: {self.scorer.describe()['method']}, guarantee {self.guarantee.kind}>"
         )
+
+    def _repr_html_(self) -> str:
+        facts = self.describe()
+        facts["features"] = facts.pop("n_features")
+        return summary_html("veilml model", facts, self.guarantee)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -71,18 +108,101 @@ class Model:
     def guarantee_(self) -> Guarantee:
         return self.guarantee
 
+    @property
+    def n_features_in_(self) -> int:
+        if steps := self.interface.preprocessing:
+            return steps.n_columns
+        return len(self.interface.columns) or self.interface.n_features
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        steps = self.interface.preprocessing
+        names = steps.names if steps else self.interface.columns
+        if not names:
+            raise UnavailableError("This model was fitted without column names.")
+        return np.array(names, dtype=object)
+
+    @property
+    def coef_(self) -> Floats:
+        return self._linear_form()[0]
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._linear_form()[1]
+
+    @property
+    def coef_names_(self) -> NDArray[Any]:
+        self._linear_form()
+        return np.array(self.interface.feature_titles, dtype=object)
+
     def predict(self, X: Any) -> NDArray[Any]:
+        """Predict a class for each row.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            The rows, with the columns that training had. A frame's are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.classes_[self.decide(self.scores(self.interface.features(X)))]
 
     def decision_function(self, X: Any) -> Floats:
-        """With two classes one score, positive for the second; with more, one for each."""
+        """Score each row.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two classes one score, positive for the second; with more, one for each.
+        """
         return self.decisions(self.scores(self.interface.features(X)))
 
+    @if_calibrated
     def predict_proba(self, X: Any) -> Floats:
+        """Give each class's probability. Only a calibrated model has this method.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         return self.probabilities(self.scores(self.interface.features(X)))
 
+    def with_sorted_classes(self) -> SortedClasses:
+        """Give a view for scikit-learn, of a model whose classes are not in sorted order.
+
+        Returns
+        -------
+        classifier
+            It predicts the same, and has `classes_`, scores and probabilities in sorted order.
+        """
+        return SortedClasses(self)
+
     def score(self, X: Any, y: Any) -> float:
-        """Accuracy."""
+        """Measure the accuracy.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            The rows, as for `predict`.
+        y : array-like of shape (n_rows,)
+            Their true classes.
+
+        Returns
+        -------
+        float
+        """
         codes, values = pd.factorize(np.ravel(y), use_na_sentinel=False)
         truth = positions(list(map(spell, values.tolist())), self.interface.class_names)
         predicted = self.decide(self.scores(self.interface.features(X)))
@@ -98,14 +218,16 @@ class Model:
 
     def checked(self, scores: Floats, error: float = 0.0) -> Floats:
         """`error` is how far the scores may be off."""
-        for row in np.flatnonzero(~np.isfinite(scores).all(axis=1))[:1]:
+        if not np.isfinite(scores).all():
+            row = np.isfinite(scores).all(axis=1).argmin()
             raise VeilError(f"The values in data row {row + 1} are too large to score.")
-        # Far from all that it was fitted on, a Gaussian model has only its bias left.
+        # Far from the training rows, a Gaussian model has only its bias left.
         lost = (np.abs(scores[:1000, :1] - self.scorer.biases[..., 0]) < 1e-14 + error).any(axis=1)
         if lost.mean() > 0.5 and self.scorer.FADES_WITH_DISTANCE:
             warn(
                 "Most rows are too far from the training rows to move the score, so they get one "
-                "default class. Scale them as the training rows were, or train with a lower gamma."
+                "default class. Scale them as the training rows were, or train with a lower "
+                "`gamma`."
             )
         return scores
 
@@ -127,7 +249,9 @@ class Model:
         return self.required_calibration().probabilities(scores)
 
     def describe(self) -> dict[str, Any]:
-        schema, chosen = self.interface.schema, self.selection
+        """The facts that `inspect` shows."""
+        schema = self.interface.schema
+        chosen = self.selection
         facts = self.scorer.describe() | {
             "label": schema.label if schema else None,
             "classes": list(self.interface.class_names),
@@ -148,17 +272,26 @@ class Model:
 
     def required_calibration(self) -> Calibration:
         if self.calibration is None:
-            raise VeilError(
+            raise UnavailableError(
                 "This model has no probabilities, since it was not cross-validated. "
-                "Train it with --proba, or probability=True."
+                "Train it with `probability=True`."
             )
         return self.calibration
+
+    def _linear_form(self) -> tuple[Floats, Floats]:
+        form = self.scorer.linear_form(self.cut())
+        if form is None:
+            raise UnavailableError(
+                f"This {self.scorer.describe()['method']} is not linear in its features, so it "
+                "has no `coef_` or `intercept_`."
+            )
+        return form
 
 
 def check_threshold(threshold: object, n_classes: int) -> None:
     if threshold is None:
         return
     if not is_within(threshold, 0, 1) or threshold in (0, 1):
-        raise VeilError(f"The threshold must be a probability between 0 and 1, not {threshold!r}.")
+        raise VeilError(f"`threshold` must be a probability between 0 and 1, not {threshold!r}.")
     if n_classes != 2:
         raise VeilError(f"A threshold needs two classes, and there are {n_classes}.")

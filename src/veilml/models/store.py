@@ -1,42 +1,140 @@
 """Saving, loading and exporting models."""
 
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from veilml.core import container
-from veilml.core.errors import VeilError
+from veilml.core.errors import LeakWarning, VeilError, warn
 from veilml.core.extras import require
 from veilml.core.files import PathLike, atomic_write
+from veilml.core.guarantee import Guarantee
+from veilml.core.notebook import summary_html
+from veilml.core.outputs import check_outputs
 from veilml.models.model import Model
+from veilml.models.pipeline.guarantees import NO_LONGER_PRIVATE
+
+
+@dataclass(frozen=True)
+class OnnxFile:
+    """The result of `export_onnx`.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        The file that was written.
+    about : dict
+        The model's facts, as `inspect` gives them.
+    guarantee : Guarantee
+        What the file reveals, which is what the model does.
+    notes : tuple of str
+        Where the graph reads its input differently from the model.
+    """
+
+    path: Path
+    about: dict[str, Any]
+    guarantee: Guarantee
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<ONNX file {self.path}: {self.about['method']}>"
+
+    def _repr_html_(self) -> str:
+        facts = {"path": self.path} | self.about | {"notes": " ".join(self.notes) or None}
+        return summary_html("ONNX file", facts, self.guarantee)
 
 
 def save(model: Any, path: PathLike) -> None:
-    """Write a fitted veilml estimator, or a loaded model, to a file that holds no code."""
-    container.write(plain_model(model, "save"), path)
+    """Write a model to a file that holds no code.
+
+    Parameters
+    ----------
+    model : Model, fitted veilml estimator or Pipeline
+        In front of its veilml classifier, a Pipeline may have StandardScaler, MinMaxScaler,
+        MaxAbsScaler, RobustScaler, SimpleImputer and OneHotEncoder, also in a ColumnTransformer
+        or a nested Pipeline. Their statistics are stored, and the guarantee lists them.
+    path : str or path
+        The file to write.
+
+    Warns
+    -----
+    LeakWarning
+        If steps that were fitted on rows stand in front of a differentially private model.
+    """
+    plain = plain_model(model, "`veilml.save`")
+    _warn_of_lost_privacy(plain)
+    container.write(plain, path)
 
 
 def load(path: PathLike) -> Model:
-    """Read a model file. The result predicts."""
+    """Read a model file.
+
+    Parameters
+    ----------
+    path : str or path
+        A file from `save`, or from a command that trains.
+
+    Returns
+    -------
+    Model
+    """
     return container.read(Model, path)
 
 
-def export_onnx(model: Any, path: PathLike) -> None:
-    """Write a fitted veilml estimator, or a loaded model, as ONNX with its preprocessing."""
-    plain = plain_model(model, "export_onnx")
-    require("onnx", "onnx")
-    from veilml.models.onnx.export import to_onnx
+def export_onnx(model: Any, path: PathLike) -> OnnxFile:
+    """Write a model as ONNX with its preprocessing, as `veilml export` does.
 
-    container.check_not_key(Path(path))
+    This needs the extra ``onnx``.
+
+    Parameters
+    ----------
+    model : Model, fitted veilml estimator, Pipeline or path
+        Whatever `save` takes, or a model file.
+    path : str or path
+        The file to write.
+
+    Returns
+    -------
+    OnnxFile
+    """
+    check_outputs([path], [model])
+    plain = open_model(model, "`veilml.export_onnx`")
+    require("onnx", "onnx")
+    from veilml.models.onnx.export import notes_of, to_onnx
+
     container.check_loadable(plain)
+    _warn_of_lost_privacy(plain)
+    proto = to_onnx(plain)
     with atomic_write(Path(path)) as stream:
-        stream.write(to_onnx(plain).SerializeToString())
+        stream.write(proto.SerializeToString())
+    return OnnxFile(Path(path), plain.describe(), plain.guarantee, notes_of(proto))
+
+
+def open_model(
+    model: Any, caller: str, threshold: float | None = None, missing: tuple[str, ...] = ()
+) -> Model:
+    """From a path or whatever `save` takes, with the choices that hold for one use."""
+    fitted = load(model) if isinstance(model, str | os.PathLike) else plain_model(model, caller)
+    fitted = replace(fitted, interface=fitted.interface.also_missing(missing))
+    return fitted if threshold is None else replace(fitted, threshold=threshold)
 
 
 def plain_model(model: Any, caller: str) -> Model:
+    """From a model, a fitted estimator, or a pipeline that ends in one."""
+    if hasattr(model, "named_steps"):
+        from veilml.models.pipeline.convert import model_of_pipeline  # It loads scikit-learn.
+
+        return model_of_pipeline(model)
     plain = getattr(model, "model_", model)
     if not isinstance(plain, Model):
         raise VeilError(
-            f"{caller} takes a fitted veilml estimator or a loaded model, and this "
-            f"{type(model).__name__} is neither."
+            f"{caller} takes a fitted veilml estimator, a Pipeline that ends in one, or a loaded "
+            f"model. This {type(model).__name__} is none of them."
         )
     return plain
+
+
+def _warn_of_lost_privacy(model: Model) -> None:
+    if NO_LONGER_PRIVATE in model.guarantee.reveals:
+        warn(f"{NO_LONGER_PRIVATE} Declare a `schema` in place of the steps.", LeakWarning)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 import veilml
-from veilml.cli.options import AsJson, Columns, ModelPath, Output, Reading, TablePath, check_outputs
+from veilml.cli.options import AsJson, Columns, ModelPath, Output, Reading, TablePath
 from veilml.cli.output import note, report
 
 
@@ -45,17 +45,10 @@ def schema(
 
 def export(model: ModelPath, output: Output, as_json: AsJson = False) -> None:
     """Write a model as ONNX, with its preprocessing."""
-    from veilml.models.store import export_onnx, load
-
-    check_outputs([output], [model])
-    fitted = load(model)
-    export_onnx(fitted, output)
-    schema = fitted.interface.schema
-    if schema and any(column.type == "category" for column in schema.columns):
-        from veilml.models.onnx.spellings import LIMITS  # It needs the extra, checked just now.
-
-        note(LIMITS)
-    report({"output": str(output)} | fitted.describe(), fitted.guarantee, as_json)
+    exported = veilml.export_onnx(model, output)
+    for text in exported.notes:
+        note(text)
+    report({"output": str(output)} | exported.about, exported.guarantee, as_json)
 
 
 def inspect(

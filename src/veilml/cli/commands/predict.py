@@ -1,10 +1,10 @@
 """predict and evaluate."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 from typer import BadParameter, Option
 
+import veilml
 from veilml.cli.options import (
     AsJson,
     Connecting,
@@ -14,7 +14,6 @@ from veilml.cli.options import (
     Reading,
     TablePath,
     Threshold,
-    check_outputs,
 )
 from veilml.cli.output import emit_table, plain, print_json, report
 
@@ -45,19 +44,14 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Predict a class for each row of a table, as CSV."""
-    from veilml.prediction import predict as predict_table
-    from veilml.tables.io.write import check_table_name
-
     if encrypted and provider is None:
         raise BadParameter("--encrypted needs --provider URL. Without one, no row leaves.")
     if encrypt_model and not encrypted:
         raise BadParameter("--encrypt-model needs --encrypted.")
-    if output:
-        check_table_name(output)
-    check_outputs([output], [model, table])
-    result = predict_table(
+    result = veilml.predict(
         model,
         table,
+        output=output,
         keep=keep,
         probability=proba,
         threshold=threshold,
@@ -67,7 +61,10 @@ def predict(
         encrypt_model=encrypt_model,
         **reading.options(),
     )
-    emit_table(result.as_text(), output, as_json, result.guarantee)
+    if output:
+        report({"output": str(output), "rows": len(result.table)}, result.guarantee, as_json)
+    else:
+        emit_table(result.as_text(), None, as_json, result.guarantee)
 
 
 def evaluate(
@@ -82,23 +79,15 @@ def evaluate(
     reading: Reading,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a model on a labelled table."""
-    from veilml.models.evaluate import evaluate as measure
-    from veilml.prediction import open_model
-    from veilml.tables.io.read import read_table
-    from veilml.tables.training import Roles
-
-    fitted = open_model(model, threshold, tuple(missing or ()))
-    schema = fitted.interface.schema
-    label = label or (schema.label if schema else None)
-    rows = read_table(
-        table, reading.dialect(), fitted.interface.columns + ([label] if label else [])
-    )
-    facts = asdict(measure(fitted, rows, Roles(label).label_in(rows)))
+    """Measure a model on a labeled table."""
+    facts = veilml.evaluate(
+        model, table, label=label, threshold=threshold, missing=missing, **reading.options()
+    ).to_dict()
     if as_json:
         print_json(facts)
         return
-    classes, matrix = list(map(plain, facts.pop("classes"))), facts.pop("confusion_matrix")
+    classes = list(map(plain, facts.pop("classes")))
+    matrix = facts.pop("confusion_matrix")
     report(facts, None, as_json)
     width = max(len(str(cell)) for row in (classes, *matrix) for cell in row) + 2
     print("\nConfusion matrix (true classes down, predicted across):")

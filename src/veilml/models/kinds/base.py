@@ -34,6 +34,9 @@ class Kind(ABC):
     def describe(self) -> dict[str, Any]:
         """The facts that `inspect` shows. They start with `method`, the kind's name in prose."""
 
-    def linear_form(self) -> tuple[Floats, Floats] | None:
-        """The weights and biases of scores that are linear in the features, or else None."""
+    def linear_form(self, cut: float) -> tuple[Floats, Floats] | None:
+        """Weights and biases whose linear scores are `scores` − `cut`, or None if there are none.
+
+        The two may differ by a positive factor for each row, which changes no prediction.
+        """
         return None

@@ -59,9 +59,9 @@ class LandmarkScorer(Kind):
     def stored_rows(self) -> Floats:
         return self.landmarks + self.centre
 
-    def linear_form(self) -> tuple[Floats, Floats] | None:
+    def linear_form(self, cut: float) -> tuple[Floats, Floats] | None:
         weights = self.weights @ self.landmarks
-        biases = self.biases
+        biases = self.biases - cut
         if self.kernel.name == "poly" and self.kernel.degree == 1:
             weights = self.gamma * weights
             biases = biases + self.kernel.coef0 * self.weights.sum(axis=1)

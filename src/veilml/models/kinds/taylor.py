@@ -75,6 +75,17 @@ class TaylorScorer(Kind):
     def stored_rows(self) -> Floats:
         return np.empty((0, self.n_features))
 
+    def linear_form(self, cut: float) -> tuple[Floats, Floats] | None:
+        """At degree 1, score(z) = envelope(z)·(w₀ + √(2γ)·w·z) + bias, with a positive envelope."""
+        if self.degree != 1 or (self.biases != cut).any():  # A bias bends the boundary.
+            return None
+        slopes = np.sqrt(2 * self.gamma) * self.weights[:, 1:]
+        weights = np.zeros((self.n_scores, self.n_features))
+        weights[:, slice(None) if self.columns is None else self.columns] = (
+            slopes * self.scaling.scale
+        )
+        return weights, self.weights[:, 0] + slopes @ self.scaling.shift
+
     def describe(self) -> dict[str, Any]:
         facts = {"method": "Taylor SVM", "degree": self.degree, "gamma": self.gamma}
         selected = None if self.columns is None else len(self.columns)
@@ -124,8 +135,8 @@ class LinearScorer(Kind):
     def stored_rows(self) -> Floats:
         return np.empty((0, self.n_features))
 
-    def linear_form(self) -> tuple[Floats, Floats]:
-        return self.weights.copy(), self.biases.copy()
+    def linear_form(self, cut: float) -> tuple[Floats, Floats]:
+        return self.weights.copy(), self.biases - cut
 
     def describe(self) -> dict[str, Any]:
         return {"method": "linear SVM", "weights": self.weights.size}

@@ -15,7 +15,8 @@ from veilml.models.onnx.graph import DOUBLE, STRING, Graph
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:
-    graph, classes = Graph(), model.classes_
+    graph = Graph()
+    classes = model.classes_
     raw = model.scorer.to_onnx(graph, inputs.features(graph, model.interface))
     scores = ranked = raw
     if model.voting:
@@ -42,6 +43,11 @@ def to_onnx(model: Model) -> onnx.ModelProto:
         facts["spellings"] = spellings.LIMITS
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in facts.items()})
     return proto
+
+
+def notes_of(proto: onnx.ModelProto) -> tuple[str, ...]:
+    """Where a graph from `to_onnx` reads its input differently from the model."""
+    return tuple(json.loads(fact.value) for fact in proto.metadata_props if fact.key == "spellings")
 
 
 def _vote(graph: Graph, by_pair: str, n_classes: int) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from veilml.models.interface import Interface
+from veilml.models.onnx import pipeline
 from veilml.models.onnx.graph import DOUBLE, STRING, Graph
 from veilml.models.onnx.spellings import category_codes
 from veilml.tables.parsing.text import as_number
@@ -13,8 +14,13 @@ def features(graph: Graph, interface: Interface) -> str:
     """An input for each of the schema's columns; without names, one matrix `X`."""
     schema = interface.schema
     if schema is None:
-        X, fills = graph.input("X", DOUBLE, interface.n_features), interface.fills
-        return graph.op("Where", graph.op("IsNaN", X), fills, X) if fills else X
+        if interface.preprocessing:
+            X = pipeline.features(graph, interface.preprocessing)
+        else:
+            X = graph.input("X", DOUBLE, interface.n_features)
+        if interface.fills:
+            X = graph.op("Where", graph.op("IsNaN", X), interface.fills, X)
+        return X
     numbers = [column for column in schema.columns if isinstance(column, Number)]
     if schema.is_indexed:
         return _scaled(graph, graph.input("X", DOUBLE, len(numbers)), numbers, schema)
@@ -28,12 +34,12 @@ def features(graph: Graph, interface: Interface) -> str:
 
 
 def _scaled(graph: Graph, values: str, columns: list[Number], schema: Schema) -> str:
-    gaps = graph.op("IsNaN", values)
+    missing = graph.op("IsNaN", values)
     for marker in map(as_number, schema.missing):
         if marker is not None:
-            gaps = graph.op("Or", gaps, graph.op("Equal", values, float(marker)))
+            missing = graph.op("Or", missing, graph.op("Equal", values, float(marker)))
     fill, middle, scale = np.array([(c.fill, c.middle, c.scale) for c in columns], dtype=float).T
-    return graph.op("Mul", graph.op("Sub", graph.op("Where", gaps, fill, values), middle), scale)
+    return graph.op("Mul", graph.op("Sub", graph.op("Where", missing, fill, values), middle), scale)
 
 
 def _one_hot(graph: Graph, values: str, column: Category, schema: Schema) -> str:

@@ -1,4 +1,4 @@
-"""Matching a category's spellings in a graph, as `tables.text.positions` does in Python.
+"""Matching a category's spellings in a graph, as `tables.parsing.text.positions` does in Python.
 
 A lookup finds the exact spellings. For the others, ONNX can neither fold nor trim a string in a
 portable way, but it can match regular expressions.
