@@ -148,7 +148,7 @@ def test_an_id_that_repeats_names_the_flag(name, asked, five_each):
     frame = five_each.rename(columns={"patient_id": name})
     with pytest.warns(LeakWarning, match=f"'{name}' looks like an ID, and it repeats.*`group`"):
         result = anonymize(frame, **{"quasi": ["age", "sex"]} | asked)
-    assert "--group" in str(result.guarantee)
+    assert "`group`" in str(result.guarantee)
 
 
 def test_a_dropped_serial_is_an_id_though_its_rows_differ(rng):

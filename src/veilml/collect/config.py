@@ -69,7 +69,7 @@ class Design:
         return {
             ANY_COLUMN if name is None else str(name).strip(): value
             for name, value in named.items()
-            if value is not None
+            if value is not None and not (isinstance(value, str) and not value)
         }
 
     def _check_amount(self) -> None:
@@ -101,7 +101,7 @@ class Design:
             spelled.setdefault(fold_name(name), name)
         if not spelled:
             raise VeilError(
-                "Name the columns, with `columns`, `schema`, or a setting for each column."
+                "Name the columns, with `columns`, `schema`, or a setting that names its column."
             )
         columns = {}
         for folded, name in spelled.items():

@@ -98,7 +98,8 @@ class ReconstructedNB(ModelClassifier):
         -------
         self
         """
-        vars(self).pop("model_", None)  # If this fit fails, the last model must not answer for it.
+        if hasattr(self, "model_"):
+            del self.model_  # If this fit fails, the last model must not answer for it.
         settings = ReconstructionSettings(self.bins, self.method)
         schema = as_schema(self.schema)
         needs_schema = schema is not None or is_raw(X)

@@ -82,7 +82,7 @@ def perturbed(
     if not perturbation.motion:
         values[gaps] = np.nan
     elif gaps.any() and entropy:
-        gapped = quote_some(list(compress(names, gaps.any(axis=0))))
+        gapped = quote_some(list(compress(names, gaps.sum(axis=0))))
         warn(
             f"{gaps.sum():,} empty cell(s) in {gapped} count as the mean, since columns are mixed."
         )

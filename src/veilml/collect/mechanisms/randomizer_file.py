@@ -88,9 +88,7 @@ def mechanisms_of(blocks: Sequence[Block], source: object) -> dict[str, Mechanis
     if len(set(map(fold_name, names))) != len(names) or (
         len(names) != 1 and not all(names or [""])
     ):
-        raise VeilError(
-            f"{source} must list one or more columns, each with a name of its own."
-        )
+        raise VeilError(f"{source} must list one or more columns, each with a name of its own.")
     found = {}
     for block in blocks:
         try:

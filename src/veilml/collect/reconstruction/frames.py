@@ -38,7 +38,7 @@ def check_classes(names: Sequence[str], schema: Schema) -> None:
     found = positions(names, schema.classes)
     if (found < 0).any():
         raise VeilError(
-            f"y holds {quote(names[found.argmin()])}, which is not one of the schema's classes "
+            f"y holds {quote(names[int(found.argmin())])}, which is not one of the schema's classes "
             f"{quote_some(schema.classes)}."
         )
 
