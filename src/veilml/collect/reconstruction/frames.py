@@ -37,8 +37,9 @@ def read_columns(
 def check_classes(names: Sequence[str], schema: Schema) -> None:
     found = positions(names, schema.classes)
     if (found < 0).any():
+        unknown = names[int(found.argmin())]
         raise VeilError(
-            f"y holds {quote(names[int(found.argmin())])}, which is not one of the schema's classes "
+            f"y holds {quote(unknown)}, which is not one of the schema's classes "
             f"{quote_some(schema.classes)}."
         )
 
