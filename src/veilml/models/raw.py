@@ -70,7 +70,7 @@ def _spelled_as_in(schema: Schema, names: Sequence[str]) -> tuple[str, ...]:
     found = positions(names, schema.classes)
     if (found < 0).any():
         raise VeilError(
-            f"y holds {quote(names[found.argmin()])}, which is not one of the schema's classes "
+            f"y holds {quote(names[int(found.argmin())])}, which is not one of the schema's classes "
             f"{quote_some(schema.classes)}."
         )
     return tuple(schema.classes[index] for index in found)
