@@ -31,7 +31,7 @@ POLY_DEGREE = 3
 LANDMARKS = "normal"
 BOOST_BASE = "linear"
 CV = 5
-SCORING = "accuracy"
+SCORING: Final = "accuracy"
 
 # A provider's.
 HOST = "127.0.0.1"

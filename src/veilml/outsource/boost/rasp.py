@@ -57,20 +57,22 @@ class Warp(Secret):
         return cls(np.hstack(knots), np.hstack(images), np.cumsum([0, *map(len, knots)]))
 
     def column(self, column: int, values: Floats) -> Floats:
-        own = slice(self.starts[column], self.starts[column + 1])
-        knots = self.knots[own]
+        span = slice(self.starts[column], self.starts[column + 1])
+        knots = self.knots[span]
         # Past the last knot it still rises, but slowly, so that outliers do not stand out.
         beyond = np.arcsinh(values - values.clip(knots[0], knots[-1]))
         return np.asarray(np.interp(values, knots, self.images[own]) + 0.1 * beyond)
 
     def points(self, points: Floats) -> Floats:
-        return np.column_stack([self.column(at, values) for at, values in enumerate(points.T)])
+        return np.column_stack(
+            [self.column(index, values) for index, values in enumerate(points.T)]
+        )
 
     def stumps(self, stumps: HalfSpaces) -> HalfSpaces:
         cuts = np.empty(len(stumps.cuts))
         for column in range(stumps.width):
-            own = stumps.columns == column
-            cuts[own] = self.column(column, stumps.cuts[own])
+            on_column = stumps.columns == column
+            cuts[on_column] = self.column(column, stumps.cuts[on_column])
         return replace(stumps, cuts=cuts)
 
 

@@ -116,7 +116,7 @@ def _why_not(scorer: Scorer) -> str:
         )
     fix = "Train"
     if scorer.type == "landmark":
-        fix = "Convert it with `veilml release` (in Python, `veilml.convert_svc`), or train"
+        fix = "Convert it with `veilml.convert_svc`, or train"
     return (
         f"Encrypted prediction takes a Taylor model, and this is a {scorer.describe()['method']}. "
         f"{fix} one with `veilml.train`."
