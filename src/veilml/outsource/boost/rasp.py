@@ -61,7 +61,7 @@ class Warp(Secret):
         knots = self.knots[span]
         # Past the last knot it still rises, but slowly, so that outliers do not stand out.
         beyond = np.arcsinh(values - values.clip(knots[0], knots[-1]))
-        return np.asarray(np.interp(values, knots, self.images[own]) + 0.1 * beyond)
+        return np.asarray(np.interp(values, knots, self.images[span]) + 0.1 * beyond)
 
     def points(self, points: Floats) -> Floats:
         return np.column_stack(
