@@ -29,12 +29,6 @@ def raw(patients, rng):
     return X, patients.outcome
 
 
-def with_schema(schema):
-    estimator = TaylorSVC()
-    estimator.schema = schema
-    return estimator
-
-
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_the_saved_file_takes_the_same_raw_columns(raw, cli, name):
     X, y = raw
@@ -104,12 +98,12 @@ def test_a_schema_or_its_path_is_used_as_it_is(patients, cli):
     trained = veilml.load("model.veil")
     X, y = patients.drop(columns="outcome"), patients.outcome
     for schema in ("schema.toml", trained.interface.schema):
-        scores = with_schema(schema).fit(X, y).decision_function(X)
+        scores = TaylorSVC(schema=schema).fit(X, y).decision_function(X)
         np.testing.assert_allclose(scores, trained.decision_function(X))
     with pytest.raises(VeilError, match="'lost', which is not one of the schema's classes"):
-        with_schema("schema.toml").fit(X, y.replace("cured", "lost"))
+        TaylorSVC(schema="schema.toml").fit(X, y.replace("cured", "lost"))
     with pytest.raises(VeilError, match="must be a pandas or polars DataFrame"):
-        with_schema("schema.toml").fit(X.to_numpy(), y)
+        TaylorSVC(schema="schema.toml").fit(X.to_numpy(), y)
 
 
 @pytest.mark.parametrize("n_rows", [12, 240])
