@@ -11,7 +11,8 @@ def unmasked_and_true(sent: Labeled, mask: Floats, true_rows: Floats) -> tuple[F
     """A job's rows without their linear mask, and the true rows less their class's mean."""
     true = pd.DataFrame(true_rows)
     centered = (true - true.groupby(sent.labels).transform("mean")).to_numpy()
-    return np.linalg.solve(mask, sent.rows.T).T[:, : centered.shape[1]], centered
+    unmasked = np.asarray(np.linalg.solve(mask, sent.rows.T).T, np.float64)
+    return unmasked[:, : centered.shape[1]], centered
 
 
 def match_rows(masked: Labeled, table: Labeled, is_gaussian: bool) -> Ints | None:

@@ -114,7 +114,7 @@ def _reidentified(blank: Finding, classes: Ints, k: int, headcount: Headcount | 
     if (fewest < most).any():
         note += (
             f" The risk may be higher: the people of {np.sum(fewest < most):,} class(es) could not "
-            "be counted from their labels. Pass the `key` that the table was published with."
+            "be counted from their labels. Pass the key of the published table (`key`)."
         )
     is_undecided = bool(((fewest < k) & (most >= k)).any())
     finding = replace(blank, measure=measure, risk=risk, note=note, cut_short=is_undecided)

@@ -25,7 +25,7 @@ _WORDING = Wording(
     subject="The perturbed columns",
     unmatched=(
         "The published rows could not be matched to the original's, so this was not scored in "
-        "full. Pass the `key` that the table was published with."
+        "full. Pass the key of the published table (`key`)."
     ),
     advice=(
         "Perturbation does not keep these columns from a reader who attacks them. Generalize them "
