@@ -82,3 +82,4 @@ from .tables.schema.results import BlankSchema as BlankSchema
 from .tables.schema.results import SchemaCheck as SchemaCheck
 
 __version__: str
+from .tables.io.write import to_csv as to_csv

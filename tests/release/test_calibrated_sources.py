@@ -1,6 +1,7 @@
 """convert_svc on scikit-learn's CalibratedClassifierCV."""
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.calibration import CalibratedClassifierCV
@@ -25,7 +26,7 @@ def calibrated(estimator, **options):
     return CalibratedClassifierCV(estimator, **{"ensemble": False, "cv": 3} | options)
 
 
-@pytest.mark.parametrize("n_classes", [2])
+@pytest.mark.parametrize("n_classes", [2, 3, 4])
 @pytest.mark.parametrize("nesting", ["outside", "inside", "frozen"])
 def test_probabilities_and_labels_are_the_sources(n_classes, nesting, tmp_path):
     X, y = blobs(n_classes)
@@ -39,9 +40,16 @@ def test_probabilities_and_labels_are_the_sources(n_classes, nesting, tmp_path):
     assert (source.predict(X) != plain.predict(X)).any()
     converted = veilml.convert_svc(source, 12, True, X, output=tmp_path / "model")
     assert converted.agreement_ == 1
+    assert veilml.inspect(tmp_path / "model").version == (1 if n_classes == 2 else 2)
     for model in (converted, veilml.load(tmp_path / "model")):
         np.testing.assert_allclose(model.predict_proba(X), source.predict_proba(X), atol=1e-6)
         assert (model.predict(X) == source.predict(X)).all()
+    veilml.export_onnx(converted, tmp_path / "onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "onnx")
+    (entry,) = session.get_inputs()
+    labels, _, probabilities = session.run(None, {entry.name: X.to_numpy()})
+    np.testing.assert_allclose(probabilities, source.predict_proba(X), atol=1e-6)
+    assert (labels == source.predict(X)).all()
 
 
 @pytest.mark.parametrize(
@@ -53,7 +61,6 @@ def test_probabilities_and_labels_are_the_sources(n_classes, nesting, tmp_path):
         (calibrated(SVC(decision_function_shape="ovo")), "ovo"),
         (calibrated(LinearSVC()), "LinearSVC"),
         (calibrated(calibrated(SVC())), "inside another"),
-        (calibrated(SVC()), "more than two classes"),
     ],
 )
 def test_what_cannot_be_carried_over_is_refused_by_name(source, named):

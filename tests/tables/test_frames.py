@@ -12,7 +12,7 @@ import pytest
 from veilml import VeilError
 from veilml.tables.frames import as_table, unchanged_column
 from veilml.tables.io.dialect import Dialect
-from veilml.tables.io.write import csv_text
+from veilml.tables.io.write import to_csv
 from veilml.tables.parsing.numbers import NumberReader
 
 WORDS = ["b", None, "a"]
@@ -88,7 +88,7 @@ def test_a_column_of_any_type_is_read_as_its_file_is(tmp_path, cells, column):
 def test_polars_text_that_is_passed_on_can_be_written(kind):
     frame = pl.DataFrame({"x": pl.Series(WORDS, dtype=kind), "y": [1, 2, 3]})
     kept = unchanged_column(frame, as_table(frame, Dialect(), ["x"]), "x")
-    assert csv_text(pd.DataFrame({"x": kept, "y": [1, 2, 3]})) == "x,y\nb,1\n,2\na,3\n"
+    assert to_csv(pd.DataFrame({"x": kept, "y": [1, 2, 3]})) == "x,y\nb,1\n,2\na,3\n"
 
 
 @pytest.mark.parametrize("library", [pd, pl])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from veilml import VeilError, VeilWarning
 from veilml.tables.io.read import Dialect, read_table
-from veilml.tables.io.write import csv_text
+from veilml.tables.io.write import to_csv
 from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.schema import Category, Number, Schema
 from veilml.tables.schema.encode import encode_features
@@ -259,7 +259,7 @@ def test_schema_file_round_trips_awkward_names(tmp_path):
 
 def test_written_text_is_no_formula():
     frame = pd.DataFrame({"prediction": ["=1+1", "@cmd", "-1", "+", "<=50K"]}, index=list("abcde"))
-    assert csv_text(frame).split() == ["prediction", "'=1+1", "'@cmd", "-1", "+", "<=50K"]
+    assert to_csv(frame).split() == ["prediction", "'=1+1", "'@cmd", "-1", "+", "<=50K"]
 
 
 def test_spaces_between_thousands_make_a_number_column(table):

@@ -15,7 +15,6 @@ from veilml import VeilError
 from veilml.cli import flags
 from veilml.cli.display import showing_progress
 from veilml.cli.output import escape_unprintable, note
-from veilml.core.outputs import guarding
 
 _VALUES = {Path: "FILE", int: "N", float: "N", str: "TEXT"}
 
@@ -38,7 +37,7 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def command(**given: Any) -> None:
         escape_unprintable()
-        with _one_line_errors(), showing_progress(), guarding(_paths_in(given)):
+        with _one_line_errors(), showing_progress():
             for name, group in groups.items():
                 given[name] = group(
                     **{field.name: given.pop(field.name) for field in fields(group)}
@@ -58,14 +57,6 @@ def _flags_of(parameter: inspect.Parameter) -> list[str]:
     # Inside Annotated, Typer keeps an option's first name in `default`.
     names = [name for name in (info.default, *(info.param_decls or ())) if isinstance(name, str)]
     return names or ["--" + parameter.name.replace("_", "-")]
-
-
-def _paths_in(arguments: dict[str, Any]) -> list[Path]:
-    paths = []
-    for argument in arguments.values():
-        values = argument if isinstance(argument, list) else [argument]
-        paths += [value for value in values if isinstance(value, Path)]
-    return paths
 
 
 def _name_value(annotation: Any) -> None:

@@ -1,22 +1,14 @@
 """Arguments and groups of options that several commands take."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+import veilml
 from veilml.core import defaults
-from veilml.core.errors import VeilError
-
-if TYPE_CHECKING:
-    from veilml.models.interface import Interface
-    from veilml.net.address import Provider
-    from veilml.privacy.ledger import Account
-    from veilml.tables.io.dialect import Dialect, ReadOptions
-    from veilml.tables.training import Roles, Training
 
 TablePath = Annotated[
     Path, Argument(metavar="TABLE", help="CSV, Excel, Parquet, Stata, SPSS, SAS or another table.")
@@ -88,13 +80,8 @@ class Reading:
         bool, Option("--visible-only", help="Leave out a sheet's hidden rows and columns.")
     ] = False
 
-    def options(self) -> "ReadOptions":
-        return cast("ReadOptions", dict(vars(self)))
-
-    def dialect(self) -> "Dialect":
-        from veilml.tables.io.read import Dialect
-
-        return Dialect.from_options(self.options())
+    def options(self) -> dict[str, Any]:
+        return dict(vars(self))
 
 
 @dataclass(frozen=True)
@@ -115,10 +102,8 @@ class Connecting:
         ),
     ] = None
 
-    def to(self, url: str) -> "Provider":
-        from veilml.net.address import Provider
-
-        return Provider(url, self.ca, self.timeout, self.retry_for)
+    def to(self, url: str) -> "veilml.Provider":
+        return veilml.Provider(url, self.ca, self.timeout, self.retry_for)
 
 
 @dataclass(frozen=True)
@@ -148,11 +133,6 @@ class Budgeting:
         float | None, Option(metavar="D", help="The delta that a new ledger allows in all.")
     ] = None
 
-    def account(self) -> "Account":
-        from veilml.privacy.ledger import Account
-
-        return Account(self.ledger, self.budget, self.delta_budget)
-
 
 @dataclass(frozen=True)
 class Columns:
@@ -180,19 +160,6 @@ class Columns:
             "group": self.group,
         }
 
-    def roles(self) -> "Roles":
-        from veilml.tables.training import Roles
-
-        lists = (tuple(given or ()) for given in (self.drop, self.category, self.missing))
-        return Roles(self.label, self.group, *lists)
-
-    def read(self, table: Path, reading: Reading, schema: Path | None) -> "Training":
-        from veilml.tables.schema.file import read_schema
-        from veilml.tables.training import read_training
-
-        given = read_schema(schema) if schema else None
-        return read_training(table, reading.dialect(), self.roles(), given)
-
 
 @dataclass(frozen=True)
 class Searching:
@@ -203,7 +170,7 @@ class Searching:
     cv: Annotated[int, Option(help="The number of folds.")] = defaults.CV
     scoring: Annotated[
         Literal["accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision"],
-        Option(help="What the search maximises."),
+        Option(help="What the search maximizes."),
     ] = defaults.SCORING
     class_weight: Annotated[
         str | None, Option(metavar="balanced|CLASS=N,...", help="Make some classes count more.")
@@ -225,38 +192,14 @@ class Searching:
             "random_state": self.seed,
         }
 
-    def arguments(self, interface: "Interface") -> dict[str, Any]:
-        """The same choices, as the estimators name them."""
-        return {
-            "C": _numbers("--C", self.c),
-            "gamma": _numbers("--gamma", self.gamma),
-            "cv": self.cv,
-            "scoring": self.scoring,
-            "class_weight": _class_weights(self.class_weight, interface),
-            "threshold": self.threshold,
-            "random_state": self.seed,
-        }
-
-
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
-    """The library's check, loaded only when a command runs."""
-    from veilml.core import outputs as rules
-
-    rules.check_outputs(outputs, inputs)
-
-
-def check_plot(path: Path | None) -> None:
-    if path:
-        from veilml.collect.plots import check_plot_name
-
-        check_plot_name(path)
-
 
 def _numbers(flag: str, text: str | None) -> list[float] | None:
     try:
         return None if text is None else [float(part) for part in text.split(",")]
     except ValueError:
-        raise VeilError(f"{flag} takes numbers such as 0.5 or 1,10,100, not {text!r}.") from None
+        raise veilml.VeilError(
+            f"{flag} takes numbers such as 0.5 or 1,10,100, not {text!r}."
+        ) from None
 
 
 def _weights_by_name(text: str | None) -> str | dict[str, float] | None:
@@ -265,19 +208,3 @@ def _weights_by_name(text: str | None) -> str | dict[str, float] | None:
     pairs = [part.rpartition("=") for part in text.split(",")]
     weights = _numbers("--class-weight", ",".join(weight for _, _, weight in pairs)) or []
     return {name.strip(): weight for (name, _, _), weight in zip(pairs, weights, strict=True)}
-
-
-def _class_weights(text: str | None, interface: "Interface") -> Any:
-    from veilml.tables.parsing.text import positions, quote_some
-
-    if text is None or text == "balanced":
-        return text
-    pairs = [part.rpartition("=") for part in text.split(",")]
-    found = positions([name.strip() for name, _, _ in pairs], interface.class_names)
-    if (found < 0).any():
-        raise VeilError(
-            "--class-weight takes 'balanced', or CLASS=WEIGHT pairs for the classes "
-            f"{quote_some(interface.class_names)}."
-        )
-    weights = _numbers("--class-weight", ",".join(weight for _, _, weight in pairs)) or []
-    return {interface.classes[at]: weight for at, weight in zip(found, weights, strict=True)}

@@ -6,13 +6,11 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import veilml
 from veilml import Guarantee
 from veilml.cli.flags import as_flags
-
-if TYPE_CHECKING:
-    from veilml.core.container import Record
 
 _TITLES = {
     "C": "C",
@@ -70,28 +68,15 @@ def written(**paths: Path | None) -> dict[str, Any]:
     return {name: str(path) for name, path in paths.items() if path}
 
 
-def finish(record: "Record", output: Path, as_json: bool, **more: Any) -> None:
-    """Write a command's result, and say what it is."""
-    from veilml.core import container
-
-    container.write(record, output)
-    report({"output": str(output)} | record.describe() | more, record.guarantee, as_json)
-
-
-def emit_table(frame: Any, output: Path | None, as_json: bool, guarantee: Guarantee | None) -> None:
-    """Rows go to the file, or else to standard output: as CSV, or as JSON with a list by column."""
-    from veilml.tables.io.write import csv_text, write_table
-
-    if output:
-        write_table(frame, output)
-        report({"output": str(output), "rows": len(frame)}, guarantee, as_json)
-    elif as_json:
+def print_rows(frame: Any, as_json: bool, guarantee: Guarantee | None) -> None:
+    """As CSV, or as JSON with a list for each column."""
+    if as_json:
         cells = frame.astype(object).where(frame.notna(), None).to_dict("list")
         report({"rows": len(frame), "table": cells}, guarantee, as_json)
-    else:
-        if guarantee:
-            note(f"Guarantee: {guarantee.kind}. It reveals: {' '.join(guarantee.reveals)}")
-        sys.stdout.buffer.write(csv_text(frame).encode())
+        return
+    if guarantee:
+        note(f"Guarantee: {guarantee.kind}. It reveals: {' '.join(guarantee.reveals)}")
+    sys.stdout.buffer.write(veilml.to_csv(frame).encode())
 
 
 def _spell(value: Any) -> str:

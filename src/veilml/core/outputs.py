@@ -2,10 +2,7 @@
 
 import os
 import tempfile
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from veilml.core.errors import VeilError
@@ -14,20 +11,6 @@ from veilml.core.files import PathLike, check_writable, lock_beside, real_path, 
 CA_VARIABLE = "VEILML_CA"
 # Readers of a folder pass over names that start with these, as Spark's _SUCCESS does.
 _NOT_PARTS = (".", "_")
-_named: ContextVar[tuple[Path, ...]] = ContextVar("named", default=())
-
-
-@contextmanager
-def guarding(paths: Iterable[Path]) -> Iterator[None]:
-    """In this block, `check_outputs` takes each of these files for an input, or else an output.
-
-    A command passes all of its paths, so that none can be forgotten.
-    """
-    token = _named.set(tuple(paths))
-    try:
-        yield
-    finally:
-        _named.reset(token)
 
 
 def check_outputs(outputs: Sequence[PathLike | None], inputs: Sequence[object]) -> None:
@@ -42,8 +25,6 @@ def check_outputs(outputs: Sequence[PathLike | None], inputs: Sequence[object]) 
 
     written = [Path(path) for path in outputs if path]
     read = [Path(path) for path in inputs if isinstance(path, str | os.PathLike) and path]
-    others = Counter(_named.get()) - Counter(written)
-    read += [path for path in others if not path.is_dir()]
     if authorities := os.environ.get(CA_VARIABLE):
         read.append(Path(authorities))
     taken = {_identity(path): role for source in read for path, role in _companions(source)}

@@ -83,7 +83,9 @@ class Model(FittedClassifier):
         wanted = comb(n_classes, 2) if self.voting else len(positive_classes(n_classes))
         counts = {self.scorer.n_scores, wanted}
         if self.calibration:
-            counts |= {len(self.calibration.slopes), len(self.calibration.offsets)}
+            sigmoids = {len(self.calibration.slopes), len(self.calibration.offsets)}
+            if sigmoids != {len(positive_classes(n_classes))}:
+                raise VeilError("the calibration does not fit the classes")
         if len(counts) > 1 or self.scorer.n_features != self.interface.n_features:
             raise VeilError("the weights do not fit the classes and columns")
         # Here, so that no model that is made from this one can lose the statement.
@@ -99,6 +101,11 @@ class Model(FittedClassifier):
         facts = self.describe()
         facts["features"] = facts.pop("n_features")
         return summary_html("veilml model", facts, self.guarantee)
+
+    @property
+    def format_version(self) -> int:
+        """A reader of version 1 would apply the classes' sigmoids to the pairs' scores."""
+        return 2 if self.voting and self.calibration else 1
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -241,12 +248,14 @@ class Model(FittedClassifier):
         return self.voting.class_scores(scores, len(self.classes_)) if self.voting else scores
 
     def decide(self, scores: Floats) -> Ints:
+        if self.voting and self.calibration:  # As in scikit-learn's CalibratedClassifierCV.
+            return np.asarray(self.probabilities(scores).argmax(axis=1))
         if self.voting:
             return self.voting.decide(scores, len(self.classes_))
         return decide(scores - self.cut())
 
     def probabilities(self, scores: Floats) -> Floats:
-        return self.required_calibration().probabilities(scores)
+        return self.required_calibration().probabilities(self.class_scores(scores))
 
     def describe(self) -> dict[str, Any]:
         """The facts that `inspect` shows."""

@@ -23,7 +23,7 @@ from veilml.cli.options import (
     TablePath,
     degree_option,
 )
-from veilml.cli.output import emit_table, report, written
+from veilml.cli.output import print_rows, report, written
 from veilml.core import defaults
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def query(
     if output:
         report(written(output=output) | {"rows": len(result.table)}, result.guarantee, as_json)
     else:
-        emit_table(result.as_text(), None, as_json, result.guarantee)
+        print_rows(result.as_text(), as_json, result.guarantee)
 
 
 def train(

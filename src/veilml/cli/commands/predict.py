@@ -15,7 +15,7 @@ from veilml.cli.options import (
     TablePath,
     Threshold,
 )
-from veilml.cli.output import emit_table, plain, print_json, report
+from veilml.cli.output import plain, print_json, print_rows, report
 
 
 def predict(
@@ -64,7 +64,7 @@ def predict(
     if output:
         report({"output": str(output), "rows": len(result.table)}, result.guarantee, as_json)
     else:
-        emit_table(result.as_text(), None, as_json, result.guarantee)
+        print_rows(result.as_text(), as_json, result.guarantee)
 
 
 def evaluate(

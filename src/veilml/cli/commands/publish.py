@@ -15,7 +15,7 @@ from veilml.cli.options import (
     Reading,
     TablePath,
 )
-from veilml.cli.output import emit_table, plain, print_table, report, written
+from veilml.cli.output import plain, print_rows, print_table, report, written
 from veilml.core import defaults
 from veilml.publish.anonymity.methods import METHODS
 
@@ -178,7 +178,7 @@ def recode(
     if output:
         report({"output": str(output), "rows": len(frame)}, chosen.rows_guarantee, as_json)
     else:
-        emit_table(frame, None, as_json, chosen.rows_guarantee)
+        print_rows(frame, as_json, chosen.rows_guarantee)
 
 
 def _hierarchy_files(given: list[str]) -> dict[str, Path]:

@@ -24,6 +24,10 @@ def to_onnx(model: Model) -> onnx.ModelProto:
         ranked = scores if model.voting.break_ties else votes
     elif len(classes) == 2:
         scores = ranked = graph.op("Mul", graph.op("Sub", raw, model.cut()), [-1.0, 1.0])
+    if model.calibration:
+        probabilities = _probabilities(graph, scores if model.voting else raw, model.calibration)
+        if model.voting:
+            ranked = probabilities
     is_text = classes.dtype.kind in "UO"
     names = np.array(model.interface.class_names, dtype=object) if is_text else classes
     labels = graph.op("Gather", names, graph.op("ArgMax", ranked, axis=1, keepdims=0))
@@ -32,9 +36,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     )
     graph.output("scores", scores, DOUBLE, len(classes))
     if model.calibration:
-        graph.output(
-            "probabilities", _probabilities(graph, raw, model.calibration), DOUBLE, len(classes)
-        )
+        graph.output("probabilities", probabilities, DOUBLE, len(classes))
     proto = graph.model()
     proto.doc_string = str(model.guarantee)
     facts = {"classes": model.interface.classes, "guarantee": asdict(model.guarantee)}

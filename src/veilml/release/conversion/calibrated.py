@@ -42,8 +42,6 @@ def with_calibration(source: Source, calibrator: Any) -> Source:
             "With decision_function_shape='ovo', the CalibratedClassifierCV took pairs of classes "
             "for classes. Fit it with 'ovr'."
         )
-    if source.voting:
-        raise VeilError("A CalibratedClassifierCV of more than two classes cannot be converted.")
     # scikit-learn's probability is 1 / (1 + exp(a · score + b)).
     sigmoids = calibrator.calibrated_classifiers_[0].calibrators
     slopes = tuple(-float(sigmoid.a_) for sigmoid in sigmoids)

@@ -76,7 +76,7 @@ def convert_svc(
     ----------
     source : fitted estimator, Model or path
         An SVC, a NuSVC or an outsourced SVM, or the path of an outsourced or LIBSVM model. An
-        estimator may end a Pipeline of scalers, or be a search's best. A two-class SVC inside
+        estimator may end a Pipeline of scalers, or be a search's best. An SVC inside
         ``CalibratedClassifierCV(ensemble=False)`` keeps its probabilities.
     degree : int or "auto", default="auto"
         The degree of the Taylor expansion. "auto" is 2, or the highest up to 5 at which the

@@ -13,8 +13,20 @@ from veilml.tables.io.read import READ_ONLY_SUFFIXES
 from veilml.tables.parsing.text import is_formula, quote
 
 
-def csv_text(frame: pd.DataFrame, separator: str = ",") -> str:
-    """CSV in which a spreadsheet runs nothing."""
+def to_csv(frame: pd.DataFrame, separator: str = ",") -> str:
+    """Write a frame as CSV in which a spreadsheet runs nothing, as the commands do.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        The rows. The index is left out, and text that looks like a formula gets a ' before it.
+    separator : str, default=","
+        The character between cells.
+
+    Returns
+    -------
+    str
+    """
     safe = frame.rename(columns=_as_text)
     for name in safe.columns[[dtype.kind in "OU" for dtype in safe.dtypes]]:
         texts = {value: _as_text(value) for value in safe[name].dropna().unique().tolist()}
@@ -37,7 +49,7 @@ def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
         binned = frame.select_dtypes("category").items()
         texts = {name: "string" for name, cells in binned if cells.cat.categories.dtype.kind == "O"}
         return bytes(frame.astype(texts).to_parquet(index=False))
-    content = csv_text(frame, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",").encode()
+    content = to_csv(frame, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",").encode()
     return gzip.compress(content) if name.endswith(".gz") else content
 
 
