@@ -151,7 +151,7 @@ class _Fits:
         self._answers, self._folds = answers, task.folds
         self._shape = len(positives), task.n_folds + 1
         signs = np.array([task.signs(positive) for positive in positives], np.float32)
-        costs = task.class_costs[task.labels] * (task.folds != np.arange(self._shape[1])[:, None])
+        costs = task.row_costs * (task.folds != np.arange(self._shape[1])[:, None])
         self._signs = np.repeat(signs, self._shape[1], axis=0)
         self._costs = self._signs * np.tile(costs / costs.max(), (len(signs), 1)).astype(np.float32)
         self._sums = np.zeros_like(self._signs)

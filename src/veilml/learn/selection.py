@@ -34,6 +34,14 @@ class Task:
     folds: Ints
     class_costs: Floats
     scoring: Scoring
+    # Each is above 0. None means that all are 1.
+    row_weights: Floats | None = None
+
+    @property
+    def row_costs(self) -> Floats:
+        """Each row's factor on its loss: its class's cost times its own weight."""
+        costs = self.class_costs[self.labels]
+        return costs if self.row_weights is None else costs * self.row_weights
 
     @property
     def n_folds(self) -> int:
@@ -49,7 +57,8 @@ class Task:
         return np.asarray(self.folds == np.arange(self.n_folds)[:, None])
 
     def on(self, rows: Ints) -> Self:
-        return replace(self, labels=self.labels[rows], folds=self.folds[rows])
+        weights = None if self.row_weights is None else self.row_weights[rows]
+        return replace(self, labels=self.labels[rows], folds=self.folds[rows], row_weights=weights)
 
     def signs(self, positive: int) -> Floats:
         return np.where(self.labels == positive, 1.0, -1.0)
@@ -116,7 +125,7 @@ def walk(
     design: Features, task: Task, Cs: Sequence[float], held: Bools, advance: Callable[[], None]
 ) -> Walk:
     """Leave out each row of `held` and solve at every C, from the last. Uses up `design`."""
-    row_costs = task.class_costs[task.labels]
+    row_costs = task.row_costs
     never = ~held.any(axis=0)
     # One pass gives every fold's first Newton matrix, for every class.
     grams = np.array([design.gram(rows.nonzero()[0], row_costs[rows]) for rows in held])
@@ -149,7 +158,7 @@ def walk(
 
 def rank(held_out: Floats, task: Task) -> Ranking:
     """Choose a C from held-out scores of shape (n_Cs, n_scores, n_rows)."""
-    costs = task.class_costs[task.labels]
+    costs = task.row_costs
     losses = np.zeros(len(held_out))
     for column, positive in enumerate(task.positives):
         losses += SquaredHinge().value(held_out[:, column] * task.signs(positive)) @ costs
@@ -190,7 +199,7 @@ def fit(
 
     The weights are for each positive class, or for those whose places are in `columns`.
     """
-    costs = task.class_costs[task.labels][None]
+    costs = task.row_costs[None]
 
     def solve(column: int) -> tuple[Floats, bool]:
         signs = task.signs(task.positives[column])

@@ -188,7 +188,7 @@ class ReducedSearch:
         return trials
 
     def _improved(self, before: float, now: float) -> bool:
-        row_cost = self.task.class_costs[self.task.labels].mean()
+        row_cost = self.task.row_costs.mean()
         return bool(before - now > max(_GAIN_SHARE * before, _GAIN_ROWS * row_cost))
 
     def _try(

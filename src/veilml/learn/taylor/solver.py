@@ -46,7 +46,7 @@ def solve(
     X: Matrix, task: Task, expansion: Expansion, C: float, advance: Callable[[], None]
 ) -> Solution:
     design, to_taylor = _design(X, expansion)
-    costs, loss = task.class_costs[task.labels], SquaredHinge()
+    costs, loss = task.row_costs, SquaredHinge()
 
     def solve_one(positive: int) -> tuple[Floats, Floats, bool]:
         signs = task.signs(positive)
@@ -78,7 +78,7 @@ def held_out_scores(
     design, _ = _design(X, expansion)
     if isinstance(design, Design) or design.width <= FACTORED:
         return walk(design, task, Cs, held, advance).held_out
-    costs, loss = task.class_costs[task.labels], SquaredHinge()
+    costs, loss = task.row_costs, SquaredHinge()
     signs, scored = (
         np.array([task.signs(positive) for positive in task.positives]),
         held.any(axis=0),

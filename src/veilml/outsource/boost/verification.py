@@ -35,7 +35,7 @@ def boost_flaw(job: BoostJob, outcome: Boosted) -> str | None:
     if not np.allclose(scores, outcome.scores[(rounds - 1) // STEP], rtol=0, atol=_SCORE_SLACK):
         return "the cross-validated score does not follow from the held-out scores"
     signs = np.array([task.signs(positive) for positive in task.positives])
-    losses = np.tile(np.log(job.class_costs[job.labels]), (len(signs), 1))
+    losses = np.tile(np.log(job.task.row_costs), (len(signs), 1))
     checked = set(Entropy().permutation(rounds)[:_CHECKED_ROUNDS].tolist())
     advance = progress.stage("Checking the result", rounds)
     if ((outcome.picks < -1) | (outcome.picks >= len(job.queries))).any():

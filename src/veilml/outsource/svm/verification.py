@@ -52,7 +52,7 @@ def relative_gap(job: SvmJob, cell: Cell, weights: Floats) -> float:
     """For the worst class, a bound on how far the objective is above its minimum, relatively."""
     landmarks = job.landmarks[: cell.n_landmarks]
     positives = np.array(job.task.positives)[:, None]
-    costs = job.class_costs[job.labels]
+    costs = job.task.row_costs
     parts = list(blocks(len(job.rows), cell.n_landmarks))
     advance = progress.stage("Checking the result", len(parts))
 
