@@ -125,3 +125,35 @@ def test_bad_labels_are_refused(raw):
     ]:
         with pytest.raises(VeilError, match=cause):
             TaylorSVC().fit(X, labels)
+
+
+NUMBERS_IN_OTHER_TYPES = {
+    "digit strings": lambda frame: frame.astype({"b": str}),
+    "categories": lambda frame: frame.astype({"b": "category"}),
+    "polars strings": lambda frame: pl.from_pandas(frame).cast({"b": pl.String}),
+    "polars dates": lambda frame: pl.from_pandas(frame).cast({"b": pl.Date}),
+    "polars Int128": lambda frame: pl.from_pandas(frame).cast({"b": pl.Int128}),
+}
+
+
+@pytest.fixture
+def numbers(rng):
+    X = pd.DataFrame({"a": rng.normal(size=60), "b": rng.integers(4, size=60)})
+    return X, (X.a + X.b > 1.5).astype(int)
+
+
+@pytest.mark.parametrize("name", NUMBERS_IN_OTHER_TYPES)
+def test_what_scikit_learn_reads_as_numbers_gets_no_schema(numbers, name):
+    X, y = numbers
+    fitted = TaylorSVC().fit(NUMBERS_IN_OTHER_TYPES[name](X), y)
+    expected = TaylorSVC().fit(X, y).decision_function(X)
+    np.testing.assert_allclose(fitted.decision_function(X), expected)
+
+
+@pytest.mark.parametrize("name", ["polars dates", "polars Int128"])
+def test_declared_bounds_apply_to_polars_dates_and_wide_integers(numbers, name):
+    X, y = numbers
+    private = veilml.PrivateSVC(1e9, bounds=(-4, 4), classes=[0, 1], degree=1, C=1)
+    expected = private.fit(X, y).decision_function(X)
+    scores = private.fit(NUMBERS_IN_OTHER_TYPES[name](X), y).decision_function(X)
+    np.testing.assert_allclose(scores, expected, atol=0.1)

@@ -1,5 +1,6 @@
 """Input under a declared schema, or bounds and classes. No cell can cause a message."""
 
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -40,9 +41,14 @@ def lenient_numbers(X: Any) -> Any:
 
 
 def _as_pandas(X: Any) -> Any:
-    """A polars frame becomes a pandas one, with its text marked as text."""
+    """A polars frame that may hold text becomes a pandas one, with its text marked as text."""
     if isinstance(X, pd.DataFrame) or not is_frame(X):
         return X
+    polars = sys.modules.get("polars")  # Whoever holds a polars frame has imported it.
+    if polars and isinstance(X, polars.DataFrame):
+        kinds = [kind for kind in X.dtypes if kind != polars.Boolean]
+        if all(kind.is_numeric() or kind.is_temporal() for kind in kinds):
+            return X
     texts = dict.fromkeys([pa.string(), pa.large_string(), pa.string_view()], pd.StringDtype())
     return pa.table(X).to_pandas(types_mapper=texts.get)
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
+from sklearn.utils import check_array
 
 from veilml.core.arrays import Matrix
 from veilml.core.errors import VeilError
 from veilml.models.interface import Interface, is_frame
-from veilml.tables.frames import as_table
+from veilml.tables.frames import as_arrow, as_table
 from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.text import fold_name, positions, quote, quote_some
 from veilml.tables.schema import Schema
@@ -21,17 +21,19 @@ from veilml.tables.schema.encode import encode_features
 from veilml.tables.schema.learn import learn_schema
 from veilml.tables.table import Table
 
-# What pandas infers of a column whose cells are all numbers, even if its type is `object`.
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "complex")
-
 
 def is_raw(X: Any) -> bool:
-    """Whether `X` is a frame with anything but numbers and booleans, or with a missing value."""
+    """Whether `X` is a frame that scikit-learn cannot read as numbers with none missing.
+
+    It reads digit strings and categories of numbers as numbers, so those alone need no schema.
+    """
     if not is_frame(X) or 0 in X.shape:
         return False
-    if isinstance(X, pd.DataFrame):
-        return not all(_is_complete_series(column) for _, column in X.items())
-    return not all(map(_is_complete_arrow, pa.table(X).columns))
+    try:
+        rows = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+    except (TypeError, ValueError):
+        return True
+    return bool(np.isnan(rows.min()))
 
 
 def encode_raw(
@@ -70,8 +72,8 @@ def _spelled_as_in(schema: Schema, names: Sequence[str]) -> tuple[str, ...]:
     found = positions(names, schema.classes)
     if (found < 0).any():
         raise VeilError(
-            f"y holds {quote(names[int(found.argmin())])}, which is not one of the schema's classes "
-            f"{quote_some(schema.classes)}."
+            f"y holds {quote(names[int(found.argmin())])}, which is not one of the schema's "
+            f"classes {quote_some(schema.classes)}."
         )
     return tuple(schema.classes[index] for index in found)
 
@@ -80,17 +82,5 @@ def _categorical_columns(X: Any) -> list[str]:
     """The columns whose type says that they hold categories, even if those are numbers."""
     if isinstance(X, pd.DataFrame):
         return [str(name).strip() for name in X.select_dtypes("category").columns]
-    fields = pa.table(X).schema
+    fields = as_arrow(X).schema
     return [field.name.strip() for field in fields if pa.types.is_dictionary(field.type)]
-
-
-def _is_complete_series(column: pd.Series) -> bool:
-    is_numeric = column.dtype.kind in "biufc" or pd.api.types.infer_dtype(column) in _NUMBERS
-    return is_numeric and not column.hasnans
-
-
-def _is_complete_arrow(column: Any) -> bool:
-    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
-    if not any(test(column.type) for test in tests):
-        return False
-    return not pc.any(pc.is_null(column, nan_is_null=True)).as_py()

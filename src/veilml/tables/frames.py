@@ -81,13 +81,13 @@ def as_table(
     if isinstance(source, pd.DataFrame):
         table = Table.from_frame(source)
     else:
-        table = columnar.from_arrow(_as_arrow(source), "The table", expect)
+        table = columnar.from_arrow(as_arrow(source), "The table", expect)
     if needs_rows and not len(table):
         raise VeilError("The table has no rows.")
     return replace(table, decimal=dialect.decimal)
 
 
-def _as_arrow(source: Any) -> Any:
+def as_arrow(source: Any) -> Any:
     polars = sys.modules.get("polars")  # Whoever holds a polars frame has imported it.
     if polars and isinstance(source, polars.LazyFrame):
         raise VeilError("The table is a polars LazyFrame. Call its collect(), and pass the result.")
