@@ -20,7 +20,7 @@ from veilml.audit.settings import AuditSettings
 from veilml.audit.targets import TARGETS, target_for
 from veilml.audit.targets.masked.methods import masked_methods, method_of
 from veilml.audit.targets.target import Request, Source
-from veilml.cli.commands.audit_text import with_flags
+from veilml.cli.flags import as_flags
 from veilml.provider.methods.kinds import JOBS
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
@@ -87,10 +87,10 @@ def test_a_target_alone_recognizes_its_file_and_runs_the_attacks_on_its_view(nam
 @pytest.mark.parametrize("name", TARGETS)
 def test_the_command_and_the_function_agree(name, cli):
     path = SAMPLES[name]()
-    report = veilml.run_audit(path, "patients.csv", label="outcome", seconds=600)
+    report = veilml.run_audit(path, "patients.csv", label="outcome", seconds=600, reword=as_flags)
     line = f"audit {path} --data patients.csv --label outcome --seconds 600 --json"
     printed = cli(line, code=3 if report.verdict == "leaks" else 0).stdout
-    assert json.loads(printed) == json.loads(json.dumps(with_flags(report).to_dict()))
+    assert json.loads(printed) == json.loads(json.dumps(report.to_dict()))
     assert "`noise`" not in printed and "`holdout`" not in printed and "`veilml." not in printed
 
 
@@ -148,3 +148,11 @@ def test_perturbed_columns_get_their_own_titles(patients):
     }
     assert titles["known_rows"] == "The perturbed columns, from some known rows"
     assert "distances" not in titles
+
+
+def test_the_commands_page_names_flags(patients, cli):
+    cli("train patients.csv --label outcome --degree 1 -o model.veil")
+    cli("audit model.veil --data patients.csv --html page.html")
+    page = Path("page.html").read_text()
+    assert "--holdout" in page
+    assert "`holdout`" not in page

@@ -1,7 +1,8 @@
 """run_audit: every attack that suits the file, within a time budget."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -41,6 +42,7 @@ def run_audit(
     drop: str | Iterable[str] | None = None,
     categories: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
+    reword: Callable[[str], str] | None = None,
     **options: Unpack[ReadOptions],
 ) -> Report:
     """Attack your own file, and report which of your rows it discloses, as `veilml audit` does.
@@ -87,6 +89,9 @@ def run_audit(
         repeat what `mask` got.
     missing : str or list of str, optional
         Words or numbers that mean no value.
+    reword : callable, optional
+        Rewrites each note and piece of advice before the page is written. The command line uses
+        it to name flags in place of arguments.
     **options
         How to read a file, as for `read_table`.
 
@@ -116,6 +121,16 @@ def run_audit(
     # Attacks divide by whatever they find, and the mitigations' models are thrown away.
     with serial_blas(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         report = target.report()
+    if reword:
+        report = _reworded(report, reword)
     if html:
         report.save_html(html)
     return report
+
+
+def _reworded(report: Report, reword: Callable[[str], str]) -> Report:
+    findings = [
+        replace(finding, note=reword(finding.note), advice=reword(finding.advice))
+        for finding in report.findings
+    ]
+    return replace(report, findings=findings, notes=list(map(reword, report.notes)))

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import veilml
-from veilml.cli.commands.audit_text import print_report, with_flags
+from veilml.cli.commands.audit_text import print_report
+from veilml.cli.flags import as_flags
 from veilml.cli.options import AsJson, Columns, Reading
 from veilml.cli.output import print_json, written
 from veilml.core import defaults
@@ -73,10 +74,10 @@ def audit(
         random_state=seed,
         quasi=quasi,
         sensitive=sensitive,
+        reword=as_flags,
         **columns.arguments(),
         **reading.options(),
     )
-    report = with_flags(report)
     if as_json:
         print_json(report.to_dict() | written(html=html))
     else:

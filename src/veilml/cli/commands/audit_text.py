@@ -1,22 +1,11 @@
 """An audit's report, for the terminal."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from veilml.cli.flags import as_flags
 from veilml.cli.output import plain
 
 if TYPE_CHECKING:
     from veilml import Finding, Rate, Report
-
-
-def with_flags(report: "Report") -> "Report":
-    """The report with flags in place of the Python arguments that its texts name."""
-    findings = [
-        replace(finding, note=as_flags(finding.note), advice=as_flags(finding.advice))
-        for finding in report.findings
-    ]
-    return replace(report, findings=findings, notes=list(map(as_flags, report.notes)))
 
 
 def print_report(report: "Report") -> None:
