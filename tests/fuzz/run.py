@@ -62,7 +62,9 @@ def in_child(target, sample, seed, pipe):
         tell("refused")
     except BaseException as error:  # A panic in a Rust library is no Exception.
         frames = traceback.extract_tb(error.__traceback__)
-        last = [own for own in frames if re.search(r"/veilml/|fuzz\w*\.py$", own.filename)][-1]
+        last = [frame for frame in frames if re.search(r"/veilml/|fuzz\w*\.py$", frame.filename)][
+            -1
+        ]
         tell(str(error))
         tell(f"{type(error).__name__} in {Path(last.filename).name}:{last.lineno}")
 
@@ -88,11 +90,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", nargs="+", choices=[each.__name__ for each in TARGETS])
+    parser.add_argument("--only", nargs="+", choices=[target.__name__ for target in TARGETS])
     parser.add_argument("--cases", type=int, help="stop after this many")
     parser.add_argument("--case", type=int, help="repeat this one, without the caps")
     given = parser.parse_args()
-    chosen = [each for each in TARGETS if not given.only or each.__name__ in given.only]
+    chosen = [target for target in TARGETS if not given.only or target.__name__ in given.only]
     pairs = [(target, sample) for target in chosen for sample in TARGETS[target]]
     if given.case is not None:
         spoiler = Spoiler(f"{given.seed} {given.case}", partial(print, file=sys.stderr))

@@ -98,21 +98,21 @@ class Spoiler:
 
     def change_tree(self, tree):
         for _ in range(self.rng.choice([1, 1, 1, 2])):
-            if not (found := [own for own in places(tree) if own[2] != "$array"]):
+            if not (found := [spot for spot in places(tree) if spot[2] != "$array"]):
                 return
             path, owner, key = self.rng.choice(found)
             if self.rng.random() < 0.1:
                 self.tell(f"{path} deleted")
                 del owner[key]
             else:
-                owner[key] = self.value(owner[key], [own[at] for _, own, at in found])
+                owner[key] = self.value(owner[key], [parent[name] for _, parent, name in found])
                 self.tell(f"{path} = {owner[key]!r:.40}")
 
-    def value(self, old, neighbours):
+    def value(self, old, neighbors):
         if self.rng.random() < 0.03:
             depth = self.rng.choice([20, 150, 300])
             return json.loads("[" * depth + "]" * depth)
-        alike = [each for each in neighbours if type(each) is type(old)]
+        alike = [other for other in neighbors if type(other) is type(old)]
         if isinstance(old, list):
             near = [old[1:], old[:-1], old[::-1], old + old[:1], old * 300, []]
         else:

@@ -121,9 +121,9 @@ def reply(folder, spoiler):
 
 
 def recoding(name, spoiler):
-    own = veilml.Recoding.load(opened(f"published/{name}.veil", spoiler))
-    apply = partial(own.apply, PEOPLE, SAMPLES / f"published/{name}-key.veil")
-    each_of(apply, partial(apply, clear=True), lambda: show(own.describe(), own.guarantee))
+    loaded = veilml.Recoding.load(opened(f"published/{name}.veil", spoiler))
+    apply = partial(loaded.apply, PEOPLE, SAMPLES / f"published/{name}-key.veil")
+    each_of(apply, partial(apply, clear=True), lambda: show(loaded.describe(), loaded.guarantee))
 
 
 def table_key(name, spoiler):
@@ -168,15 +168,15 @@ def hierarchy(method, spoiler):
 
 
 def schema(sample, spoiler):
-    own = read_schema(spoiler.file(SAMPLES / sample, "toml"))
-    schema_text(own)
-    Interface.of_schema(own).features(ROWS)
+    loaded = read_schema(spoiler.file(SAMPLES / sample, "toml"))
+    schema_text(loaded)
+    Interface.of_schema(loaded).features(ROWS)
 
 
 def randomizer(sample, spoiler):
     columns = read_randomizers(spoiler.file(SAMPLES / sample, "toml"))
     show({}, guarantees.of_table(columns))
-    respond.randomize_table(read_table(SAMPLES / "collected/reports.csv"), columns, None, (), ())
+    respond.respond(read_table(SAMPLES / "collected/reports.csv"), columns, None, (), ())
 
 
 def parties(sample, spoiler):
@@ -189,14 +189,14 @@ def parties(sample, spoiler):
 
 def sidecar(table, spoiler):
     spoiler.file(SAMPLES / f"{table}.guarantee.json", "json", "table.guarantee.json")
-    if own := Statement.beside(Path("table")) or respond.Statement.beside(Path("table")):
-        own.check_is_of(SAMPLES / table)
-        show(own.describe(), own.guarantee)
-        if own.kind == "reports":
-            mechanisms_of(own.columns, table)
+    if statement := Statement.beside(Path("table")) or respond.Statement.beside(Path("table")):
+        statement.check_is_of(SAMPLES / table)
+        show(statement.describe(), statement.guarantee)
+        if statement.kind == "reports":
+            mechanisms_of(statement.columns, table)
 
 
-def ask_neighbours(protocol, split):
+def ask_neighbors(protocol, split):
     pairs = [(X[:, :1], Y), (X[:, 1:], Y)] if split == "columns" else [(X, Y)]
     veilml.PrivateKNN(1, protocol, bins=2, split=split).fit(pairs).predict(X[:1])
 
@@ -212,10 +212,10 @@ X, Y = np.random.default_rng(0).uniform(-1, 1, (6, 2)), np.arange(6) % 2
 _QUERYING = "hello status ticket ask ask answer scores scores rank rank label"
 _TRAINING = "status plan plan key keys round round masked"
 TALKS = {
-    "bfv": (partial(ask_neighbours, "bfv", "rows"), f"{_QUERYING} voucher"),
-    "dh": (partial(ask_neighbours, "dh", "rows"), _QUERYING),
-    "columns": (partial(ask_neighbours, "dh", "columns"), f"{_QUERYING} shuffle"),
-    "bfv columns": (partial(ask_neighbours, "bfv", "columns"), f"{_QUERYING} shuffle voucher"),
+    "bfv": (partial(ask_neighbors, "bfv", "rows"), f"{_QUERYING} voucher"),
+    "dh": (partial(ask_neighbors, "dh", "rows"), _QUERYING),
+    "columns": (partial(ask_neighbors, "dh", "columns"), f"{_QUERYING} shuffle"),
+    "bfv columns": (partial(ask_neighbors, "bfv", "columns"), f"{_QUERYING} shuffle voucher"),
     "match": (partial(veilml.private_match, ["a", "b", "c"], ["b", "d"]), "match"),
     "train": (train_jointly, _TRAINING),
     "exact": (partial(train_jointly, exact=True), _TRAINING),

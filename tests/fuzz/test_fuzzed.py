@@ -108,8 +108,8 @@ RECORDS = {
         ("local.veil", {"scorer.varying": lambda old: 2 * old}, "do not fit the cells"),
     ],
     Ledger: [
-        ("ledger.veil", {"content.delta_budget": math.nan}, "delta_budget must be"),
-        ("ledger.veil", {"content.budget": math.inf}, "budget must be"),
+        ("ledger.veil", {"content.delta_budget": math.nan}, "`delta_budget` must be"),
+        ("ledger.veil", {"content.budget": math.inf}, "`budget` must be"),
         ("ledger.veil", {"guarantee.shares.0.epsilon": math.nan}, "each charge"),
         ("ledger.veil", {"guarantee.shares.0.epsilon": -1.0}, "each charge"),
     ],
