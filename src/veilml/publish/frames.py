@@ -77,14 +77,15 @@ def perturbed(
     entropy: Entropy | None,
     people: Ints | None = None,
 ) -> dict[str, Floats]:
-    gaps = np.isnan(rows)
-    values = perturbation.apply(np.where(gaps, perturbation.mean, rows), entropy, people)
+    is_missing = np.isnan(rows)
+    values = perturbation.apply(np.where(is_missing, perturbation.mean, rows), entropy, people)
     if not perturbation.motion:
-        values[gaps] = np.nan
-    elif gaps.any() and entropy:
-        gapped = quote_some(list(compress(names, gaps.sum(axis=0))))
+        values[is_missing] = np.nan
+    elif is_missing.any() and entropy:
+        incomplete = quote_some(list(compress(names, is_missing.sum(axis=0))))
         warn(
-            f"{gaps.sum():,} empty cell(s) in {gapped} count as the mean, since columns are mixed."
+            f"{is_missing.sum():,} empty cell(s) in {incomplete} count as the mean, "
+            "since columns are mixed."
         )
     return dict(zip(output_names(perturbation, list(names)), values.T, strict=True))
 

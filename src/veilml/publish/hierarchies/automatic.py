@@ -28,7 +28,9 @@ def build_levels(domain: Domain, k: int) -> list[Level]:
         if 1 < (count := len(level.label(domain).texts)) < size:
             levels.append(level)
             size = count
-    return levels + [Lookup()] * (size > 1)
+    if size > 1:
+        levels.append(Lookup())
+    return levels
 
 
 def _ranges(domain: Domain, k: int) -> Iterator[Level]:

@@ -121,8 +121,8 @@ def tight_labels(
     )
     lows, highs = map(domain.spell, np.divmod(spans // 2, len(domain)))
     ranges = [
-        (low if low == high else f"[{low}, {high}]") + " or empty" * gap
-        for low, high, gap in zip(lows, highs, (spans % 2).tolist(), strict=True)
+        (low if low == high else f"[{low}, {high}]") + (" or empty" if has_empty else "")
+        for low, high, has_empty in zip(lows, highs, (spans % 2).tolist(), strict=True)
     ]
     return Labeling.of(ranges, picks)
 

@@ -10,7 +10,6 @@ from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError, warn
 from veilml.tables.parsing.text import quote
 
-DAY = 86_400
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_LIKE = re.compile(
     rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){{1,2}}"

@@ -24,7 +24,7 @@ from veilml.tables.schema.encode import encode_features, match_labels
 from veilml.tables.table import Table
 from veilml.tables.training import Roles, Training, read_training
 
-_DECLARE = "Run `veilml.Schema.declare`, fill it in from public knowledge"
+_DECLARE = "Declare a schema from public knowledge, starting with `veilml.Schema.declare`"
 
 
 def require_declared(schema: Schema | None) -> Schema:

@@ -94,7 +94,7 @@ def _with_cell_for_row_names(name: str, head: list[str], dialect: Dialect) -> li
                 f"{name}: the rows have one more cell than the header, and the last is left out. "
                 "If the first cells are R's row names, save the table with row.names = FALSE."
             )
-    cell = '""' * dialect.quotes + str(dialect.separator)
+    cell = ('""' if dialect.quotes else "") + str(dialect.separator)
     return [*head[:position], cell + head[position], *head[position + 1 :]] if has_names else head
 
 
