@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -111,6 +112,17 @@ def test_rows_too_many_for_a_worker_are_sharded_even_if_one_dies(cluster, monkey
     with killing_a_worker(cluster, "Searching"):
         result = solve(job, scheduler=cluster.address)
     # Under this cap the local search leaves out no weak direction either.
+    assert_same(result, solve(job, memory_mb=1), cells=False)
+    check_result(job, result)
+
+
+def test_sharded_rows_keep_their_weights(cluster, monkeypatch, rng):
+    job, _ = make_job(8000, C=10, gamma=1, n_landmarks=20, cv=3)
+    job = replace(job, row_weights=rng.uniform(0.1, 5, 8000))
+    monkeypatch.setattr(connection, "_USABLE_SHARE", 1e-3)  # 2 MB
+    with Cluster(cluster.address) as small:
+        assert isinstance(cluster_search.engine_for(job, small, 100), cluster_search._ByRows)
+    result = solve(job, scheduler=cluster.address)
     assert_same(result, solve(job, memory_mb=1), cells=False)
     check_result(job, result)
 

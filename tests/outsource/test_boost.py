@@ -35,7 +35,16 @@ def answer(query):
     return query.answer()
 
 
-@parametrize_with_checks([PerturBoostClassifier(base, **SMALL) for base in ("linear", "stump")])
+def expected_failures(estimator):
+    reason = "The pool is drawn from a random sample of the rows, whatever their weights."
+    kinds = ("dense", "sparse")
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
+
+
+@parametrize_with_checks(
+    [PerturBoostClassifier(base, **SMALL) for base in ("linear", "stump")],
+    expected_failed_checks=expected_failures,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -19,7 +19,16 @@ from veilml import OutsourcedSVC, VeilError
 SMALL = {"C": [1, 32], "gamma": [0.03, 0.5], "random_state": 0}
 
 
-@parametrize_with_checks([OutsourcedSVC(**SMALL), OutsourcedSVC("linear", C=1, random_state=0)])
+def expected_failures(estimator):
+    reason = "Landmarks are drawn from a random sample of the rows, whatever their weights."
+    kinds = ("dense", "sparse")
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
+
+
+@parametrize_with_checks(
+    [OutsourcedSVC(**SMALL), OutsourcedSVC("linear", C=1, random_state=0)],
+    expected_failed_checks=expected_failures,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -46,7 +46,18 @@ def checkerboard(rng, count):
     return X, np.floor(3 * X).sum(axis=1) % 2
 
 
-@parametrize_with_checks([TaylorSVC(), TaylorSVC(C=[1, 8], cells=2, max_columns=4, random_state=0)])
+def expected_failures(estimator):
+    if estimator.cells is None:
+        return {}
+    reason = "Clusters and F-scores count each row once, whatever its weight."
+    kinds = ("dense", "sparse")
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
+
+
+@parametrize_with_checks(
+    [TaylorSVC(), TaylorSVC(C=[1, 8], cells=2, max_columns=4, random_state=0)],
+    expected_failed_checks=expected_failures,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

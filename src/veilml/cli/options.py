@@ -34,6 +34,10 @@ RandomizerPath = Annotated[
 Missing = Annotated[
     list[str] | None, Option(metavar="WORD", help="A word that means no value. Repeatable.")
 ]
+Weight = Annotated[
+    str | None,
+    Option(metavar="COL", help="How much each row counts; 0 leaves it out. Not a feature."),
+]
 Threshold = Annotated[
     float | None,
     Option(help="Predict the second of two classes from this probability up.", metavar="P"),

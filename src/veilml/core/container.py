@@ -27,7 +27,7 @@ KEY_KIND, LEDGER_KIND = "key", "ledger"
 # that holds its record: see `format_version`.
 VERSIONS = {
     "model": 2,
-    "job": 1,
+    "job": 2,
     "supplement": 1,
     "result": 1,
     "query": 1,

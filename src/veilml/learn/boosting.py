@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from veilml.core import defaults, progress
 from veilml.core.arrays import Bools, Floats, Ints, blocks
 from veilml.core.threads import map_threads, serial_blas, shares
-from veilml.learn.metrics import fold_scores
 from veilml.learn.selection import Task
 
 MAX_ROUNDS, MAX_QUERIES = 10_000, 20_000
@@ -95,7 +94,7 @@ def boost(
             progress.report("Boosting", start, rounds or 0)
             stop = min(start + STEP, most)
             held = np.hstack(map_threads(lambda fit, stop=stop: fit.run_to(stop), fits))  # type: ignore[misc]
-            scores.append(fold_scores(task.scoring, held[None], task.labels, task.folds)[0])
+            scores.append(task.fold_scores(held[None])[0])
             found = STEP * (int(best_steps(np.array(scores))[0]) + 1)
             if rounds is None and stop >= found + max(found, _PATIENCE):
                 break
@@ -128,7 +127,8 @@ class _Answers:
 
         bits = np.ascontiguousarray(np.vstack(map_threads(pack, parts)))
         order = np.argsort(bits.view(f"S{bits.shape[1]}")[:, 0])
-        self.order = order[np.lexsort([task.folds[order], task.labels[order]])]
+        keys = [task.row_costs[order], task.folds[order], task.labels[order]]
+        self.order = order[np.lexsort(keys)]
         self._bits, self._cache = bits[self.order], dict[int, _Singles]()
         self._n_cached = (memory_mb << 20) // (4 * (BATCH + 1) * n_rows)
 

@@ -29,30 +29,32 @@ class Calibration:
         return float((logit(probability) - self.offsets[0]) / self.slopes[0])
 
 
-def calibrate(held_out: Floats, labels: Ints) -> Calibration:
+def calibrate(held_out: Floats, labels: Ints, weights: Floats | None = None) -> Calibration:
+    weights = np.ones(len(labels)) if weights is None else weights
     positives = positive_classes(max(2, held_out.shape[1]))
-    fits = [_fit_sigmoid(held_out[:, i], labels == k) for i, k in enumerate(positives)]
+    fits = [_fit_sigmoid(held_out[:, i], labels == k, weights) for i, k in enumerate(positives)]
     return Calibration(*zip(*fits, strict=True))
 
 
-def _fit_sigmoid(scores: Floats, truth: np.ndarray) -> tuple[float, float]:
-    """Minimize Σ log(1 + exp(zᵢ)) − tᵢzᵢ, z = slope·score + offset, by damped Newton steps."""
+def _fit_sigmoid(scores: Floats, truth: np.ndarray, weights: Floats) -> tuple[float, float]:
+    """Minimize Σ wᵢ·(log(1 + exp(zᵢ)) − tᵢzᵢ), z = slope·score + offset, by damped Newton steps."""
     # Platt's targets stop short of 0 and 1, so separable scores still give a finite slope.
-    targets = np.where(truth, (truth.sum() + 1) / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
+    positive, negative = weights[truth].sum(), weights[~truth].sum()
+    targets = np.where(truth, (positive + 1) / (positive + 2), 1 / (negative + 2))
     center, std = scores.mean(), scores.std() or 1.0
     inputs = np.column_stack([(scores - center) / std, np.ones(len(scores))])
-    prior = float(logit(targets.mean()))
+    prior = float(logit(np.average(targets, weights=weights)))
 
     def loss(params: Floats) -> float:
         odds = inputs @ params
-        return float(np.logaddexp(0, odds).sum() - targets @ odds)
+        return float((weights * np.logaddexp(0, odds)).sum() - (weights * targets) @ odds)
 
     point = np.array([0.0, prior])
     value = loss(point)
     for _ in range(100):
         fitted = expit(inputs @ point)
-        hessian = (inputs.T * (fitted * (1 - fitted))) @ inputs + 1e-12 * np.eye(2)
-        step = np.linalg.solve(hessian, inputs.T @ (targets - fitted))
+        hessian = (inputs.T * (weights * fitted * (1 - fitted))) @ inputs + 1e-12 * np.eye(2)
+        step = np.linalg.solve(hessian, inputs.T @ (weights * (targets - fitted)))
         before = value
         while (value := loss(point + step)) > before:
             step /= 2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from veilml.core.arrays import Floats, Ints
+from veilml.core.arrays import Bools, Floats, Ints
 from veilml.core.errors import VeilError, is_within, warn
 
 MAX_FOLDS = 50
@@ -17,8 +17,7 @@ MAX_CLASS_WEIGHT = 1e15
 
 def assign_folds(cv: Any, labels: Ints, groups: Any, rng: np.random.Generator) -> Ints:
     """Each row's fold. `cv` is a count, a scikit-learn splitter, or (train, test) pairs."""
-    if groups is not None and np.shape(groups) != labels.shape:
-        raise VeilError(f"`groups` needs one value for each of the {len(labels)} rows.")
+    check_groups(groups, len(labels))
     if hasattr(cv, "split") and not isinstance(cv, str):
         return _from_splits(list(cv.split(np.zeros((len(labels), 1)), labels, groups)), len(labels))
     if isinstance(cv, list | tuple):
@@ -38,6 +37,21 @@ def assign_folds(cv: Any, labels: Ints, groups: Any, rng: np.random.Generator) -
             "folds, so the cross-validated score is unreliable. Merge classes, or use fewer folds."
         )
     return folds
+
+
+def check_groups(groups: Any, n_rows: int) -> None:
+    if groups is not None and np.shape(groups) != (n_rows,):
+        raise VeilError(f"`groups` needs one value for each of the {n_rows} rows.")
+
+
+def cv_without_rows(cv: Any, kept: Bools) -> Any:
+    """`cv` for the kept rows alone. Splits that list rows by position need the new positions."""
+    if hasattr(cv, "test_fold"):  # scikit-learn's PredefinedSplit.
+        cv = list(cv.split())
+    if not isinstance(cv, list | tuple):
+        return cv
+    positions = np.flatnonzero(kept)
+    return [tuple(np.flatnonzero(np.isin(positions, side)) for side in split) for split in cv]
 
 
 def check_fold_count(cv: object) -> None:
@@ -72,9 +86,11 @@ def _from_splits(splits: Sequence[Any], n_rows: int) -> Ints:
     return folds
 
 
-def class_costs(class_weight: Any, classes: Sequence[Any], labels: Ints) -> Floats:
+def class_costs(
+    class_weight: Any, classes: Sequence[Any], labels: Ints, weights: Floats | None = None
+) -> Floats:
     """Each class's factor on C: all 1, "balanced", or a mapping from class to weight."""
-    return costs_of_counts(class_weight, classes, np.bincount(labels, minlength=len(classes)))
+    return costs_of_counts(class_weight, classes, np.bincount(labels, weights, len(classes)))
 
 
 def costs_of_counts(class_weight: Any, classes: Sequence[Any], counts: Ints | Floats) -> Floats:

@@ -29,35 +29,49 @@ def decide(scores: Floats) -> Ints:
     return np.asarray(scores.argmax(axis=-1))
 
 
-def fold_scores(scoring: Scoring, scores: Floats, labels: Ints, folds: Ints) -> Floats:
+def fold_scores(
+    scoring: Scoring, scores: Floats, labels: Ints, folds: Ints, weights: Floats | None = None
+) -> Floats:
     """From scores by model, row and positive class, one figure for each model and fold.
 
-    With more than two classes, f1 and the areas are means over the classes.
+    With more than two classes, f1 and the areas are means over the classes. `weights` count
+    as `sample_weight` does in scikit-learn's metrics.
     """
     shape = (len(scores), int(folds.max()) + 1, max(2, scores.shape[-1]))
+    weights = np.ones(len(labels)) if weights is None else weights
     if scoring in ("roc_auc", "average_precision"):
         held = [folds == fold for fold in range(shape[1])]
         return np.array(
-            [[mean_area(scoring, model[i], labels[i]) for i in held] for model in scores]
+            [
+                [mean_area(scoring, model[i], labels[i], weights[i]) for i in held]
+                for model in scores
+            ]
         )
     slots = (np.arange(shape[0])[:, None] * shape[1] + folds) * shape[2]
 
-    def count(codes: Ints) -> Ints:
-        return np.bincount(codes.ravel(), minlength=np.prod(shape)).reshape(shape)
+    def count(codes: Ints, amounts: Floats) -> Floats:
+        every = np.broadcast_to(amounts, codes.shape).ravel()
+        return np.bincount(codes.ravel(), every, np.prod(shape)).reshape(shape).astype(np.float64)
 
     predicted, true_slots = decide(scores), slots + labels
-    hits, actual = count(true_slots[predicted == labels]), count(true_slots)
+    hits = count(true_slots, weights * (predicted == labels))
+    actual = count(true_slots, weights)
     if scoring == "accuracy":
         return np.asarray(hits.sum(axis=-1) / actual.sum(axis=-1))
-    totals = actual if scoring == "balanced_accuracy" else (actual + count(slots + predicted)) / 2
-    rates = hits / np.maximum(totals, 0.5)
+    totals = actual
+    if scoring != "balanced_accuracy":
+        totals = (actual + count(slots + predicted, weights)) / 2
+    rates = hits / np.where(totals > 0, totals, 1)
     if scoring == "f1" and shape[2] == 2:
         return np.asarray(rates[..., 1])
     return np.asarray(rates.sum(axis=-1) / (totals > 0).sum(axis=-1))
 
 
-def mean_area(scoring: Scoring, scores: Floats, labels: Ints) -> float:
+def mean_area(
+    scoring: Scoring, scores: Floats, labels: Ints, weights: Floats | None = None
+) -> float:
     """The mean over the classes that can be ranked in these rows; that of guessing if none can."""
+    weights = np.ones(len(labels)) if weights is None else weights
     areas = []
     for column, positive in enumerate(positive_classes(max(2, scores.shape[1]))):
         truth = labels == positive
@@ -65,12 +79,13 @@ def mean_area(scoring: Scoring, scores: Floats, labels: Ints) -> float:
             continue
         order = np.argsort(-scores[:, column])
         ends = np.flatnonzero(np.diff(scores[order, column], append=-np.inf))  # Ties are one step.
-        found = np.cumsum(truth[order])[ends]
-        recall, wrong = np.append(0, found / found[-1]), np.append(0, ends + 1 - found)
+        found = np.cumsum((weights * truth)[order])[ends]
+        mistaken = np.cumsum((weights * ~truth)[order])[ends]
+        recall, wrong = np.append(0, found / found[-1]), np.append(0, mistaken)
         if scoring == "roc_auc":
             areas.append(np.trapezoid(recall, wrong / wrong[-1]))
         else:
-            areas.append(np.diff(recall) @ (found / (ends + 1)))
+            areas.append(np.diff(recall) @ (found / (found + mistaken)))
     if not areas:
         return 0.5 if scoring == "roc_auc" else float(labels.mean() > 0)
     return float(np.mean(areas))

@@ -60,6 +60,10 @@ class Task:
         weights = None if self.row_weights is None else self.row_weights[rows]
         return replace(self, labels=self.labels[rows], folds=self.folds[rows], row_weights=weights)
 
+    def fold_scores(self, held_out: Floats) -> Floats:
+        """From scores by model, row and positive class, one figure for each model and fold."""
+        return fold_scores(self.scoring, held_out, self.labels, self.folds, self.row_weights)
+
     def signs(self, positive: int) -> Floats:
         return np.where(self.labels == positive, 1.0, -1.0)
 
@@ -162,7 +166,7 @@ def rank(held_out: Floats, task: Task) -> Ranking:
     losses = np.zeros(len(held_out))
     for column, positive in enumerate(task.positives):
         losses += SquaredHinge().value(held_out[:, column] * task.signs(positive)) @ costs
-    scores = fold_scores(task.scoring, held_out.swapaxes(1, 2), task.labels, task.folds)
+    scores = task.fold_scores(held_out.swapaxes(1, 2))
     # Small tables tie often; the held-out loss then prefers the one with the clearer margins.
     merits = list(zip(scores.mean(axis=1).round(12).tolist(), (-losses).tolist(), strict=True))
     best = merits.index(max(merits))

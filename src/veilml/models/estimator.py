@@ -1,13 +1,14 @@
 """The scikit-learn side that all veilml classifiers share."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
@@ -15,6 +16,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
+from veilml.core.weights import check_sample_weight
+from veilml.learn.folds import check_groups, cv_without_rows
 from veilml.models.interface import Interface, as_veil_error, is_frame
 from veilml.models.model import Model
 from veilml.models.raw import encode_raw, is_raw
@@ -26,6 +29,17 @@ def _wants_probabilities(estimator: Any) -> bool:
     if not getattr(estimator, "probability", False):
         raise AttributeError("predict_proba needs probability=True.")
     return True
+
+
+class WeightedData(NamedTuple):
+    """What to train on, without the rows of weight 0."""
+
+    features: Matrix
+    labels: Ints
+    interface: Interface
+    groups: Any
+    weights: Floats | None
+    cv: Any
 
 
 class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -114,6 +128,27 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels = self._learn_classes(y)
         names = getattr(self, "feature_names_in_", None)
         return X, labels, Interface.of_arrays(self.classes_, X.shape[1], names)
+
+    def _weighted_training_data(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, cv: Any
+    ) -> WeightedData:
+        """As `_training_data`. Rows of weight 0 go first, so they shape no schema or class list."""
+        if sample_weight is None or y is None:
+            return WeightedData(*self._training_data(X, y), groups, None, cv)
+        if hasattr(self, "model_"):
+            del self.model_  # If this fit fails, the last model must not answer for it.
+        with as_veil_error():
+            X, y = indexable(X, y)
+        weights = check_sample_weight(sample_weight, len(y))
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            if groups is not None:
+                check_groups(groups, len(weights))
+                groups = np.asarray(groups)[kept]
+            X, y = _safe_indexing(X, kept), _safe_indexing(y, kept)
+            cv = cv_without_rows(cv, weights > 0)
+            weights = weights[kept]
+        return WeightedData(*self._training_data(X, y), groups, weights, cv)
 
     def _raw_training_data(self, X: Any, y: Any) -> tuple[Matrix, Ints, Interface]:
         if not is_frame(X):

@@ -27,6 +27,8 @@ class Rows:
     labels: Ints
     interface: Interface
     groups: Any = None
+    # Each is above 0. A method that cannot use them must refuse them.
+    weights: Floats | None = None
 
 
 class BaseMethod(ABC, Generic[J, R, K]):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from veilml.core.arrays import Floats
 from veilml.core.guarantee import TO_HOLDER, Guarantee
 from veilml.learn.svm.kernels import Kernel
 from veilml.models.kinds.boosted import Base
@@ -114,6 +115,15 @@ def _masked(leaks: Leaks) -> Guarantee:
             "Neither the key, nor the seed, nor the unmasked model ever reaches that provider: "
             "each of them can unmask the job.",
         ),
+    )
+
+
+def with_weights(job: Guarantee, weights: Floats | None) -> Guarantee:
+    if weights is None:
+        return job
+    return job.revealing(
+        "Each row's weight, in the clear, and so whatever the weights were worked out from. A "
+        "provider who knows a person's weight may find that person's row by it."
     )
 
 

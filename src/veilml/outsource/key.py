@@ -7,6 +7,7 @@ from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.core.secret import KEY_FILE_ASSUMPTION, Secret
+from veilml.core.weights import Weighted, are_sound
 from veilml.learn.folds import MAX_FOLDS
 from veilml.learn.svm.kernels import Kernel
 from veilml.models.interface import Interface
@@ -23,8 +24,14 @@ KEY_GUARANTEE = Guarantee(
 )
 
 
+def key_guarantee(weights: Floats | None) -> Guarantee:
+    if weights is None:
+        return KEY_GUARANTEE
+    return KEY_GUARANTEE.revealing("Alone: every row's weight.")
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class _JobKey(Secret):
+class _JobKey(Secret, Weighted):
     """All that the owner needs to add rows to the job, and to turn its result into a model."""
 
     KIND: ClassVar[str] = "key"
@@ -43,6 +50,8 @@ class _JobKey(Secret):
     n_folds: int = 2
     # The SHA-256 of the job's file, by which a copy from the provider is known to be true.
     job_digest: str | None = None
+    # In the job's order. Probabilities are calibrated with them.
+    row_weights: Floats | None = None
 
     def __post_init__(self) -> None:
         labels = self.labels
@@ -51,6 +60,7 @@ class _JobKey(Secret):
             "each row needs a place and a class": (
                 self.order.shape == labels.shape == (labels.size,)
             ),
+            "each row's weight must be from 1e-9 to 1e9": are_sound(self.row_weights, labels.size),
             "there must be rows": labels.size > 0,
             "classes must be the table's": bool(((labels >= 0) & (labels < n_classes)).all()),
             f"there must be 2 to {MAX_FOLDS} folds": 2 <= self.n_folds <= MAX_FOLDS,

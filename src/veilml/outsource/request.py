@@ -15,7 +15,7 @@ from veilml.outsource.base import Method, Rows
 from veilml.tables.io.dialect import Dialect, ReadOptions
 from veilml.tables.training import Roles, check_every_class_has_rows, read_training
 
-_ROLES = ("label", "group", "drop", "categories", "missing")
+_ROLES = ("label", "group", "drop", "categories", "missing", "weight")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +57,9 @@ class Request:
         options = dict(self.options)
         if "class_weight" in options:
             options["class_weight"] = class_weights(options["class_weight"], interface)
-        rows = Rows(training.features, training.labels, interface, training.groups)
+        rows = Rows(
+            training.features, training.labels, interface, training.groups, training.weights
+        )
         return rows, self.method.settings(options)
 
 

@@ -95,6 +95,9 @@ def train_outsourced(
         More words that mean no value.
     group : str, optional
         A column that is no feature. Rows with the same value in it share a fold.
+    weight : str, optional
+        A column that is no feature. Its number multiplies the row's loss, and a row of weight 0
+        is left out. The provider sees the weights.
     noise : float, optional
         The standard deviation of Gaussian noise on each scaled feature. If not given, 0.05 for
         "geometric", and else 0.

@@ -32,6 +32,7 @@ def train(
     categories: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
     group: str | None = None,
+    weight: str | None = None,
     degree: int | str = "auto",
     C: Any = None,
     gamma: Any = None,
@@ -74,6 +75,9 @@ def train(
         Words that mean no value.
     group : str, optional
         Rows with the same value in this column are one person's, and stay in one fold.
+    weight : str, optional
+        A column that is no feature. Its number multiplies the row's loss, and a row of weight 0
+        is left out. Not with `epsilon` or `scheduler`.
     degree : int or "auto", default="auto"
         The highest degree of a feature. "auto" is 2, or with `epsilon` what suits it.
     C, gamma : float or list of float, optional
@@ -128,12 +132,13 @@ def train(
     """
     check_outputs([output], [table, schema, ledger])
     dialect = Dialect.from_options(options)
-    roles = Roles.of(label, group, drop, categories, missing)
+    roles = Roles.of(label, group, drop, categories, missing, weight)
     if epsilon is None and any(x is not None for x in (delta, ledger, budget, delta_budget)):
         raise VeilError("`delta`, `ledger` and the budgets need `epsilon`.")
     if scheduler is not None and (
         name := _first_in_use(
             epsilon=epsilon is not None,
+            weight=weight is not None,
             cells=cells is not None,
             max_columns=max_columns is not None,
             skip_rows=bool(dialect.skip_rows),
@@ -147,6 +152,10 @@ def train(
         from veilml.release.private.svm import PrivateSettings
         from veilml.release.private.table import train_on_table
 
+        if weight is not None:
+            raise LeakError(
+                "The noise is sized for rows that count once each, so `epsilon` excludes `weight`."
+            )
         if name := _first_in_use(
             search=search,
             max_columns=max_columns is not None,
@@ -220,7 +229,10 @@ def _train_here(
     check_every_class_has_rows(data)
     interface = Interface.of_schema(data.schema)
     settings = _for_classes(settings, interface)
-    return training.train(data.features, data.labels, interface, settings, data.groups)[0]
+    model, _ = training.train(
+        data.features, data.labels, interface, settings, data.groups, data.weights
+    )
+    return model
 
 
 def _train_on(

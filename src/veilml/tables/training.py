@@ -1,16 +1,19 @@
 """From a file and the user's choices to the arrays that training needs."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from veilml.core.arrays import Ints, Matrix
+from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
+from veilml.core.weights import ALL_ZERO, WEIGHT_RULE, is_weight
 from veilml.tables.frames import as_table
 from veilml.tables.io.dialect import Dialect
+from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.parsing.text import fold_name, quote, quote_some
 from veilml.tables.schema import Schema
 from veilml.tables.schema.encode import encode_features, encode_groups, encode_labels, labelled_rows
@@ -29,17 +32,22 @@ class Roles:
     drop: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    weight: str | None = None
 
     @classmethod
-    def of(cls, label: Any, group: Any, drop: Any, categories: Any, missing: Any) -> Self:
+    def of(
+        cls, label: Any, group: Any, drop: Any, categories: Any, missing: Any, weight: Any = None
+    ) -> Self:
         """From a public function's arguments, each of which may be None, a name or a list."""
-        label, group = (None if name is None else str(name) for name in (label, group))
-        return cls(label, group, as_names(drop), as_names(categories), as_names(missing))
+        label, group, weight = (
+            None if name is None else str(name) for name in (label, group, weight)
+        )
+        return cls(label, group, as_names(drop), as_names(categories), as_names(missing), weight)
 
     @property
     def names(self) -> list[str]:
         """The columns that the table must have."""
-        return [name for name in (self.label, self.group) if name]
+        return [name for name in (self.label, self.group, self.weight) if name]
 
     def label_in(self, table: Table) -> str:
         if self.label is None and table.indexed is None:
@@ -48,7 +56,7 @@ class Roles:
         return table.require(self.label or LIBSVM_LABEL)
 
     def unused_in(self, table: Table) -> list[str]:
-        return split_names(table, self.drop) + ([self.group] if self.group else [])
+        return split_names(table, self.drop) + [name for name in (self.group, self.weight) if name]
 
     def check_against(self, schema: Schema) -> None:
         if self.drop or self.categories or self.missing:
@@ -78,6 +86,7 @@ class Training:
     features: Matrix
     labels: Ints
     groups: Ints | None
+    weights: Floats | None = None
 
 
 def read_training(
@@ -89,15 +98,44 @@ def read_training(
     if schema is None:
         table = as_table(source, dialect, roles.names)
         table = labelled_rows(table, roles.label_in(table), roles.missing)
+        table, weights = _weighted_rows(table, roles, roles.label_in(table), roles.missing)
         schema = roles.learn(table)
     else:
         roles.check_against(schema)
         table = as_table(source, dialect, [schema.label, *schema.names, *roles.names])
         roles.check_group(table, schema)
         table = labelled_rows(table, schema.label, schema.missing)
+        if roles.weight and table.require(roles.weight) in map(table.find, schema.names):
+            raise VeilError(
+                f"The weight {quote(roles.weight)} is a feature in the schema. Delete it there."
+            )
+        table, weights = _weighted_rows(table, roles, schema.label, schema.missing)
     labels = encode_labels(table, schema.label, schema.classes)
     groups = encode_groups(table, roles.group, schema.missing) if roles.group else None
-    return Training(schema, encode_features(schema, table), labels, groups)
+    return Training(schema, encode_features(schema, table), labels, groups, weights)
+
+
+def _weighted_rows(
+    table: Table, roles: Roles, label: str, missing: Sequence[str]
+) -> tuple[Table, Floats | None]:
+    """The table without its rows of weight 0, and the weights of the others."""
+    if roles.weight is None:
+        return table, None
+    name = table.require(roles.weight)
+    if name == table.find(label):
+        raise VeilError(f"{quote(name)} is the class column, so it cannot be the `weight` too.")
+    # The other columns help to settle the decimal mark.
+    unused = {table.find(column) for column in (label, *roles.unused_in(table))}
+    features = [column for column in table.columns if column not in unused]
+    weights = NumberReader(table, [name, *features], missing).read(name)
+    valid = is_weight(weights)
+    if not valid.all():
+        row = int(valid.argmin())
+        found = "no weight" if np.isnan(weights[row]) else f"the weight {weights[row]:g}"
+        raise VeilError(f"{table.where(row, name)}: the row has {found}. {WEIGHT_RULE}")
+    if not weights.any():
+        raise VeilError(ALL_ZERO)
+    return table.keep(weights > 0), weights[weights > 0]
 
 
 def as_schema(given: Schema | PathLike | None) -> Schema | None:

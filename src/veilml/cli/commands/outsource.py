@@ -19,6 +19,7 @@ from veilml.cli.options import (
     SchemaPath,
     Searching,
     TablePath,
+    Weight,
 )
 from veilml.cli.output import note, report, written
 from veilml.core import defaults
@@ -41,6 +42,7 @@ def outsource(
     ] = None,
     connecting: Connecting,
     columns: Columns,
+    weight: Weight = None,
     schema: SchemaPath = None,
     masking: Masking,
     searching: Searching,
@@ -61,7 +63,7 @@ def outsource(
         raise BadParameter("--detach and --key need --provider. For files, use `veilml mask`.")
     if provider and scheduler:
         raise BadParameter("Pass --provider or --scheduler: a provider has its own cluster.")
-    options = _options(columns, schema, masking, searching, reading)
+    options = _options(columns, weight, schema, masking, searching, reading)
     server = None if provider is None else connecting.to(provider)
     if detach and server and key:
         job = veilml.connect(server).submit(table, key=key, **options)
@@ -90,6 +92,7 @@ def mask(
     output: Output,
     key: Annotated[Path, Option(help="The key file to write. Keep it from the provider.")],
     columns: Columns,
+    weight: Weight = None,
     schema: SchemaPath = None,
     masking: Masking,
     searching: Searching,
@@ -97,7 +100,7 @@ def mask(
     as_json: AsJson = False,
 ) -> None:
     """Mask a table into a job file and a key."""
-    options = _options(columns, schema, masking, searching, reading)
+    options = _options(columns, weight, schema, masking, searching, reading)
     masked = veilml.mask(table, output=output, key=key, **options)
     report(written(output=output, key=key) | masked.describe(), masked.guarantee, as_json)
 
@@ -129,7 +132,18 @@ def unmask(
 
 
 def _options(
-    columns: Columns, schema: Path | None, masking: Masking, searching: Searching, reading: Reading
+    columns: Columns,
+    weight: str | None,
+    schema: Path | None,
+    masking: Masking,
+    searching: Searching,
+    reading: Reading,
 ) -> dict[str, Any]:
     chosen = method_options(masking, searching)
-    return {"schema": schema, **columns.arguments(), **chosen, **reading.options()}
+    return {
+        "schema": schema,
+        "weight": weight,
+        **columns.arguments(),
+        **chosen,
+        **reading.options(),
+    }

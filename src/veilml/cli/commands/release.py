@@ -18,6 +18,7 @@ from veilml.cli.options import (
     SchemaPath,
     Searching,
     TablePath,
+    Weight,
     degree_option,
 )
 from veilml.cli.output import report
@@ -65,6 +66,7 @@ def train(
     table: TablePath,
     output: Output,
     columns: Columns,
+    weight: Weight = None,
     schema: SchemaPath = None,
     expanding: Expanding,
     privacy: Privacy,
@@ -87,6 +89,7 @@ def train(
         table,
         output=output,
         schema=schema,
+        weight=weight,
         degree=_degree(expanding.degree),
         search=expanding.search,
         max_columns=expanding.max_columns,

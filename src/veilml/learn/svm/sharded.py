@@ -31,6 +31,11 @@ class Block(NamedTuple):
     values: Matrix
     labels: Ints
     folds: Ints
+    row_weights: Floats | None = None
+
+    def on(self, rows: slice) -> "Block":
+        weights = None if self.row_weights is None else self.row_weights[rows]
+        return Block(self.values[rows], self.labels[rows], self.folds[rows], weights)
 
 
 class Shards(Protocol):
@@ -93,6 +98,8 @@ class Problem:
 
     def _open(self, block: Block) -> tuple[Features, Floats, Floats]:
         costs = self.class_costs[block.labels][None]
+        if block.row_weights is not None:
+            costs = costs * block.row_weights
         if self.n_folds:
             costs = costs * (block.folds != np.arange(self.n_folds)[:, None])
         signs = np.where(block.labels == self.positive, 1.0, -1.0)

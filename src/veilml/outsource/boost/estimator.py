@@ -1,6 +1,6 @@
 """PerturBoost as a scikit-learn classifier."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 from veilml.core import defaults
@@ -84,7 +84,7 @@ class PerturBoostClassifier(ModelClassifier):
         self.threshold = threshold
         self.schema = schema
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Mask the rows, have the job solved, and unmask the result.
 
         Parameters
@@ -93,6 +93,9 @@ class PerturBoostClassifier(ModelClassifier):
             The training rows.
         y : array-like of shape (n_rows,)
             Their classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplies each row's loss, and counts in cross-validated scores and calibration.
+            A row of weight 0 is left out. The provider sees the weights.
         groups : array-like of shape (n_rows,), optional
             Rows with the same value, such as one person's, share a fold.
 
@@ -103,7 +106,9 @@ class PerturBoostClassifier(ModelClassifier):
         names = (field.name for field in fields(BoostSettings))
         settings = BoostSettings(**{name: getattr(self, name) for name in names})
         venue = Venue.of(self.provider)
-        rows = Rows(*self._training_data(X, y), groups)
+        data = self._weighted_training_data(X, y, sample_weight, groups, self.cv)
+        settings = replace(settings, cv=data.cv)
+        rows = Rows(data.features, data.labels, data.interface, data.groups, data.weights)
         self.model_, (result,) = train(BOOST, rows, settings, venue)
         assert isinstance(result, BoostResult)
         outcome = result.outcome

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from veilml.core import defaults
-from veilml.core.arrays import Ints, Matrix
+from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, check_count, is_count
 from veilml.core.randomness import Entropy, Seed, streams
 from veilml.learn.boosting import MAX_ROUNDS
@@ -19,7 +19,7 @@ from veilml.models.model import Model, Selection, check_threshold
 from veilml.outsource import guarantees
 from veilml.outsource.boost.pool import draw_pool
 from veilml.outsource.boost.rasp import Rasp
-from veilml.outsource.key import BoostKey
+from veilml.outsource.key import BoostKey, key_guarantee
 from veilml.outsource.settings import check_noise
 from veilml.provider.methods.boost import BoostJob, BoostResult, MaskedQueries, check_boost_size
 
@@ -63,7 +63,12 @@ class BoostSettings:
 
 
 def mask(
-    rows: Matrix, labels: Ints, interface: Interface, settings: BoostSettings, groups: Any = None
+    rows: Matrix,
+    labels: Ints,
+    interface: Interface,
+    settings: BoostSettings,
+    groups: Any = None,
+    weights: Floats | None = None,
 ) -> tuple[BoostJob, BoostKey]:
     """The seed steers the folds and the pool; all else is drawn afresh."""
     n_rows, width = rows.shape
@@ -72,19 +77,21 @@ def mask(
     ordered = bool(settings.order_preserving)
     check_boost_size(n_rows, width, n_queries, len(interface.classes))
     check_threshold(settings.threshold, len(interface.classes))
-    costs = class_costs(settings.class_weight, interface.classes, labels)
+    costs = class_costs(settings.class_weight, interface.classes, labels, weights)
     fold_rng, pool_rng = streams(settings.random_state)
     folds = assign_folds(settings.cv, labels, groups, fold_rng)
     rasp = Rasp.draw(draw_pool(rows, settings.base, n_queries, pool_rng), ordered, entropy)
     order = entropy.permutation(n_rows)
+    guarantee = guarantees.boost_guarantee(settings.base, ordered, width, settings.noise)
     job = BoostJob(
-        guarantee=guarantees.boost_guarantee(settings.base, ordered, width, settings.noise),
+        guarantee=guarantees.with_weights(guarantee, weights),
         id=entropy.token(),
         rows=rasp.mask_rows(rows, order, settings.noise, entropy),
         queries=MaskedQueries(*rasp.mask_queries()),
         labels=labels[order],
         folds=folds[order],
         class_costs=costs,
+        row_weights=None if weights is None else weights[order],
         scoring=settings.scoring,
         rounds=None if settings.rounds == "auto" else int(settings.rounds),
         base=settings.base,
@@ -101,6 +108,8 @@ def mask(
         job_guarantee=job.guarantee,
         noise=float(settings.noise),
         n_folds=job.task.n_folds,
+        row_weights=job.row_weights,
+        guarantee=key_guarantee(weights),
     )
     return job, key
 
@@ -128,6 +137,6 @@ def unmask(result: BoostResult, key: BoostKey) -> Model:
         interface=key.interface,
         scorer=scorer,
         selection=Selection(None, None, key.scoring, outcome.score),
-        calibration=calibrate(held_out, key.labels),
+        calibration=calibrate(held_out, key.labels, key.row_weights),
         threshold=key.threshold,
     )

@@ -33,7 +33,9 @@ class BoostMethod(BaseMethod[BoostJob, BoostResult, BoostKey]):
         return BoostSettings(**chosen)
 
     def prepare(self, rows: Rows, settings: BoostSettings) -> tuple[Sequence[BoostJob], BoostKey]:
-        job, key = masking.mask(rows.features, rows.labels, rows.interface, settings, rows.groups)
+        job, key = masking.mask(
+            rows.features, rows.labels, rows.interface, settings, rows.groups, rows.weights
+        )
         return [job], key
 
     def verify(self, jobs: Sequence[BoostJob], results: Sequence[BoostResult]) -> str | None:

@@ -12,7 +12,6 @@ from veilml.core import progress
 from veilml.core.arrays import BLOCK_BYTES, Bools, Ints
 from veilml.core.randomness import Entropy
 from veilml.learn.boosting import STEP, Boosted, batch_queries, best_steps, vote_for
-from veilml.learn.metrics import fold_scores
 from veilml.provider.methods.boost import BoostJob
 
 _CHECKED_ROUNDS = 32
@@ -31,7 +30,7 @@ def boost_flaw(job: BoostJob, outcome: Boosted) -> str | None:
         return "it is not for the rows and folds that were sent"
     if rounds != (job.rounds or STEP * (best_steps(outcome.scores)[-1] + 1)):
         return "its number of rounds is not the one asked for, or the best of its own table"
-    scores = fold_scores(job.scoring, outcome.held_out[None], job.labels, job.folds)[0]
+    scores = job.task.fold_scores(outcome.held_out[None])[0]
     if not np.allclose(scores, outcome.scores[(rounds - 1) // STEP], rtol=0, atol=_SCORE_SLACK):
         return "the cross-validated score does not follow from the held-out scores"
     signs = np.array([task.signs(positive) for positive in task.positives])

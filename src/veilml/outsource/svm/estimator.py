@@ -1,6 +1,6 @@
 """The outsourced SVM as a scikit-learn classifier."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -123,7 +123,7 @@ class OutsourcedSVC(ModelClassifier):
         self.method = method
         self.schema = schema
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Mask the rows, have the job solved, and unmask the result.
 
         Parameters
@@ -132,6 +132,9 @@ class OutsourcedSVC(ModelClassifier):
             The training rows.
         y : array-like of shape (n_rows,)
             Their classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplies each row's loss, and counts in cross-validated scores and calibration.
+            A row of weight 0 is left out. The provider sees the weights.
         groups : array-like of shape (n_rows,), optional
             Rows with the same value, such as one person's, share a fold.
 
@@ -143,7 +146,9 @@ class OutsourcedSVC(ModelClassifier):
             **{field.name: getattr(self, field.name) for field in fields(SvmSettings)}
         )
         venue = Venue.of(self.provider, self.memory_mb, self.scheduler)
-        rows = Rows(*self._training_data(X, y), groups)
+        data = self._weighted_training_data(X, y, sample_weight, groups, self.cv)
+        settings = replace(settings, cv=data.cv)
+        rows = Rows(data.features, data.labels, data.interface, data.groups, data.weights)
         self.model_, (result,) = train(methods.load(self.method), rows, settings, venue)
         assert isinstance(result, SvmResult)
         cells = result.outcome.cells

@@ -17,8 +17,8 @@ from veilml.learn.svm.design import WIDE
 from veilml.models.interface import Interface
 from veilml.models.kinds.landmark import LandmarkScorer
 from veilml.models.model import Model, Selection, check_threshold
-from veilml.outsource.guarantees import job_guarantee, model_guarantee
-from veilml.outsource.key import SvmKey
+from veilml.outsource.guarantees import job_guarantee, model_guarantee, with_weights
+from veilml.outsource.key import SvmKey, key_guarantee
 from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.geometric_mask import draw_motion
 from veilml.outsource.svm.landmarks import draw_landmarks
@@ -29,7 +29,12 @@ _STORED = "its landmarks, random points that show the rows' mean and spread"
 
 
 def mask(
-    rows: Matrix, labels: Ints, interface: Interface, settings: SvmSettings, groups: Any = None
+    rows: Matrix,
+    labels: Ints,
+    interface: Interface,
+    settings: SvmSettings,
+    groups: Any = None,
+    weights: Floats | None = None,
 ) -> tuple[SvmJob, SvmKey]:
     """The seed steers the folds and the landmarks; all else is drawn afresh."""
     n_rows, width = rows.shape
@@ -39,7 +44,7 @@ def mask(
     Cs, gammas = settings.grid(width)
     check_size(n_rows, width, count, len(interface.classes))
     check_threshold(settings.threshold, len(interface.classes))
-    costs = class_costs(settings.class_weight, interface.classes, labels)
+    costs = class_costs(settings.class_weight, interface.classes, labels, weights)
     fold_rng, landmark_rng = streams(settings.random_state)
     folds = assign_folds(settings.cv, labels, groups, fold_rng)
     is_geometric = settings.method == "geometric"
@@ -58,14 +63,16 @@ def mask(
     center = middle if kernel.name == "rbf" else np.zeros(width)
     landmarks -= center
     order = entropy.permutation(n_rows)
+    guarantee = job_guarantee(kernel, width, settings.noise, is_geometric)
     job = SvmJob(
-        guarantee=job_guarantee(kernel, width, settings.noise, is_geometric),
+        guarantee=with_weights(guarantee, weights),
         id=entropy.token(),
         rows=mask_rows(rows, order, center, kernel, matrix, settings.noise, entropy),
         landmarks=kernel.lift_landmarks(landmarks) @ inverse.T,
         labels=labels[order],
         folds=folds[order],
         class_costs=costs,
+        row_weights=None if weights is None else weights[order],
         kernel=kernel,
         Cs=Cs,
         gammas=gammas,
@@ -87,6 +94,8 @@ def mask(
         job_guarantee=job.guarantee,
         noise=float(settings.noise),
         n_folds=job.task.n_folds,
+        row_weights=job.row_weights,
+        guarantee=key_guarantee(weights),
     )
     return job, key
 
@@ -116,6 +125,6 @@ def unmask(result: SvmResult, key: SvmKey) -> Model:
             key.kernel, best.gamma, key.centre, landmarks, weights[:, :-1], weights[:, -1]
         ),
         selection=Selection(best.C, gamma, key.scoring, float(np.mean(best.scores))),
-        calibration=calibrate(held_out, key.labels),
+        calibration=calibrate(held_out, key.labels, key.row_weights),
         threshold=key.threshold,
     )

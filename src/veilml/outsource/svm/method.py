@@ -39,7 +39,9 @@ class SvmMethod(BaseMethod[SvmJob, SvmResult, SvmKey]):
         return SvmSettings(**chosen)
 
     def prepare(self, rows: Rows, settings: SvmSettings) -> tuple[Sequence[SvmJob], SvmKey]:
-        job, key = masking.mask(rows.features, rows.labels, rows.interface, settings, rows.groups)
+        job, key = masking.mask(
+            rows.features, rows.labels, rows.interface, settings, rows.groups, rows.weights
+        )
         return [job], key
 
     def verify(self, jobs: Sequence[SvmJob], results: Sequence[SvmResult]) -> str | None:

@@ -23,14 +23,20 @@ def warn_if_implausible(job: SvmJob, result: SvmResult) -> None:
     best = result.outcome.cells[result.outcome.best]
     some = slice(_ROWS)  # The rows are shuffled.
     labels = job.labels[some]
-    counted = len(labels) if job.scoring == "accuracy" else np.bincount(labels, minlength=2).min()
+    weights = np.ones(len(labels)) if job.row_weights is None else job.row_weights[some]
+    # Kish's effective sample size: a score that a few heavy rows decide is as noisy as on few rows.
+    strata = np.zeros_like(labels) if job.scoring == "accuracy" else labels
+    squares = np.bincount(strata, weights**2, 1 if job.scoring == "accuracy" else 2)
+    totals = np.bincount(strata, weights, len(squares))
+    counted = (totals**2 / np.where(squares > 0, squares, 1)).min()
     allowance = 0.03 + 1 / np.sqrt(max(1, counted))
     if allowance > 0.5:
         return
     landmarks = job.landmarks[: best.n_landmarks]
     scores = kernel_features(job.rows[some], landmarks, job.kernel, best.gamma)
     scores = scores @ result.outcome.weights.T
-    trained = float(fold_scores(job.scoring, scores[None], labels, np.zeros_like(labels))[0, 0])
+    one_fold = np.zeros_like(labels)
+    trained = float(fold_scores(job.scoring, scores[None], labels, one_fold, weights)[0, 0])
     rival, score = "the provider claims", float(np.mean(best.scores))
     if score <= trained + allowance and len(result.outcome.cells) > 1:
         rival, score = "a small search here reaches", _small_search(job, some)
@@ -43,8 +49,8 @@ def warn_if_implausible(job: SvmJob, result: SvmResult) -> None:
 
 
 def _small_search(job: SvmJob, rows: slice) -> float:
-    labels = job.labels[rows]
-    task = replace(job.task, labels=labels, folds=np.arange(len(labels)) % _FOLDS)
+    positions = np.arange(len(job.labels))[rows]
+    task = replace(job.task.on(positions), folds=positions % _FOLDS)
     Cs, gammas = (axis[:: math.ceil(len(axis) / _GRID_VALUES)] for axis in (job.Cs, job.gammas))
     small = Reduced(job.rows[rows], job.landmarks, job.kernel, task)
     advance = progress.stage("Checking the search", len(Cs) * len(gammas) * len(task.positives))

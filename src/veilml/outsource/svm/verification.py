@@ -12,7 +12,6 @@ import numpy as np
 from veilml.core import progress
 from veilml.core.arrays import Floats, blocks
 from veilml.core.threads import map_threads
-from veilml.learn.metrics import fold_scores
 from veilml.learn.svm.quadratic import DAMPING
 from veilml.learn.svm.reduced import Cell, kernel_features
 from veilml.provider.methods.svm.messages import SvmJob, SvmResult
@@ -37,7 +36,7 @@ def svm_flaw(job: SvmJob, result: SvmResult) -> str | None:
         return "its values of C and gamma are not those that were asked for"
     if np.mean(best.scores) < max(np.mean(cell.scores) for cell in outcome.cells) - 1e-9:
         return "the chosen grid point is not the best of its own table"
-    scores = fold_scores(job.scoring, outcome.held_out[None], job.labels, job.folds)[0]
+    scores = job.task.fold_scores(outcome.held_out[None])[0]
     if not np.allclose(scores, best.scores, rtol=0, atol=1e-9):
         return "the cross-validated score does not follow from the held-out scores"
     if not relative_gap(job, best, outcome.weights) <= MAX_GAP:

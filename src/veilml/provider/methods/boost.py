@@ -11,6 +11,7 @@ from veilml.core.defaults import MEMORY_MB
 from veilml.core.errors import VeilError, check_limit, check_rules, warn
 from veilml.core.guarantee import Guarantee
 from veilml.core.threads import map_threads
+from veilml.core.weights import Weighted
 from veilml.learn.boosting import MAX_QUERIES, MAX_ROUNDS, STEP, Boosted, boost
 from veilml.learn.metrics import Scoring
 from veilml.learn.selection import Task
@@ -59,7 +60,7 @@ class MaskedQueries:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BoostJob(Job):
+class BoostJob(Job, Weighted):
     """Masked rows, and the masked pool to boost from. It holds no name of any kind."""
 
     guarantee: Guarantee
@@ -76,6 +77,7 @@ class BoostJob(Job):
     base: Base
     order_preserving: bool
     type: Literal["boost"] = "boost"
+    row_weights: Floats | None = None
 
     def __post_init__(self) -> None:
         self.queries.check_fits(self.KIND, self.rows, len(self.class_costs))
@@ -85,7 +87,7 @@ class BoostJob(Job):
 
     @property
     def task(self) -> Task:
-        return Task(self.labels, self.folds, self.class_costs, self.scoring)
+        return Task(self.labels, self.folds, self.class_costs, self.scoring, self.row_weights)
 
     def cost(self) -> Shape:
         return Shape(

@@ -2,16 +2,11 @@
 
 import os
 from pkgutil import resolve_name
-from typing import Any, TypeAlias
+from typing import Any
 
 from veilml.core import container
 from veilml.core.errors import VeilError
 from veilml.provider.methods import RECORDS
-from veilml.provider.methods.boost import BoostJob
-from veilml.provider.methods.svm.messages import SvmJob
-
-# The jobs that hold masked rows, which the audit can attack.
-AnyJob: TypeAlias = SvmJob | BoostJob
 
 
 def _of_kind(kind: str) -> tuple[type[Any], ...]:

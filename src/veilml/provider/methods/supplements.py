@@ -58,7 +58,10 @@ class Supplement:
 def with_added_rows(
     job: J, supplements: Iterable[Supplement], rows_of: Callable[[Supplement], Floats]
 ) -> J:
-    """For a job with rows, labels and folds. `rows_of` puts added rows under the job's mask."""
+    """For a job with rows, labels, folds and row weights. Added rows get the weight 1.
+
+    `rows_of` puts added rows under the job's mask.
+    """
     masked: Any = job
     rows, labels, folds = [masked.rows], [masked.labels], [masked.folds]
     for added in supplements:
@@ -68,7 +71,14 @@ def with_added_rows(
         folds.append(added.folds)
     if len(rows) == 1:
         return job
+    weights = masked.row_weights
+    if weights is not None:
+        weights = np.append(weights, np.ones(sum(map(len, labels[1:]))))
     extended: J = replace(
-        masked, rows=np.vstack(rows), labels=np.hstack(labels), folds=np.hstack(folds)
+        masked,
+        rows=np.vstack(rows),
+        labels=np.hstack(labels),
+        folds=np.hstack(folds),
+        row_weights=weights,
     )
     return extended

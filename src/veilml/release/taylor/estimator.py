@@ -1,6 +1,6 @@
 """The Taylor-feature SVM as a scikit-learn classifier."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -96,7 +96,7 @@ class TaylorSVC(ModelClassifier):
         self.threshold = threshold
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Train, after a search if `C` or `gamma` asks for one.
 
         Parameters
@@ -105,6 +105,9 @@ class TaylorSVC(ModelClassifier):
             The rows.
         y : array of shape (n_rows,)
             The labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            Multiplies each row's loss, and counts in cross-validated scores and calibration.
+            A row of weight 0 is left out.
         groups : array of shape (n_rows,), optional
             Rows with the same value, such as one person's, stay in one fold.
 
@@ -116,8 +119,12 @@ class TaylorSVC(ModelClassifier):
         settings = TaylorSettings(
             **{field.name: getattr(self, field.name) for field in fields(TaylorSettings)}
         )
-        rows, labels, interface = self._training_data(X, y)
-        self.model_, trials = train(rows, labels, interface, settings, groups)
+        data = self._weighted_training_data(X, y, sample_weight, groups, self.cv)
+        settings = replace(settings, cv=data.cv)
+        rows = data.features
+        self.model_, trials = train(
+            rows, data.labels, data.interface, settings, data.groups, data.weights
+        )
         scorer: Any = self.model_.scorer
         self.gamma_ = scorer.gamma
         self.columns_ = np.arange(rows.shape[1]) if scorer.columns is None else scorer.columns

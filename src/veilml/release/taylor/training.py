@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from veilml.core import defaults, progress
-from veilml.core.arrays import Bools, Ints, Matrix
+from veilml.core.arrays import Bools, Floats, Ints, Matrix
 from veilml.core.errors import LeakWarning, VeilError, check_limit, warn
 from veilml.core.randomness import Seed, generator
 from veilml.core.threads import map_threads, serial_blas
@@ -84,7 +84,12 @@ class Trial:
 
 
 def train(
-    X: Matrix, labels: Ints, interface: Interface, settings: TaylorSettings, groups: Any = None
+    X: Matrix,
+    labels: Ints,
+    interface: Interface,
+    settings: TaylorSettings,
+    groups: Any = None,
+    weights: Floats | None = None,
 ) -> tuple[Model, list[Trial]]:
     n_classes = len(interface.classes)
     width = min(X.shape[1], settings.max_columns or X.shape[1])
@@ -94,11 +99,10 @@ def train(
     folds = np.zeros_like(labels)
     if settings.cross_validates:
         folds = assign_folds(settings.cv, labels, groups, rng)
-    costs = class_costs(settings.class_weight, interface.classes, labels)
+    costs = class_costs(settings.class_weight, interface.classes, labels, weights)
+    task = Task(labels, folds, costs, settings.scoring, weights)
     with serial_blas():
-        return Trainer(X, Task(labels, folds, costs, settings.scoring), settings, rng).run(
-            interface
-        )
+        return Trainer(X, task, settings, rng).run(interface)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +125,7 @@ class Trainer:
             C, gamma = best.Cs[best.ranking.best], best.gamma
             score = float(best.ranking.scores[best.ranking.best].mean())
             selection = Selection(C, gamma, self.task.scoring, score)
-            calibration = calibrate(best.ranking.held_out, self.task.labels)
+            calibration = calibrate(best.ranking.held_out, self.task.labels, self.task.row_weights)
         expansion = Expansion(int(self.settings.degree), gamma)
         solutions, supports = self.fit(layout, expansion, C, kept)
         _warn(solutions, supports, expansion.degree, interface)
@@ -197,11 +201,14 @@ class Trainer:
 
         def fit_piece(index: int) -> tuple[Solution, list[leakage.Support], int]:
             piece = layout.piece(index, expansion.gamma)
-            solution = solve(piece.X, self.task.on(piece.rows), expansion, C, advance)
+            task = self.task.on(piece.rows)
+            solution = solve(piece.X, task, expansion, C, advance)
             columns = piece.columns if kept is None else kept[piece.columns]
             # A row whose features have faded adds nothing to the weights, and so hides no other.
             lengths = expansion.lengths(piece.X)
             shaping = solution.supports * lengths
+            if task.row_weights is not None:  # Nor does a row that is far lighter than another.
+                shaping = shaping * task.row_weights
             shaping = shaping > FADED * shaping.max(axis=1, keepdims=True)
             supports = leakage.measure(piece.X, shaping, expansion.degree, columns)
             return solution, supports, int(np.sum(lengths < FADED))

@@ -142,7 +142,8 @@ class _ByRows(Engine):
         count = max(cluster.threads, math.ceil(4 * job.rows.nbytes / cluster.task_bytes))
         size = math.ceil(len(job.rows) / count)
         runs = (slice(start, start + size) for start in range(0, len(job.rows), size))
-        self._pieces = [Sent(Block(job.rows[r], job.labels[r], job.folds[r])) for r in runs]
+        whole = Block(job.rows, job.labels, job.folds, job.row_weights)
+        self._pieces = [Sent(whole.on(rows)) for rows in runs]
 
     def room(self, count: int) -> int:
         # A worker holds its own part of the terms while it merges those of others.
@@ -171,6 +172,5 @@ class _ByRows(Engine):
 def _features(landmarks: Floats, kernel: Kernel, gamma: float, piece: Block) -> Iterator[Block]:
     size = max(1, _BLOCK_BYTES // (8 * max(len(landmarks), 50)))
     for start in range(0, len(piece.labels), size):
-        rows = slice(start, start + size)
-        features = kernel_features(piece.values[rows], landmarks, kernel, gamma)
-        yield Block(features, piece.labels[rows], piece.folds[rows])
+        block = piece.on(slice(start, start + size))
+        yield block._replace(values=kernel_features(block.values, landmarks, kernel, gamma))

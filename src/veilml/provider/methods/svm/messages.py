@@ -10,6 +10,7 @@ from veilml.core.arrays import Floats, Ints
 from veilml.core.defaults import MAX_LANDMARKS, MEMORY_MB
 from veilml.core.errors import VeilError, check_limit, check_rules
 from veilml.core.guarantee import Guarantee
+from veilml.core.weights import Weighted, are_sound
 from veilml.learn.folds import MAX_FOLDS
 from veilml.learn.metrics import Scoring
 from veilml.learn.selection import Task, grid_values
@@ -40,12 +41,13 @@ def check_task(task: Task, n_rows: int) -> None:
         "every fold must have rows": _counts_from_zero(task.folds, MAX_FOLDS) > 1,
         "two classes are needed": n_classes > 1,
         "class weights must be from 1e-9 to 1e9": all(1e-9 <= c <= 1e9 for c in task.class_costs),
+        "each row's weight must be from 1e-9 to 1e9": are_sound(task.row_weights, n_rows),
     }
     check_rules("job", rules)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SvmJob(Job):
+class SvmJob(Job, Weighted):
     """Masked rows and the search to run on them. It holds no name of any kind."""
 
     guarantee: Guarantee
@@ -63,6 +65,7 @@ class SvmJob(Job):
     scoring: Scoring
     # How the rows were masked. The search is the same, and only the audit reads this.
     method: Literal["svm", "geometric"] = "svm"
+    row_weights: Floats | None = None
 
     def __post_init__(self) -> None:
         # The provider cannot trust the sender, so everything that the solver assumes is checked.
@@ -81,7 +84,7 @@ class SvmJob(Job):
 
     @property
     def task(self) -> Task:
-        return Task(self.labels, self.folds, self.class_costs, self.scoring)
+        return Task(self.labels, self.folds, self.class_costs, self.scoring, self.row_weights)
 
     def cost(self) -> Shape:
         return Shape(
