@@ -48,6 +48,12 @@ def predict(
         raise BadParameter("--encrypted needs --provider URL. Without one, no row leaves.")
     if encrypt_model and not encrypted:
         raise BadParameter("--encrypt-model needs --encrypted.")
+    # Without a provider, the library never hears of this file, and so cannot guard it.
+    ca = connecting.ca
+    if ca and output and ca.exists() and output.exists() and output.samefile(ca):
+        raise veilml.VeilError(
+            f"{output} is given twice, and would be overwritten. Choose another name."
+        )
     result = veilml.predict(
         model,
         table,
