@@ -62,6 +62,7 @@ def test_a_model_refuses_to_be_fitted_and_names_the_fix(pair):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.filterwarnings("ignore:'k' .2. greater than or equal to 'n_classes'")
 def test_classes_out_of_order_get_a_warning_and_a_sorted_view(n_classes):
     X, y = (part[: 50 * n_classes] for part in load_iris(return_X_y=True))
     names = np.array(["z", "a", "m"][:n_classes])
@@ -103,7 +104,8 @@ def test_a_converted_linear_svm_has_its_sources_coefficients():
 def test_only_a_flat_boundary_has_coefficients(cancer):
     X, new, y, _ = cancer
     private = PrivateSVC(5, bounds=(-2, 3), classes=[0, 1], degree=1).fit(X, y)
-    new = new.clip(-1, 1)
+    scaling = private.model_.scorer.scaling  # It clips to limits that the noise has a part in.
+    new = new.clip(*(scaling.limits - scaling.shift) / scaling.scale)
     ratios = private.decision_function(new) / (new @ private.coef_[0] + private.intercept_)
     assert (ratios > 0).all()
     for curved in (TaylorSVC(2), OutsourcedSVC(C=1, gamma=0.1)):
