@@ -3,7 +3,6 @@
 import errno
 import os
 import pickle
-import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -89,8 +88,11 @@ def test_a_server_tells_its_risks_and_frees_its_port(ann, patients):
 
 
 def test_a_server_blocks_until_ctrl_c_and_then_stops(ann, monkeypatch):
+    def interrupt(_):  # A real SIGINT is ignored if the tests run in a shell's background.
+        raise KeyboardInterrupt
+
     broker = veilml.Broker("parties.toml", key="broker.key")
-    monkeypatch.setattr(veilml.PartyServer, "wait", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(veilml.PartyServer, "wait", interrupt)
     with pytest.raises(KeyboardInterrupt):
         broker.serve()
     with broker.serve(background=True) as server:
