@@ -19,6 +19,15 @@ def recorded(release, name):
     return json.loads((release / f"{name}.json").read_text())
 
 
+# These defaults became "not given", so that a given value could keep its meaning while the
+# default search changed.
+NOW_UNSET = {("'accuracy'", "None"), ("'normal'", "'auto'")}
+
+
+def _has_other_default(was, now):
+    return was not in (None, now) and (was, now) not in NOW_UNSET
+
+
 def call_problems(old, new):
     """Why a call that the `old` arguments accepted could fail, or differ, with the `new` ones."""
     problems, by_name = [], {argument["name"]: argument for argument in new}
@@ -31,7 +40,7 @@ def call_problems(old, new):
             was["kind"],
         ):
             problems.append(f"{was['name']} has moved")
-        elif was["default"] not in (None, now["default"]):
+        elif _has_other_default(was["default"], now["default"]):
             problems.append(f"{was['name']} has another default")
     old_names = {argument["name"] for argument in old}
     for now in new:
@@ -46,7 +55,8 @@ def flag_problems(was, now):
         return ["is gone"]
     checks = {
         "is now required": now["required"] and not was["required"],
-        "has another default": not was["required"] and now["default"] != was["default"],
+        "has another default": not was["required"]
+        and _has_other_default(was["default"], now["default"]),
         "takes another number of values": now["takes_value"] != was["takes_value"],
         "no longer repeats": was["repeats"] and not now["repeats"],
         "has lost a choice": bool(now["choices"]) and set(was["choices"]) - set(now["choices"]),

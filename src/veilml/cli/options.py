@@ -173,9 +173,10 @@ class Searching:
     gamma: Annotated[str | None, Option(metavar="N,...", help="The values of gamma to try.")] = None
     cv: Annotated[int, Option(help="The number of folds.")] = defaults.CV
     scoring: Annotated[
-        Literal["accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision"],
-        Option(help="What the search maximizes."),
-    ] = defaults.SCORING
+        Literal["accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision"]
+        | None,
+        Option(help="What the search maximizes. If not given, a smooth loss or the accuracy."),
+    ] = None
     class_weight: Annotated[
         str | None, Option(metavar="balanced|CLASS=N,...", help="Make some classes count more.")
     ] = None
@@ -190,7 +191,7 @@ class Searching:
             "C": _numbers("--C", self.c),
             "gamma": _numbers("--gamma", self.gamma),
             "cv": self.cv,
-            "scoring": self.scoring,
+            **({"scoring": self.scoring} if self.scoring else {}),
             "class_weight": _weights_by_name(self.class_weight),
             "threshold": self.threshold,
             "random_state": self.seed,

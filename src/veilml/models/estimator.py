@@ -49,6 +49,8 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_: NDArray[Any]
     # A Schema or its path. Estimators that were pickled before they took one read this default.
     schema: Any = None
+    # Whether training gets NaN for a raw frame's missing numbers, in place of the schema's fills.
+    _keeps_missing = False
 
     @property
     def guarantee_(self) -> Guarantee:
@@ -112,7 +114,7 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     "missing, so the model has no value to fill in. Fit it with a `schema`."
                 ) from None
             raise
-        return self.model_.scores(interface.filled(rows))
+        return self.model_.scores(interface.encoded(interface.filled(rows)))
 
     def _training_data(self, X: Any, y: Any) -> tuple[Matrix, Ints, Interface]:
         """Features, class numbers and the interface. A raw frame gets a schema, which scales it."""
@@ -165,7 +167,9 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_consistent_length(X, values)
             validate_data(self, X, skip_check_array=True)  # It notes the columns' names and count.
         labels = self._learn_classes(values)
-        features, interface = encode_raw(X, y, self.classes_, as_schema(self.schema))
+        features, interface = encode_raw(
+            X, y, self.classes_, as_schema(self.schema), self._keeps_missing
+        )
         return features, labels, interface
 
     def _learn_classes(self, y: NDArray[Any]) -> Ints:

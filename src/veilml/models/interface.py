@@ -13,6 +13,7 @@ from scipy.sparse import csr_array, issparse
 
 from veilml.core.arrays import Floats, Matrix, dense
 from veilml.core.errors import VeilError, warn
+from veilml.learn.encoding.record import Encoding, filled
 from veilml.models.booleans import with_booleans_as_numbers
 from veilml.models.pipeline.preprocessing import Preprocessing
 from veilml.tables.frames import as_table
@@ -20,7 +21,7 @@ from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.parsing.text import as_number, positions, quote_some
 from veilml.tables.schema import Schema
-from veilml.tables.schema.encode import encode_features
+from veilml.tables.schema.encode import encode_features, scaled_fills
 from veilml.tables.table import Table, spell
 
 Label: TypeAlias = StrictBool | StrictInt | StrictFloat | StrictStr
@@ -57,6 +58,8 @@ class Interface:
     fills: tuple[float, ...] | None = None
     # In place of a schema and feature names, the steps of a pipeline. From format version 2.
     preprocessing: Preprocessing | None = None
+    # The last step, from the `n_features` features to the scorer's own. From format version 2.
+    encoding: Encoding | None = None
 
     def __post_init__(self) -> None:
         names = self.schema.features if self.schema else self.feature_names
@@ -69,6 +72,8 @@ class Interface:
             raise VeilError("the columns do not fit the model")
         if steps and (names or self.first_index is not None):
             raise VeilError("a model with a pipeline's steps has no other columns")
+        if self.encoding and self.encoding.n_inputs != self.n_features:
+            raise VeilError("the encoding does not fit the columns")
 
     @classmethod
     def of_schema(cls, schema: Schema) -> Self:
@@ -87,6 +92,18 @@ class Interface:
         return cls(tuple(plain), n_features, None, None if names is None else tuple(names))
 
     @property
+    def width(self) -> int:
+        """The number of values that `features` gives for each row."""
+        return self.encoding.n_outputs if self.encoding else self.n_features
+
+    @property
+    def scaled_fills(self) -> Floats:
+        """For each feature, what the schema puts in the place of a missing value."""
+        if self.schema is None:
+            return np.zeros(self.n_features)
+        return scaled_fills(self.schema)
+
+    @property
     def class_names(self) -> tuple[str, ...]:
         """The classes as the training file spelled them."""
         return self.schema.classes if self.schema else tuple(map(spell, self.classes))
@@ -100,7 +117,9 @@ class Interface:
 
     @property
     def feature_titles(self) -> list[str]:
-        """What messages call each feature."""
+        """What messages call each of the values that `features` gives."""
+        if self.encoding:
+            return [f"encoded feature {index + 1}" for index in range(self.width)]
         if self.preprocessing:
             return self.preprocessing.titles()
         if self.schema or self.feature_names:
@@ -123,13 +142,25 @@ class Interface:
         return replace(self, schema=self.schema.also_missing(words)) if self.schema else self
 
     def features(self, X: Any) -> Matrix:
-        """Features from a table, a DataFrame or an array."""
+        """What the scorer takes, from a table, a DataFrame or an array."""
+        return self.encoded(self.unencoded(X))
+
+    def encoded(self, features: Matrix) -> Matrix:
+        """From features in which NaN may stand for a missing value of the schema's."""
+        if self.encoding:
+            return self.encoding.apply(features)
+        return filled(features, self.scaled_fills) if self.schema else features
+
+    def unencoded(self, X: Any) -> Matrix:
+        """The features before the encoding. If there is one, a schema leaves it the NaNs."""
         if self.preprocessing:
             return self._preprocessed(self.preprocessing, X)
         if is_frame(X) and self.columns and len(X):
             X = as_table(X, Dialect())
         if isinstance(X, Table):
-            return encode_features(self.schema, X) if self.schema else self._plain_columns(X)
+            if self.schema is None:
+                return self._plain_columns(X)
+            return encode_features(self.schema, X, keep_missing=self.encoding is not None)
         if self.schema and not self.schema.is_indexed and not is_frame(X):
             raise VeilError(
                 "This model matches columns by name. Pass a pandas DataFrame, or a polars one."

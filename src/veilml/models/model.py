@@ -86,7 +86,7 @@ class Model(FittedClassifier):
             sigmoids = {len(self.calibration.slopes), len(self.calibration.offsets)}
             if sigmoids != {len(positive_classes(n_classes))}:
                 raise VeilError("the calibration does not fit the classes")
-        if len(counts) > 1 or self.scorer.n_features != self.interface.n_features:
+        if len(counts) > 1 or self.scorer.n_features != self.interface.width:
             raise VeilError("the weights do not fit the classes and columns")
         # Here, so that no model that is made from this one can lose the statement.
         if steps := self.interface.preprocessing:
@@ -268,6 +268,8 @@ class Model(FittedClassifier):
             "n_features": self.interface.n_features,
             "threshold": self.threshold,
         }
+        if self.interface.encoding:
+            facts["encoded_features"] = self.interface.width
         if chosen:
             facts |= {"C": chosen.C, "gamma": chosen.gamma}
             facts |= {"scoring": chosen.scoring, "cv_score": chosen.score}

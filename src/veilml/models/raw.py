@@ -37,7 +37,7 @@ def is_raw(X: Any) -> bool:
 
 
 def encode_raw(
-    X: Any, y: Any, classes: NDArray[Any], schema: Schema | None
+    X: Any, y: Any, classes: NDArray[Any], schema: Schema | None, keep_missing: bool = False
 ) -> tuple[Matrix, Interface]:
     """The features of a frame, and their interface. Without a schema, one is learned from `X`."""
     table = replace(as_table(X, Dialect()), name="X")
@@ -47,7 +47,8 @@ def encode_raw(
         schema = replace(schema, classes=plain.class_names)
     else:
         schema = replace(schema, classes=_spelled_as_in(schema, plain.class_names))
-    return encode_features(schema, table), Interface(plain.classes, len(schema.features), schema)
+    features = encode_features(schema, table, keep_missing=keep_missing)
+    return features, Interface(plain.classes, len(schema.features), schema)
 
 
 def _learn(table: Table, label: str, categories: Sequence[str]) -> Schema:

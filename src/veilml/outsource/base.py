@@ -41,6 +41,8 @@ class BaseMethod(ABC, Generic[J, R, K]):
     key_type: type[K]
     # With more than one, there is no hand-over by file and no detached job.
     n_providers: ClassVar[int] = 1
+    # Whether `prepare` gets NaN for a table's missing numbers, in place of the schema's fills.
+    keeps_missing: ClassVar[bool] = False
     # The kind of model that `mask_query` takes, if the method predicts on masked rows.
     scorer_type: ClassVar[type | None] = None
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from veilml.core.arrays import Floats
 from veilml.core.guarantee import TO_HOLDER, Guarantee
+from veilml.learn.encoding.record import REVEALS as ENCODING
 from veilml.learn.svm.kernels import Kernel
 from veilml.models.kinds.boosted import Base
 from veilml.outsource.key import AnyKey
@@ -51,9 +52,9 @@ def svm_leaks(kernel: Kernel, n_features: int, noise: float, is_geometric: bool 
         known_input = (
             f"The table itself, but for noise of {noise:g} on each feature, to a provider who "
             f"knows about {n_features + 1} true rows. Rounding takes the noise off categories, and "
-            "off any column whose values are far apart beside it: those come back exactly. On "
-            "continuous features from -1 to 1, noise of 0.1 left 14 to 45% of the error of "
-            "guessing in trials, and 0.2 left 28 to 90%. This is not differential privacy."
+            "off any column whose values are far apart beside it: those are reconstructed "
+            "exactly. On continuous features from -1 to 1, noise of 0.1 left 14 to 45% of the "
+            "error of guessing in trials, and 0.2 left 28 to 90%. This is not differential privacy."
         )
     return Leaks(geometry, known_input)
 
@@ -101,7 +102,7 @@ def _masked(leaks: Leaks) -> Guarantee:
         adversary="the provider, who sees the job and its result",
         hides=(
             "Column, category and class names, and the order of the rows.",
-            "The cells' values, from a provider who only looks. There is no proof behind this.",
+            "The cells' values, from a provider that runs no attack. No proof stands behind this.",
         ),
         reveals=(
             leaks.geometry,
@@ -115,6 +116,21 @@ def _masked(leaks: Leaks) -> Guarantee:
             "Neither the key, nor the seed, nor the unmasked model ever reaches that provider: "
             "each of them can unmask the job.",
         ),
+    )
+
+
+def adaptive_guarantee(job: Guarantee, is_encoded: bool) -> Guarantee:
+    """What the adaptive search adds to a job."""
+    job = job.revealing(
+        "The distances among the landmarks, which are sent under the rows' mask too. They make "
+        "the distances between all rows a matter of solving one linear system."
+    )
+    if not is_encoded:
+        return job
+    return job.revealing(
+        "The rows go out in an encoding that was learned from them and their classes. It is no "
+        "protection: its coordinates are the features meant above, a provider that knows true "
+        "rows can learn it, and their spread shows how much each direction tells of the class."
     )
 
 
@@ -190,4 +206,5 @@ def model_guarantee(key: AnyKey, n_rows: int, stored: str) -> Guarantee:
     learned = (
         f"{TO_HOLDER}{text[0].lower()}{text[1:]}" for text in (schema.reveals() if schema else ())
     )
-    return job.revealing(holder, *learned)
+    encoding = [f"{TO_HOLDER}{ENCODING[0].lower()}{ENCODING[1:]}"] if key.interface.encoding else []
+    return job.revealing(holder, *learned, *encoding)

@@ -210,11 +210,12 @@ class Connection:
             raise VeilError(f"{key} has no schema by which to read a table.")
         schema = secret.interface.schema.also_missing(as_names(missing))
         roles = Roles.of(label, group, None, None, None)
-        data = read_training(table, Dialect.from_options(options), roles, schema)
+        data = read_training(table, Dialect.from_options(options), roles, schema, keep_missing=True)
+        rows = secret.interface.encoded(data.features)
         with routes.connect(self.provider) as client:
             before = client.status(job_id).rows
             limit_mb = client.limits.upload_mb
-            added = mask_more(data.features, data.labels, secret, limit_mb, data.groups)
+            added = mask_more(rows, data.labels, secret, limit_mb, data.groups)
             try:
                 status = client.append(job_id, container.encode(added))
             except InDoubt as error:

@@ -80,10 +80,18 @@ class SvmKey(_JobKey):
     centre: Floats
     landmarks: Floats
     kernel: Kernel
+    landmark_kind: Literal["mixture", "normal", "uniform", "centers"] = "normal"
+    # What the adaptive search reports. `scoring` is what an older provider's grid search does.
+    adaptive_scoring: str | None = None
+
+    @property
+    def format_version(self) -> int:
+        """A reader of version 1 would claim that no landmark is a row."""
+        return 2 if self.landmark_kind == "centers" else super().format_version
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        width = self.interface.n_features
+        width = self.interface.width
         lifted = self.kernel.lifted_width(self.centre.size)
         rules = {
             "the center and landmarks must fit the columns": (

@@ -41,7 +41,7 @@ class Entry:
 
 _COMMON = (
     Option("cv", defaults.CV),
-    Option("scoring", defaults.SCORING),
+    Option("scoring"),
     Option("class_weight"),
     Option("threshold"),
     Option("random_state"),
@@ -55,6 +55,14 @@ _COMMON = (
 )
 _SVM = (
     Option(
+        "tuning",
+        defaults.TUNING,
+        Literal["auto", "grid"],
+        "auto learns an encoding and climbs to the best C and gamma. grid searches a whole grid on "
+        "the plain features, as a given C, gamma, kernel or noise also does.",
+    ),
+    Option("seconds", None, float | None, "Stop the search in time, with the best model so far."),
+    Option(
         "kernel",
         defaults.SVM_KERNEL,
         Literal["rbf", "linear", "poly", "sigmoid"],
@@ -65,8 +73,8 @@ _SVM = (
     Option(
         "landmarks",
         defaults.LANDMARKS,
-        Literal["normal", "uniform"],
-        "How the landmarks are drawn.",
+        Literal["auto", "mixture", "normal", "uniform", "centers"],
+        "How the landmarks are drawn. centers are rows or nearly, and the model stores them.",
     ),
     Option("n_landmarks", "auto", COUNT_OR_AUTO, "With auto, cross-validation decides."),
     Option("releasable", False, bool, "Keep gamma at most 1/n, where `release` is accurate."),

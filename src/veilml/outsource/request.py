@@ -51,7 +51,9 @@ class Request:
 
     def read(self) -> tuple[Rows, Any]:
         """The rows and the method's settings, whose class weights need the table's classes."""
-        training = read_training(self.table, self.dialect, self.roles, self.schema)
+        training = read_training(
+            self.table, self.dialect, self.roles, self.schema, self.method.keeps_missing
+        )
         check_every_class_has_rows(training)
         interface = Interface.of_schema(training.schema)
         options = dict(self.options)

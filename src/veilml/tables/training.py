@@ -90,7 +90,11 @@ class Training:
 
 
 def read_training(
-    source: Any, dialect: Dialect, roles: Roles, schema: Schema | PathLike | None
+    source: Any,
+    dialect: Dialect,
+    roles: Roles,
+    schema: Schema | PathLike | None,
+    keep_missing: bool = False,
 ) -> Training:
     """From a path or a frame. It learns a schema from the table, unless one is given."""
     schema = as_schema(schema)
@@ -112,7 +116,8 @@ def read_training(
         table, weights = _weighted_rows(table, roles, schema.label, schema.missing)
     labels = encode_labels(table, schema.label, schema.classes)
     groups = encode_groups(table, roles.group, schema.missing) if roles.group else None
-    return Training(schema, encode_features(schema, table), labels, groups, weights)
+    features = encode_features(schema, table, keep_missing=keep_missing)
+    return Training(schema, features, labels, groups, weights)
 
 
 def _weighted_rows(

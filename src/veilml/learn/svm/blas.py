@@ -1,4 +1,4 @@
-"""The two BLAS operations in which the solver spends its time, in place and without the GIL.
+"""The BLAS operations in which the solver spends its time, in place and without the GIL.
 
 SciPy's Python wrappers hold the GIL, so threads would take turns, and NumPy's copy each matrix
 several times. SciPy also exports the routines as C functions, which ctypes calls with the GIL
@@ -37,6 +37,7 @@ def _routine(module: str, name: str, n_arguments: int) -> Any:
 _dsyrk = _routine("cython_blas", "dsyrk", 10)
 _dtrsv = _routine("cython_blas", "dtrsv", 8)
 _dpotrf = _routine("cython_lapack", "dpotrf", 5)
+_dpotrs = _routine("cython_lapack", "dpotrs", 8)
 _PLUS, _MINUS = ctypes.byref(ctypes.c_double(1)), ctypes.byref(ctypes.c_double(-1))
 
 
@@ -85,6 +86,21 @@ def solve_positive(matrices: Floats, targets: Floats) -> None:
         _dtrsv(b"L", b"N", b"N", n, matrix, n, target, one)
         _dtrsv(b"L", b"T", b"N", n, matrix, n, target, one)
         matrix, target = matrix + 8 * width * width, target + 8 * width
+
+
+def solve_for_many(matrix: Floats, targets: Floats) -> None:
+    """As `solve_positive`, for one matrix and a target in each row of `targets`."""
+    if _dpotrf is None or _dpotrs is None:
+        factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        targets[:] = cho_solve(factor, targets.T, check_finite=False).T
+        return
+    count, width = targets.shape
+    factor, solutions = _address(matrix, width, width), _address(targets, count, width)
+    n, failed = _integer(width), ctypes.c_int()
+    _dpotrf(b"L", n, factor, n, ctypes.byref(failed))
+    if failed.value:
+        raise np.linalg.LinAlgError("Matrix is not positive definite")
+    _dpotrs(b"L", n, _integer(count), factor, n, solutions, n, ctypes.byref(failed))
 
 
 def _update_grams_by_wrappers(grams: Floats, rows: Floats, counts: list[int]) -> None:

@@ -4,7 +4,7 @@ Only inner products of rows and landmarks are used, so masked vectors serve as w
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from veilml.core import defaults, progress
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads, serial_blas, thread_count
+from veilml.learn.deadline import Deadline
 from veilml.learn.metrics import positive_classes
 from veilml.learn.selection import Path, Task, cross_validate, fit
 from veilml.learn.svm.design import WIDE, Design, Rows
@@ -41,6 +42,8 @@ class Outcome:
     weights: Floats  # By positive class: one for each landmark in use, then the bias.
     held_out: Floats  # Shape (n_rows, n_scores), at the best grid point.
     converged: bool
+    # Whether it comes from the adaptive search, whose weights solve another objective.
+    is_adaptive: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,11 +152,12 @@ class ReducedSearch:
     engine: Engine
     task: Task
     n_landmarks: int
+    deadline: Deadline = field(default_factory=Deadline)
 
     def run(self, Cs: Sequence[float], gammas: Sequence[float], first: int) -> Outcome:
         """Search the grid on the `first` landmarks, add spare ones while they help, and fit."""
         with serial_blas():
-            trials = self._try("Searching C and gamma", Cs, gammas, first)
+            trials = self._try_grid(Cs, gammas, first)
             trials += self._try_spares(_best(trials), Cs, gammas)
             best = _best(trials)
             advance = progress.stage("Fitting the best cell", len(self.task.positives))
@@ -161,6 +165,18 @@ class ReducedSearch:
         cells = tuple(cell for trial in trials for cell in trial.cells())
         index = sum(len(trial.Cs) for trial in trials[: trials.index(best)]) + best.path.best
         return Outcome(cells, index, weights, best.path.held_out, converged)
+
+    def _try_grid(self, Cs: Sequence[float], gammas: Sequence[float], count: int) -> list[_Trial]:
+        """Under a time budget, the middle gammas go first, and the rest while there is time."""
+        name = "Searching C and gamma"
+        if self.deadline.seconds is None:
+            return self._try(name, Cs, gammas, count)
+        trials: list[_Trial] = []
+        for place in np.argsort(np.abs(np.arange(len(gammas)) - len(gammas) // 2), kind="stable"):
+            if trials and not self.deadline.allows(self.deadline.elapsed / len(trials)):
+                break
+            trials += self._try(name, Cs, [gammas[place]], count)
+        return sorted(trials, key=lambda trial: trial.gamma)
 
     def _try_spares(
         self, best: _Trial, Cs: Sequence[float], gammas: Sequence[float]
@@ -170,6 +186,8 @@ class ReducedSearch:
         # If half the landmarks already repeat the others, so would more.
         if count == self.n_landmarks or 2 * best.path.useful_width <= count:
             return trials
+        if not self._has_time_for_spares():
+            return trials
         self.engine.expect_fit(*best.final_fit)
         # Halving them is a cheap way to see whether their number is what holds the model back.
         fewer = self._try(
@@ -178,7 +196,7 @@ class ReducedSearch:
         before, now = fewer[0].path.least_loss, best.path.least_loss
         while count < self.n_landmarks and self._improved(before, now):
             count = min(4 * count, self.n_landmarks)
-            if self.engine.room(count) < 0:
+            if self.engine.room(count) < 0 or not self._has_time_for_spares():
                 break
             position = gammas.index(best.gamma)
             near = gammas[max(0, position - 1) : position + 2]
@@ -186,6 +204,10 @@ class ReducedSearch:
             best = _best(trials)
             before, now = now, min(trial.path.least_loss for trial in trials)
         return trials
+
+    def _has_time_for_spares(self) -> bool:
+        """Four times the landmarks, at three gammas, take about five times all that went before."""
+        return self.deadline.allows(5 * self.deadline.elapsed)
 
     def _improved(self, before: float, now: float) -> bool:
         row_cost = self.task.row_costs.mean()

@@ -29,12 +29,19 @@ class LandmarkScorer(Kind):
     weights: Floats
     biases: Floats
     type: Literal["landmark"] = "landmark"
+    # Whether the landmarks are centers of clusters, many of which are rows or near them.
+    near_rows: bool = False
 
     def __post_init__(self) -> None:
         count, width = self.landmarks.shape
         shapes = self.centre.shape, self.weights.shape, self.biases.ndim
         if not count or shapes != ((width,), (self.n_scores, count), 1):
             raise VeilError("the weights do not fit the landmarks")
+
+    @property
+    def format_version(self) -> int:
+        """A reader of version 1 would release a model whose landmarks are rows."""
+        return 2 if self.near_rows else 1
 
     @property
     def n_features(self) -> int:

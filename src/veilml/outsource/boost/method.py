@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from veilml.core import defaults
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.guarantee import Guarantee
 from veilml.core.randomness import Entropy
@@ -30,6 +31,8 @@ class BoostMethod(BaseMethod[BoostJob, BoostResult, BoostKey]):
         chosen = dict(options)
         if chosen["noise"] is None:
             chosen["noise"] = 0.0
+        if chosen["scoring"] is None:
+            chosen["scoring"] = defaults.SCORING
         return BoostSettings(**chosen)
 
     def prepare(self, rows: Rows, settings: BoostSettings) -> tuple[Sequence[BoostJob], BoostKey]:

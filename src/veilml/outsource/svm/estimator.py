@@ -20,19 +20,23 @@ class OutsourcedSVC(ModelClassifier):
     """A kernel SVM whose whole parameter search runs on a provider, from masked rows.
 
     Masking is obfuscation, not encryption: a provider that knows a few true rows can reconstruct
-    the table. Read `guarantee_`. Like SVC, this expects all-numeric input to be scaled. A frame
-    with text, categories or missing values, or one with a `schema`, is encoded and scaled for you.
+    the table. Read `guarantee_`. By default it learns an encoding of the features, and climbs to
+    the best C, gamma and number of landmarks. A given `C`, `gamma`, `kernel`, `noise` or
+    `releasable` means a full grid search on the plain features, which expects all-numeric input to
+    be scaled, like SVC. A frame with text, categories or missing values is scaled for you.
 
     Parameters
     ----------
     kernel : {"rbf", "linear", "poly", "sigmoid"}, default="rbf"
         "rbf" is the Gaussian kernel.
     C, gamma : float or list of float, optional
-        The values to search. LIBSVM's grid if not given.
+        The values to search, all of them. In a grid search, LIBSVM's grid if not given.
     n_landmarks : int or "auto", default="auto"
         The number of landmarks. With "auto", cross-validation decides.
-    landmarks : {"normal", "uniform"}, default="normal"
-        Draw them with the rows' mean and covariance, or over the rows' ranges.
+    landmarks : {"auto", "mixture", "normal", "uniform", "centers"}, default="auto"
+        Draw them about each class's clusters, with the rows' mean and covariance, or over the
+        rows' ranges. "auto" is "mixture", or "normal" in a grid search. "centers" takes centers of
+        k-means, which are rows or nearly: the model then stores those, and cannot be released.
     noise : float, default=0.0
         The standard deviation of Gaussian noise added to each feature before masking.
     cv : int or splitter, default=5
@@ -47,9 +51,10 @@ class OutsourcedSVC(ModelClassifier):
         The kernel's constant. If not given, 1 for "poly" and 0 for "sigmoid".
     class_weight : dict or "balanced", optional
         A factor on C for each class.
-    scoring : str, default="accuracy"
-        What the search maximizes: "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc" or
-        "average_precision".
+    scoring : str, optional
+        What the search maximizes: "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc",
+        "average_precision" or "neg_log_loss". If not given, the scores are accuracies, and the
+        held-out loss chooses; in a grid search, the accuracy does.
     probability : bool, default=False
         Offer `predict_proba`, calibrated on the held-out scores.
     threshold : float, optional
@@ -65,6 +70,10 @@ class OutsourcedSVC(ModelClassifier):
         a `noise` of 0.05; here, pass it yourself.
     schema : Schema or path, optional
         How to encode a frame's columns. If not given, one is learned where the frame needs it.
+    tuning : {"auto", "grid"}, default="auto"
+        "grid" is the method of Lin (2011): the squared hinge on the plain features, over a grid.
+    seconds : float, optional
+        A time budget for the search, which then returns the best model so far.
 
     Attributes
     ----------
@@ -77,6 +86,11 @@ class OutsourcedSVC(ModelClassifier):
     model_ : Model
         The result as plain data, which `veilml.save` writes.
     """
+
+    # Estimators that were pickled before they took these arguments read these defaults.
+    tuning = "grid"
+    seconds: float | None = None
+    _keeps_missing = True
 
     def __init__(
         self,
@@ -93,7 +107,7 @@ class OutsourcedSVC(ModelClassifier):
         degree: int = defaults.POLY_DEGREE,
         coef0: float | None = None,
         class_weight: Any = None,
-        scoring: str = defaults.SCORING,
+        scoring: str | None = None,
         probability: bool = False,
         threshold: float | None = None,
         releasable: bool = False,
@@ -101,6 +115,8 @@ class OutsourcedSVC(ModelClassifier):
         scheduler: str | None = None,
         method: str = defaults.OUTSOURCE_METHOD,
         schema: Any = None,
+        tuning: str = defaults.TUNING,
+        seconds: float | None = None,
     ) -> None:
         self.kernel = kernel
         self.C = C
@@ -122,6 +138,8 @@ class OutsourcedSVC(ModelClassifier):
         self.scheduler = scheduler
         self.method = method
         self.schema = schema
+        self.tuning = tuning
+        self.seconds = seconds
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Mask the rows, have the job solved, and unmask the result.

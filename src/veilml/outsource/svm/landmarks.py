@@ -1,16 +1,25 @@
-"""Drawing the landmarks. They are secret, like the mask, and never training rows."""
+"""Drawing the landmarks. They are secret, like the mask. Only cluster centers can be rows."""
 
 from typing import Literal
 
 import numpy as np
 
-from veilml.core.arrays import Floats, Matrix, dense
+from veilml.core.arrays import Floats, Ints, Matrix, dense
+from veilml.learn.mixture import cluster_centers, draw_from_mixture
 from veilml.learn.svm.kernels import Kernel
 
-LandmarkKind = Literal["normal", "uniform"]
+LandmarkKind = Literal["auto", "mixture", "normal", "uniform", "centers"]
 # Landmarks need only lie where the rows do, so a sample gives their shape.
 _SAMPLE_ROWS = 2000
 _MOST_FIRST, _MOST_SPARE = 500, 2000
+# Clusters need a larger sample, of at most so many rows and values.
+_CLUSTERED_ROWS, _CLUSTERED_VALUES = 20_000, 10_000_000
+
+
+def adaptive_counts(n_rows: int) -> tuple[int, int]:
+    """A small table can use a landmark for each row, and a large one a landmark for every two."""
+    least = np.clip(n_rows, 400, 1200)
+    return int(np.clip(n_rows // 8, 130, 300)), int(np.clip(n_rows // 2, least, 4000))
 
 
 def automatic_counts(kernel: Kernel, n_rows: int, n_features: int) -> tuple[int, int]:
@@ -24,10 +33,27 @@ def automatic_counts(kernel: Kernel, n_rows: int, n_features: int) -> tuple[int,
 
 
 def draw_landmarks(
-    rows: Matrix, kind: LandmarkKind, count: int, rng: np.random.Generator
+    rows: Matrix,
+    kind: LandmarkKind,
+    count: int,
+    rng: np.random.Generator,
+    labels: Ints | None = None,
 ) -> tuple[Floats, Floats]:
-    """The landmarks, and about the middle of the rows."""
+    """The landmarks, and about the middle of the rows. A mixture needs the `labels`.
+
+    There are fewer than `count` centers if the table has fewer distinct rows.
+    """
     n_rows, width = rows.shape
+    if kind in ("mixture", "centers"):
+        size = np.clip(_CLUSTERED_VALUES // width, _SAMPLE_ROWS, _CLUSTERED_ROWS)
+        chosen = rng.permutation(n_rows)[:size]
+        sample = dense(rows[chosen])
+        mean = sample.mean(axis=0)
+        sample -= mean
+        if kind == "centers":
+            return mean + cluster_centers(sample, count, rng), mean
+        assert labels is not None
+        return mean + draw_from_mixture(sample, labels[chosen], count, rng), mean
     sample = dense(rows[rng.choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False)])
     mean = sample.mean(axis=0)
     sample -= mean

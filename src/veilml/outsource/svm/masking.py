@@ -1,31 +1,54 @@
 """The owner's two steps: mask a table into a job, and unmask the result into a model."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, Final
 
 import numpy as np
 
-from veilml.core.arrays import Floats, Ints, Matrix
+from veilml.core import defaults
+from veilml.core.arrays import Floats, Ints, Matrix, dense
 from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Entropy, streams
 from veilml.core.threads import map_threads
 from veilml.learn.calibration import calibrate
+from veilml.learn.encoding.fit import learn_encoding
+from veilml.learn.encoding.metric import typical_squared_distance
 from veilml.learn.folds import assign_folds, class_costs
 from veilml.learn.metrics import positive_classes
+from veilml.learn.mixture import LEAST_COMPONENT_ROWS
 from veilml.learn.selection import NOT_CONVERGED
 from veilml.learn.svm.design import WIDE
 from veilml.models.interface import Interface
 from veilml.models.kinds.landmark import LandmarkScorer
 from veilml.models.model import Model, Selection, check_threshold
-from veilml.outsource.guarantees import job_guarantee, model_guarantee, with_weights
+from veilml.outsource.guarantees import (
+    adaptive_guarantee,
+    job_guarantee,
+    model_guarantee,
+    with_weights,
+)
 from veilml.outsource.key import SvmKey, key_guarantee
 from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.geometric_mask import draw_motion
 from veilml.outsource.svm.landmarks import draw_landmarks
 from veilml.outsource.svm.linear_mask import draw_mask, mask_rows
-from veilml.provider.methods.svm.messages import SvmJob, SvmResult, check_size
+from veilml.provider.methods.svm.messages import Adaptive, SvmJob, SvmResult, check_size
 
-_STORED = "its landmarks, random points that show the rows' mean and spread"
+_STORED = {
+    "normal": "its landmarks, random points that show the rows' mean and spread",
+    "uniform": "its landmarks, random points that show the rows' mean and spread",
+    "mixture": (
+        "its landmarks, random points that show the mean and spread of clusters of "
+        f"{LEAST_COMPONENT_ROWS} or more rows"
+    ),
+    "centers": "its landmarks, cluster centers of which many are training rows or nearly",
+}
+# The adaptive search climbs on these ladders. Gamma is in units of 1 / the median squared distance.
+_ADAPTIVE_CS = 4.0 ** np.arange(-4, 6)
+_ADAPTIVE_GAMMAS = 2.0 ** np.arange(-4, 7)
+# An older provider cannot rank by the loss. This is the smoothest scoring that it has.
+_OLDER_SCORING: Final = "roc_auc"
 
 
 def mask(
@@ -36,20 +59,27 @@ def mask(
     groups: Any = None,
     weights: Floats | None = None,
 ) -> tuple[SvmJob, SvmKey]:
-    """The seed steers the folds and the landmarks; all else is drawn afresh."""
-    n_rows, width = rows.shape
-    kernel = settings.make_kernel()
-    entropy = Entropy()
-    first, count = settings.landmark_counts(n_rows, width)
-    Cs, gammas = settings.grid(width)
-    check_size(n_rows, width, count, len(interface.classes))
+    """The seed steers the folds and the landmarks; all else is drawn afresh.
+
+    With a schema, `rows` may hold NaN for a missing value.
+    """
     check_threshold(settings.threshold, len(interface.classes))
     costs = class_costs(settings.class_weight, interface.classes, labels, weights)
     fold_rng, landmark_rng = streams(settings.random_state)
     folds = assign_folds(settings.cv, labels, groups, fold_rng)
+    if settings.is_adaptive:
+        encoding = learn_encoding(rows, labels, interface.scaled_fills)
+        interface = replace(interface, encoding=encoding)
+    rows = interface.encoded(rows)
+    n_rows, width = rows.shape
+    kernel = settings.make_kernel()
+    entropy = Entropy()
+    first, count = settings.landmark_counts(n_rows, width)
+    Cs, gammas = _adaptive_grid(rows) if settings.is_adaptive else settings.grid(width)
+    check_size(n_rows, width, count, len(interface.classes))
     is_geometric = settings.method == "geometric"
     draws: tuple[Callable[[], tuple[Floats, Floats]], ...] = (
-        lambda: draw_landmarks(rows, settings.landmarks, count, landmark_rng),
+        lambda: draw_landmarks(rows, settings.landmark_kind, count, landmark_rng, labels),
         lambda: (
             draw_motion(kernel, width, entropy)
             if is_geometric
@@ -64,6 +94,14 @@ def mask(
     landmarks -= center
     order = entropy.permutation(n_rows)
     guarantee = job_guarantee(kernel, width, settings.noise, is_geometric)
+    adaptive = None
+    scoring: Any = settings.scoring or defaults.SCORING
+    if settings.is_adaptive:
+        adaptive = Adaptive(kernel.lift_rows(landmarks) @ matrix.T, settings.scoring)
+        guarantee = adaptive_guarantee(guarantee, interface.encoding is not None)
+        scoring = _OLDER_SCORING if settings.scoring in (None, "neg_log_loss") else scoring
+    if len(landmarks) < 1.5 * first:  # Few distinct rows give few centers.
+        first = len(landmarks)
     job = SvmJob(
         guarantee=with_weights(guarantee, weights),
         id=entropy.token(),
@@ -77,8 +115,10 @@ def mask(
         Cs=Cs,
         gammas=gammas,
         first_landmarks=first,
-        scoring=settings.scoring,
+        scoring=scoring,
         method=settings.method,
+        adaptive=adaptive,
+        seconds=None if settings.seconds is None else float(settings.seconds),
     )
     key = SvmKey(
         job_id=job.id,
@@ -96,8 +136,17 @@ def mask(
         n_folds=job.task.n_folds,
         row_weights=job.row_weights,
         guarantee=key_guarantee(weights),
+        landmark_kind=settings.landmark_kind,
+        adaptive_scoring=(settings.scoring or defaults.SCORING) if adaptive else None,
     )
     return job, key
+
+
+def _adaptive_grid(rows: Matrix) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    sample = np.random.default_rng(0).permutation(rows.shape[0])[:1000]
+    distance = typical_squared_distance(dense(rows[sample]))
+    gammas = np.clip(_ADAPTIVE_GAMMAS / distance, 1e-15, 1e15)
+    return tuple(_ADAPTIVE_CS.tolist()), tuple(np.unique(gammas).tolist())
 
 
 def unmask(result: SvmResult, key: SvmKey) -> Model:
@@ -118,13 +167,20 @@ def unmask(result: SvmResult, key: SvmKey) -> Model:
     landmarks = key.landmarks[: best.n_landmarks].copy()
     weights = outcome.weights
     gamma = None if key.kernel.name == "linear" else best.gamma
+    scoring = key.adaptive_scoring if outcome.is_adaptive else None
     return Model(
-        guarantee=model_guarantee(key, len(outcome.held_out), _STORED),
+        guarantee=model_guarantee(key, len(outcome.held_out), _STORED[key.landmark_kind]),
         interface=key.interface,
         scorer=LandmarkScorer(
-            key.kernel, best.gamma, key.centre, landmarks, weights[:, :-1], weights[:, -1]
+            key.kernel,
+            best.gamma,
+            key.centre,
+            landmarks,
+            weights[:, :-1],
+            weights[:, -1],
+            near_rows=key.landmark_kind == "centers",
         ),
-        selection=Selection(best.C, gamma, key.scoring, float(np.mean(best.scores))),
+        selection=Selection(best.C, gamma, scoring or key.scoring, float(np.mean(best.scores))),
         calibration=calibrate(held_out, key.labels, key.row_weights),
         threshold=key.threshold,
     )

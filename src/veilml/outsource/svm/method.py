@@ -27,6 +27,7 @@ class SvmMethod(BaseMethod[SvmJob, SvmResult, SvmKey]):
     result_type = SvmResult
     key_type = SvmKey
     scorer_type = LandmarkScorer
+    keeps_missing = True
 
     def __init__(self, name: str, default_noise: float) -> None:
         self._name = name

@@ -21,6 +21,9 @@ _GRID_VALUES = 6
 def warn_if_implausible(job: SvmJob, result: SvmResult) -> None:
     """On rows that it was trained on, a model should do no worse than on held-out ones."""
     best = result.outcome.cells[result.outcome.best]
+    problem = job.adaptive_problem if result.outcome.is_adaptive else None
+    if problem:
+        job = replace(job, scoring=problem.balanced_task.scoring)
     some = slice(_ROWS)  # The rows are shuffled.
     labels = job.labels[some]
     weights = np.ones(len(labels)) if job.row_weights is None else job.row_weights[some]
@@ -35,6 +38,8 @@ def warn_if_implausible(job: SvmJob, result: SvmResult) -> None:
     landmarks = job.landmarks[: best.n_landmarks]
     scores = kernel_features(job.rows[some], landmarks, job.kernel, best.gamma)
     scores = scores @ result.outcome.weights.T
+    if problem:
+        scores = problem.unbalanced(scores)
     one_fold = np.zeros_like(labels)
     trained = float(fold_scores(job.scoring, scores[None], labels, one_fold, weights)[0, 0])
     rival, score = "the provider claims", float(np.mean(best.scores))

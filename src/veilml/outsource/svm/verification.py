@@ -1,17 +1,20 @@
 """Checking a provider's result against the job, for about the cost of predicting its rows.
 
-The objective f is ½‖w‖² plus a convex loss, so f(w) − min f ≤ ½‖∇f(w)‖². One gradient therefore
-proves that the weights are the minimum for their C and gamma. That this grid point is the best
-cannot be proved without doing the search; `plausibility` looks for signs that it is not.
+The objective f is ½wᵀPw plus a convex loss, so f(w) − min f ≤ ½∇fᵀP⁻¹∇f. P is the identity in a
+grid search. One gradient therefore proves that the weights are the minimum for their C and gamma.
+That this grid point is the best cannot be proved without doing the search; `plausibility` looks for
+signs that it is not.
 """
 
 from itertools import product
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from veilml.core import progress
 from veilml.core.arrays import Floats, blocks
 from veilml.core.threads import map_threads
+from veilml.learn.svm.least_squares import penalty_matrix, rounding_ridge
 from veilml.learn.svm.quadratic import DAMPING
 from veilml.learn.svm.reduced import Cell, kernel_features
 from veilml.provider.methods.svm.messages import SvmJob, SvmResult
@@ -32,14 +35,22 @@ def svm_flaw(job: SvmJob, result: SvmResult) -> str | None:
         and len(best.scores) == job.task.n_folds
     ):
         return "it is not for the rows, landmarks and folds that were sent"
-    if {(cell.C, cell.gamma) for cell in outcome.cells} != grid:
+    if outcome.is_adaptive and job.adaptive is None:
+        return "it comes from another search than the one that was asked for"
+    tried = {(cell.C, cell.gamma) for cell in outcome.cells}
+    may_skip = outcome.is_adaptive or job.seconds is not None
+    if not (tried <= grid if may_skip else tried == grid):
         return "its values of C and gamma are not those that were asked for"
-    if np.mean(best.scores) < max(np.mean(cell.scores) for cell in outcome.cells) - 1e-9:
+    problem = job.adaptive_problem if outcome.is_adaptive else None
+    is_chosen_by_score = problem is None or problem.scoring is not None
+    highest = max(np.mean(cell.scores) for cell in outcome.cells)
+    if is_chosen_by_score and np.mean(best.scores) < highest - 1e-9:
         return "the chosen grid point is not the best of its own table"
-    scores = job.task.fold_scores(outcome.held_out[None])[0]
+    scores = (problem or job.task).fold_scores(outcome.held_out[None])[0]
     if not np.allclose(scores, best.scores, rtol=0, atol=1e-9):
         return "the cross-validated score does not follow from the held-out scores"
-    if not relative_gap(job, best, outcome.weights) <= MAX_GAP:
+    gap = least_squares_gap if outcome.is_adaptive else relative_gap
+    if not gap(job, best, outcome.weights) <= MAX_GAP:
         return (
             "the weights do not solve the problem that was sent (which can also happen if the "
             "features are not scaled, or C is vast)"
@@ -82,3 +93,32 @@ def relative_gap(job: SvmJob, cell: Cell, weights: Floats) -> float:
         # At a small C all weights have nearly one objective, and what counts is the gain.
         scale = np.maximum(ridge, np.minimum(objective, at_zero - objective))
         return float(np.max(0.5 * np.vecdot(gradient, gradient) / (scale + 1e-300)))
+
+
+def least_squares_gap(job: SvmJob, cell: Cell, weights: Floats) -> float:
+    """As `relative_gap`, for the objective of the adaptive search."""
+    problem = job.adaptive_problem
+    landmarks = job.landmarks[: cell.n_landmarks]
+    positives = np.array(job.task.positives)[:, None]
+    costs = cell.C * problem.balanced_task.row_costs
+    parts = list(blocks(len(job.rows), cell.n_landmarks))
+    advance = progress.stage("Checking the result", len(parts))
+
+    def sums(rows: slice) -> Floats:
+        features = kernel_features(job.rows[rows], landmarks, job.kernel, cell.gamma)
+        residuals = np.where(job.labels[rows] == positives, 1.0, -1.0) - weights @ features.T
+        advance()
+        return np.column_stack([(costs[rows] * residuals) @ features, residuals**2 @ costs[rows]])
+
+    penalty = penalty_matrix(problem.landmarks_as_rows, landmarks, cell.gamma)
+    penalty.flat[:: len(penalty) + 1] += 2 * rounding_ridge(costs.sum())
+    with np.errstate(over="ignore", invalid="ignore"):
+        linear, loss = np.split(sum(map_threads(sums, parts)), [-1], axis=1)
+        gradient = weights @ penalty - 2 * linear
+        ridge = 0.5 * np.vecdot(weights @ penalty, weights)
+        objective = ridge + loss[:, 0]
+        if not (objective <= (1 + MAX_GAP) * costs.sum()).all():  # The objective at zero weights.
+            return np.inf
+        steps = cho_solve(cho_factor(penalty, overwrite_a=True), gradient.T).T
+        scale = np.maximum(ridge, np.minimum(objective, costs.sum() - objective))
+        return float(np.max(0.5 * np.vecdot(gradient, steps) / (scale + 1e-300)))

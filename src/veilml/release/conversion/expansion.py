@@ -9,6 +9,7 @@ import numpy as np
 from veilml.core.arrays import Matrix, dense
 from veilml.core.errors import LeakError, LeakWarning, VeilError, warn
 from veilml.core.files import PathLike, check_readable, refuse_pickle
+from veilml.learn.encoding.record import REVEALS as ENCODING
 from veilml.learn.taylor.expansion import Expansion, check_degree, check_size, highest_degree
 from veilml.models.kinds.taylor import LinearScorer, TaylorScorer
 from veilml.models.model import Model
@@ -68,6 +69,8 @@ def convert(source: Source, degree: Any, accept_leak: bool, X: Any = None) -> Co
         more.append(guarantees.CENTER)
     if (source.scaling.scale != 1).any() or source.scaling.shift.any():
         more.append(guarantees.SCALERS)
+    if source.interface.encoding:
+        more.append(ENCODING)
     guarantee = guarantees.release_guarantee(supports, degree, source.interface.schema, more)
     if source.outsourced:
         guarantee = guarantees.after_outsourcing(guarantee, source.outsourced.guarantee)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints, Matrix, blocks, dense, squared_norms
-from veilml.core.errors import VeilError
+from veilml.core.errors import LeakError, VeilError
 from veilml.core.threads import map_threads
 from veilml.learn.calibration import Calibration
 from veilml.models.interface import Interface
@@ -82,6 +82,11 @@ def outsourced_source(model: Model, scaling: Scaling | None = None) -> Source:
             "Hand it out as it is, after reading its guarantee."
         )
     check_kernel(scorer.kernel.name)
+    if scorer.near_rows:
+        raise LeakError(
+            "This model's landmarks are centers of clusters, and so rows or nearly, which its "
+            "Taylor weights could disclose. Train it again without `landmarks='centers'`."
+        )
     return Source(
         interface=model.interface,
         scaling=scaling or Scaling.none(scorer.n_features),

@@ -15,11 +15,15 @@ from veilml.tables.table import MAX_CELLS, Table, spell
 
 
 def encode_features(
-    schema: Schema, table: Table, read: Callable[[Number], Floats] | None = None
+    schema: Schema,
+    table: Table,
+    read: Callable[[Number], Floats] | None = None,
+    keep_missing: bool = False,
 ) -> Matrix:
     """The scaled features: sparse for a LIBSVM file, dense for any other.
 
-    `read` takes the place of the usual reader of number columns.
+    `read` takes the place of the usual reader of number columns. With `keep_missing`, a missing
+    number stays NaN, and `scaled_fills` has what it would have been.
     """
     if table.indexed is not None:
         return _encode_indexed(schema, table)
@@ -40,12 +44,25 @@ def encode_features(
         if isinstance(column, Number):
             values = read(column) if read else numbers.read(name)
             features[:, index] = _scaled(column, values, table)
+            if keep_missing:
+                features[np.isnan(values), index] = np.nan
         else:
             codes = _category_codes(column, table, name, schema.missing)
             known = np.flatnonzero(codes >= 0)
             features[known, index + codes[known]] = 1
         index += len(column.features)
     return features
+
+
+def scaled_fills(schema: Schema) -> Floats:
+    """For each feature, what a missing value counts as."""
+    fills = [
+        [(column.fill - column.middle) * column.scale]
+        if isinstance(column, Number)
+        else [0.0] * len(column.features)
+        for column in schema.columns
+    ]
+    return np.concatenate(fills)
 
 
 def match_labels(

@@ -14,6 +14,7 @@ from veilml.core.weights import Weighted, are_sound
 from veilml.learn.folds import MAX_FOLDS
 from veilml.learn.metrics import Scoring
 from veilml.learn.selection import Task, grid_values
+from veilml.learn.svm.adaptive import Problem
 from veilml.learn.svm.kernels import Kernel
 from veilml.learn.svm.reduced import Outcome
 from veilml.provider.limits import Shape
@@ -47,6 +48,16 @@ def check_task(task: Task, n_rows: int) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Adaptive:
+    """Asks for the adaptive search. An older provider ignores it, and searches the job's grid."""
+
+    # Masked as the rows are, so that the provider has the kernel values among the landmarks.
+    landmarks_as_rows: Floats
+    # None ranks by the held-out loss, and reports the accuracy.
+    scoring: Scoring | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class SvmJob(Job, Weighted):
     """Masked rows and the search to run on them. It holds no name of any kind."""
 
@@ -66,6 +77,9 @@ class SvmJob(Job, Weighted):
     # How the rows were masked. The search is the same, and only the audit reads this.
     method: Literal["svm", "geometric"] = "svm"
     row_weights: Floats | None = None
+    adaptive: Adaptive | None = None
+    # The search's time budget. An older provider ignores it.
+    seconds: float | None = None
 
     def __post_init__(self) -> None:
         # The provider cannot trust the sender, so everything that the solver assumes is checked.
@@ -78,6 +92,14 @@ class SvmJob(Job, Weighted):
             "there must be enough landmarks": 1 <= self.first_landmarks <= n_landmarks,
             "C must rise": self.Cs == grid_values("C", self.Cs, ()),
             "gamma must rise": self.gammas == grid_values("gamma", self.gammas, ()),
+            "the time budget must be above 0": self.seconds is None or self.seconds > 0,
+            "an adaptive search needs the Gaussian kernel, and each landmark as a row": (
+                self.adaptive is None
+                or (
+                    self.kernel.name == "rbf"
+                    and self.adaptive.landmarks_as_rows.shape == self.landmarks.shape
+                )
+            ),
         }
         check_rules(self.KIND, rules)
         check_task(self.task, n_rows)
@@ -85,6 +107,19 @@ class SvmJob(Job, Weighted):
     @property
     def task(self) -> Task:
         return Task(self.labels, self.folds, self.class_costs, self.scoring, self.row_weights)
+
+    @property
+    def adaptive_problem(self) -> Problem:
+        assert self.adaptive is not None
+        return Problem(
+            self.landmarks,
+            self.adaptive.landmarks_as_rows,
+            self.task,
+            self.Cs,
+            self.gammas,
+            self.first_landmarks,
+            self.adaptive.scoring,
+        )
 
     def cost(self) -> Shape:
         return Shape(
@@ -125,7 +160,8 @@ class SvmJob(Job, Weighted):
             "n_landmarks": len(self.landmarks),
             "grid_cells": len(self.Cs) * len(self.gammas),
             "folds": int(self.folds.max()) + 1,
-            "scoring": self.scoring,
+            "scoring": (self.adaptive.scoring or "accuracy") if self.adaptive else self.scoring,
+            "tuning": "adaptive" if self.adaptive else "grid",
         }
 
 

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from veilml.cluster.connection import Cluster
 from veilml.core import progress
+from veilml.learn.deadline import Deadline
+from veilml.learn.svm.adaptive import AdaptiveSearch, local_trials
 from veilml.learn.svm.reduced import Engine, Outcome, Reduced, ReducedSearch
 from veilml.provider.methods.svm.cluster_search import engine_for
 
@@ -12,6 +14,11 @@ if TYPE_CHECKING:
 
 
 def search(job: "SvmJob", memory_mb: int, scheduler: str | None) -> Outcome:
+    if job.adaptive:
+        problem = job.adaptive_problem
+        return AdaptiveSearch(
+            problem, local_trials(job.rows, problem), memory_mb, Deadline(job.seconds)
+        ).run()
     if scheduler is None:
         return _run(job, Reduced(job.rows, job.landmarks, job.kernel, job.task, memory_mb))
     progress.report("Waiting for the cluster", 0, 0)
@@ -20,5 +27,5 @@ def search(job: "SvmJob", memory_mb: int, scheduler: str | None) -> Outcome:
 
 
 def _run(job: "SvmJob", engine: Engine) -> Outcome:
-    reduced = ReducedSearch(engine, job.task, len(job.landmarks))
+    reduced = ReducedSearch(engine, job.task, len(job.landmarks), Deadline(job.seconds))
     return reduced.run(job.Cs, job.gammas, job.first_landmarks)
