@@ -173,7 +173,15 @@ class Searching:
     gamma: Annotated[str | None, Option(metavar="N,...", help="The values of gamma to try.")] = None
     cv: Annotated[int, Option(help="The number of folds.")] = defaults.CV
     scoring: Annotated[
-        Literal["accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision"]
+        Literal[
+            "accuracy",
+            "balanced_accuracy",
+            "f1",
+            "f1_macro",
+            "roc_auc",
+            "average_precision",
+            "neg_log_loss",
+        ]
         | None,
         Option(help="What the search maximizes. If not given, a smooth loss or the accuracy."),
     ] = None

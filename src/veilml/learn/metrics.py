@@ -6,8 +6,17 @@ import numpy as np
 
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError
+from veilml.learn.calibration import calibrate
 
-Scoring = Literal["accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "average_precision"]
+Scoring = Literal[
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "f1_macro",
+    "roc_auc",
+    "average_precision",
+    "neg_log_loss",
+]
 
 
 def check_scoring(scoring: object) -> None:
@@ -35,10 +44,15 @@ def fold_scores(
     """From scores by model, row and positive class, one figure for each model and fold.
 
     With more than two classes, f1 and the areas are means over the classes. `weights` count
-    as `sample_weight` does in scikit-learn's metrics.
+    as `sample_weight` does in scikit-learn's metrics. For the log loss, each model's scores are
+    first calibrated, on all folds together.
     """
     shape = (len(scores), int(folds.max()) + 1, max(2, scores.shape[-1]))
     weights = np.ones(len(labels)) if weights is None else weights
+    if scoring == "neg_log_loss":
+        losses = (calibrate(model, labels, weights).losses(model, labels) for model in scores)
+        sums = np.array([np.bincount(folds, weights * by_row) for by_row in losses])
+        return np.asarray(-sums / np.bincount(folds, weights))
     if scoring in ("roc_auc", "average_precision"):
         held = [folds == fold for fold in range(shape[1])]
         return np.array(

@@ -98,7 +98,7 @@ class SortedClasses(FittedClassifier):
         model = self.model
         scores = model.scores(model.interface.features(X))
         if len(self._order) > 2:
-            return model.class_scores(scores)[:, self._order]
+            return model.class_decisions(scores)[:, self._order]
         return model.decisions(scores) if self._order[0] == 0 else -model.decisions(scores)
 
     @if_calibrated

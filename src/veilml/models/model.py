@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import log_expit
 
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, is_within, warn
@@ -74,12 +75,19 @@ class Model(FittedClassifier):
     threshold: float | None = None
     # With it there is a score for each pair of classes; without, one against the rest.
     voting: Voting | None = None
+    # With more than two classes, the one whose probability times this weight is highest is
+    # predicted. With None, the scores decide.
+    probability_weights: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         n_classes = len(self.interface.classes)
         check_threshold(self.threshold, n_classes)
         if self.threshold is not None:
             self.required_calibration()
+        if (weights := self.probability_weights) is not None:
+            self.required_calibration()
+            if not (len(weights) == n_classes > 2 and all(0 < w < np.inf for w in weights)):
+                raise VeilError("the weights on the probabilities do not fit the classes")
         wanted = comb(n_classes, 2) if self.voting else len(positive_classes(n_classes))
         counts = {self.scorer.n_scores, wanted}
         if self.calibration:
@@ -104,8 +112,19 @@ class Model(FittedClassifier):
 
     @property
     def format_version(self) -> int:
-        """A reader of version 1 would apply the classes' sigmoids to the pairs' scores."""
-        return 2 if self.voting and self.calibration else 1
+        """A reader of version 1 would apply the classes' sigmoids to the pairs' scores.
+
+        It would also predict the class with the highest score, whatever the probabilities say.
+        """
+        return 2 if (self.voting and self.calibration) or self.reorders_classes else 1
+
+    @property
+    def reorders_classes(self) -> bool:
+        """Whether the weighted probabilities can favor another class than the scores do."""
+        if self.probability_weights is None:
+            return False
+        keeps_order = self.required_calibration().keeps_order(self.probability_weights)
+        return self.voting is not None or not keeps_order
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -241,13 +260,30 @@ class Model(FittedClassifier):
     def decisions(self, scores: Floats) -> Floats:
         if scores.shape[1] == 1:
             return scores[:, 0] - self.cut()
-        return scores if self.voting and self.voting.by_pair else self.class_scores(scores)
+        if self.voting and self.voting.by_pair and not self.reorders_classes:
+            return scores
+        return self.class_decisions(scores)
+
+    def class_decisions(self, scores: Floats) -> Floats:
+        """With more than two classes, the score by which each is ranked."""
+        scores = self.class_scores(scores)
+        if not self.reorders_classes:
+            return scores
+        odds = self.required_calibration().log_odds(scores)
+        weights = self.unequal_weights()
+        return odds if weights is None else np.asarray(log_expit(odds) + np.log(weights))
+
+    def unequal_weights(self) -> tuple[float, ...] | None:
+        """The weights on the probabilities, if they favor any class."""
+        return self.probability_weights if len(set(self.probability_weights or ())) > 1 else None
 
     def class_scores(self, scores: Floats) -> Floats:
         """A score for each positive class."""
         return self.voting.class_scores(scores, len(self.classes_)) if self.voting else scores
 
     def decide(self, scores: Floats) -> Ints:
+        if self.reorders_classes:
+            return decide(self.class_decisions(scores))
         if self.voting and self.calibration:  # As in scikit-learn's CalibratedClassifierCV.
             return np.asarray(self.probabilities(scores).argmax(axis=1))
         if self.voting:
@@ -268,6 +304,12 @@ class Model(FittedClassifier):
             "n_features": self.interface.n_features,
             "threshold": self.threshold,
         }
+        if weights := self.unequal_weights():
+            pairs = zip(self.interface.class_names, weights, strict=True)
+            listed = ", ".join(f"{name}={weight:.4g}" for name, weight in pairs)
+            facts["predicts"] = f"the highest probability times weight: {listed}"
+        elif self.probability_weights:
+            facts["predicts"] = "the likeliest class"
         if self.interface.encoding:
             facts["encoded_features"] = self.interface.width
         if chosen:
@@ -296,7 +338,11 @@ class Model(FittedClassifier):
                 f"This {self.scorer.describe()['method']} is not linear in its features, so it "
                 "has no `coef_` or `intercept_`."
             )
-        return form
+        if not self.reorders_classes or self.voting:
+            return form
+        weights, biases = form
+        calibration = self.required_calibration()
+        return weights * np.array(calibration.slopes)[:, None], calibration.log_odds(biases)
 
 
 def check_threshold(threshold: object, n_classes: int) -> None:

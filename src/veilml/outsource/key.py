@@ -1,6 +1,6 @@
 """The owner's key to one job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from veilml.core.arrays import Floats, Ints
@@ -8,9 +8,12 @@ from veilml.core.errors import check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.core.secret import KEY_FILE_ASSUMPTION, Secret
 from veilml.core.weights import Weighted, are_sound
+from veilml.learn.calibration import calibrate
 from veilml.learn.folds import MAX_FOLDS
 from veilml.learn.svm.kernels import Kernel
+from veilml.models.decision import with_calibration
 from veilml.models.interface import Interface
+from veilml.models.model import Model
 from veilml.outsource.boost.rasp import Rasp
 
 KEY_GUARANTEE = Guarantee(
@@ -52,21 +55,41 @@ class _JobKey(Secret, Weighted):
     job_digest: str | None = None
     # In the job's order. Probabilities are calibrated with them.
     row_weights: Floats | None = None
+    # Each class's weight, which the model's labels follow. An older key does not have them.
+    class_costs: Floats | None = None
 
     def __post_init__(self) -> None:
         labels = self.labels
+        costs = self.class_costs
         n_classes = len(self.interface.classes)
         rules = {
             "each row needs a place and a class": (
                 self.order.shape == labels.shape == (labels.size,)
             ),
             "each row's weight must be from 1e-9 to 1e9": are_sound(self.row_weights, labels.size),
+            "each class needs a positive weight": (
+                costs is None or (costs.shape == (n_classes,) and bool((costs > 0).all()))
+            ),
             "there must be rows": labels.size > 0,
             "classes must be the table's": bool(((labels >= 0) & (labels < n_classes)).all()),
             f"there must be 2 to {MAX_FOLDS} folds": 2 <= self.n_folds <= MAX_FOLDS,
             "the noise must be a standard deviation": 0 <= self.noise < 1e100,
         }
         check_rules(self.KIND, rules)
+
+    def calibrated(self, model: Model, held_out: Floats) -> Model:
+        """The job's model with probabilities, from the held-out scores of the job's own rows."""
+        if self.class_costs is None:  # Only the scores know the class weights, so they decide.
+            calibration = calibrate(held_out, self.labels, self.row_weights)
+            return replace(model, calibration=calibration, threshold=self.threshold)
+        return with_calibration(
+            model,
+            held_out,
+            self.labels,
+            row_weights=self.row_weights,
+            class_costs=self.class_costs,
+            threshold=self.threshold,
+        )
 
     def describe(self) -> dict[str, Any]:
         return {"job_id": self.job_id, "rows": len(self.order)}

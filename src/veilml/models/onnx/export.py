@@ -25,8 +25,13 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     elif len(classes) == 2:
         scores = ranked = graph.op("Mul", graph.op("Sub", raw, model.cut()), [-1.0, 1.0])
     if model.calibration:
-        probabilities = _probabilities(graph, scores if model.voting else raw, model.calibration)
-        if model.voting:
+        odds = _log_odds(graph, scores if model.voting else raw, model.calibration)
+        logs = graph.op("Mul", odds, [0.0, 1.0]) if len(classes) == 2 else _log_sigmoid(graph, odds)
+        probabilities = graph.op("Softmax", logs, axis=1)
+        if model.reorders_classes:
+            weights = model.unequal_weights()
+            scores = ranked = odds if weights is None else graph.op("Add", logs, np.log(weights))
+        elif model.voting:
             ranked = probabilities
     is_text = classes.dtype.kind in "UO"
     names = np.array(model.interface.class_names, dtype=object) if is_text else classes
@@ -61,11 +66,11 @@ def _vote(graph: Graph, by_pair: str, n_classes: int) -> tuple[str, str]:
     return graph.op("Add", votes, graph.op("Div", sums, squeeze)), votes
 
 
-def _probabilities(graph: Graph, scores: str, calibration: Calibration) -> str:
-    odds = graph.op("Add", graph.op("Mul", scores, calibration.slopes), calibration.offsets)
-    if len(calibration.slopes) == 1:
-        return graph.op("Softmax", graph.op("Mul", odds, [0.0, 1.0]), axis=1)
+def _log_odds(graph: Graph, scores: str, calibration: Calibration) -> str:
+    return graph.op("Add", graph.op("Mul", scores, calibration.slopes), calibration.offsets)
+
+
+def _log_sigmoid(graph: Graph, odds: str) -> str:
     # log sigmoid(z) = min(z, 0) − log(1 + exp(−|z|)), which cannot overflow.
     tail = graph.op("Exp", graph.op("Neg", graph.op("Abs", odds)))
-    logs = graph.op("Sub", graph.op("Min", odds, 0.0), graph.op("Log", graph.op("Add", tail, 1.0)))
-    return graph.op("Softmax", logs, axis=1)
+    return graph.op("Sub", graph.op("Min", odds, 0.0), graph.op("Log", graph.op("Add", tail, 1.0)))

@@ -10,7 +10,6 @@ from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, check_count, is_count
 from veilml.core.randomness import Entropy, Seed, streams
 from veilml.learn.boosting import MAX_ROUNDS
-from veilml.learn.calibration import calibrate
 from veilml.learn.folds import assign_folds, class_costs
 from veilml.learn.metrics import check_scoring, positive_classes
 from veilml.models.interface import Interface
@@ -109,6 +108,7 @@ def mask(
         noise=float(settings.noise),
         n_folds=job.task.n_folds,
         row_weights=job.row_weights,
+        class_costs=costs,
         guarantee=key_guarantee(weights),
     )
     return job, key
@@ -132,11 +132,10 @@ def unmask(result: BoostResult, key: BoostKey) -> Model:
     scorer = BoostedScorer(
         pool.take(used), weights[:, used], weights[:, -1], outcome.rounds, key.rasp.warp is not None
     )
-    return Model(
+    model = Model(
         guarantee=guarantees.model_guarantee(key, len(outcome.held_out), _STORED),
         interface=key.interface,
         scorer=scorer,
         selection=Selection(None, None, key.scoring, outcome.score),
-        calibration=calibrate(held_out, key.labels, key.row_weights),
-        threshold=key.threshold,
     )
+    return key.calibrated(model, held_out)

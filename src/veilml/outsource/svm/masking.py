@@ -11,7 +11,6 @@ from veilml.core.arrays import Floats, Ints, Matrix, dense
 from veilml.core.errors import VeilError, warn
 from veilml.core.randomness import Entropy, streams
 from veilml.core.threads import map_threads
-from veilml.learn.calibration import calibrate
 from veilml.learn.encoding.fit import learn_encoding
 from veilml.learn.encoding.metric import typical_squared_distance
 from veilml.learn.folds import assign_folds, class_costs
@@ -135,6 +134,7 @@ def mask(
         noise=float(settings.noise),
         n_folds=job.task.n_folds,
         row_weights=job.row_weights,
+        class_costs=costs,
         guarantee=key_guarantee(weights),
         landmark_kind=settings.landmark_kind,
         adaptive_scoring=(settings.scoring or defaults.SCORING) if adaptive else None,
@@ -168,7 +168,7 @@ def unmask(result: SvmResult, key: SvmKey) -> Model:
     weights = outcome.weights
     gamma = None if key.kernel.name == "linear" else best.gamma
     scoring = key.adaptive_scoring if outcome.is_adaptive else None
-    return Model(
+    model = Model(
         guarantee=model_guarantee(key, len(outcome.held_out), _STORED[key.landmark_kind]),
         interface=key.interface,
         scorer=LandmarkScorer(
@@ -181,6 +181,5 @@ def unmask(result: SvmResult, key: SvmKey) -> Model:
             near_rows=key.landmark_kind == "centers",
         ),
         selection=Selection(best.C, gamma, scoring or key.scoring, float(np.mean(best.scores))),
-        calibration=calibrate(held_out, key.labels, key.row_weights),
-        threshold=key.threshold,
     )
+    return key.calibrated(model, held_out)

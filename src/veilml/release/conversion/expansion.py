@@ -81,6 +81,7 @@ def convert(source: Source, degree: Any, accept_leak: bool, X: Any = None) -> Co
         calibration=source.calibration,
         threshold=source.threshold,
         voting=source.voting,
+        probability_weights=source.outsourced.probability_weights if source.outsourced else None,
     )
     if source.loses_probabilities:
         warn(

@@ -12,7 +12,6 @@ from veilml.core.arrays import Bools, Floats, Ints, Matrix
 from veilml.core.errors import LeakWarning, VeilError, check_limit, warn
 from veilml.core.randomness import Seed, generator
 from veilml.core.threads import map_threads, serial_blas
-from veilml.learn.calibration import calibrate
 from veilml.learn.clusters import LEAST_MEMBERS
 from veilml.learn.folds import assign_folds, class_costs
 from veilml.learn.metrics import check_scoring, positive_classes
@@ -28,6 +27,7 @@ from veilml.learn.selection import (
 from veilml.learn.taylor.expansion import MAX_WEIGHTS, Expansion, check_degree, check_size
 from veilml.learn.taylor.monomials import count_monomials
 from veilml.learn.taylor.solver import Solution, held_out_scores, solve
+from veilml.models.decision import with_calibration
 from veilml.models.interface import Interface
 from veilml.models.model import Model, Selection, check_threshold
 from veilml.release import guarantees, leakage
@@ -118,14 +118,13 @@ class Trainer:
         Cs, gammas = self.settings.grid(layout.automatic_gamma)
         C, gamma = Cs[0], gammas[0]
         trials = []
-        selection = calibration = None
+        selection = None
         if self.settings.cross_validates:
             trials = self.search(layout if kept is None else None, Cs, gammas)
             best = max(trials, key=lambda trial: trial.ranking.merit)
             C, gamma = best.Cs[best.ranking.best], best.gamma
             score = float(best.ranking.scores[best.ranking.best].mean())
             selection = Selection(C, gamma, self.task.scoring, score)
-            calibration = calibrate(best.ranking.held_out, self.task.labels, self.task.row_weights)
         expansion = Expansion(int(self.settings.degree), gamma)
         solutions, supports = self.fit(layout, expansion, C, kept)
         _warn(solutions, supports, expansion.degree, interface)
@@ -139,9 +138,16 @@ class Trainer:
             interface=interface,
             scorer=layout.scorer(expansion, solutions, self.X.shape[1], kept),
             selection=selection,
-            calibration=calibration,
-            threshold=None if self.settings.threshold is None else float(self.settings.threshold),
         )
+        if self.settings.cross_validates:
+            model = with_calibration(
+                model,
+                best.ranking.held_out,
+                self.task.labels,
+                row_weights=self.task.row_weights,
+                class_costs=self.task.class_costs,
+                threshold=self.settings.threshold,
+            )
         return model, trials
 
     def _select(self, rows: slice | Bools) -> Ints | None:
