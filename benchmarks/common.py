@@ -56,6 +56,9 @@ def load(data, name, fill=False):
         width = int(name.removeprefix("clusters"))
         shape = {"n_informative": width, "n_redundant": 0, "n_clusters_per_class": 8}
         return make_classification(1500, width, class_sep=1.5, random_state=0, **shape)
+    if name == "noisy_clusters":
+        shape = {"n_informative": 9, "n_redundant": 0, "n_clusters_per_class": 3}
+        return make_classification(1500, 14, random_state=0, **shape)
     if name == "checkerboard":
         X = np.random.default_rng(0).uniform(0, 3, (1500, 3))
         return X, np.floor(X).sum(axis=1).astype(int) % 2

@@ -20,6 +20,7 @@ from veilml.outsource.svm import masking as owner
 TABLES = ["liver", "heart", "ionosphere", "magic"]
 WAYS = {
     "svm": {},
+    "svm, grid": {"tuning": "grid"},
     "geometric": {"method": "geometric", "noise": defaults.GEOMETRIC_NOISE},
     "boost": {"base": "linear"},
     "boost, stumps": {"base": "stump"},

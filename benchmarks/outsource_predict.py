@@ -31,7 +31,7 @@ def mask_only(scorer, rows):
 
 
 def compare(name, X, y, url):
-    svm = veilml.OutsourcedSVC(random_state=0).fit(X, y)
+    svm = veilml.OutsourcedSVC(tuning="grid", random_state=0).fit(X, y)
     peer = SVC(**svm.best_params_).fit(X, y)
     rows = np.random.default_rng(0).uniform(-1, 1, (ROWS, X.shape[1]))
     remote = veilml.predict_remotely, svm, rows, url

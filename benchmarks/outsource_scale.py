@@ -1,4 +1,4 @@
-"""The outsourced job on large tables: the full search on magic, growth with rows, and masking."""
+"""The outsourced job on large tables: the search on magic, growth with rows, and masking."""
 
 import resource
 import sys
@@ -17,7 +17,7 @@ def full_search(data):
     X, X_test, y, y_test = split(*load(data, "magic"), 0)
     seconds, model = timed(OutsourcedSVC(random_state=0).fit, X, y)
     held_out = f"{model.score(X_test, y_test):.1%} on the held-out rows"
-    print_row(f"The full search on {len(X):,} rows of magic", f"{seconds:.1f} s, {held_out}")
+    print_row(f"The default search on {len(X):,} rows of magic", f"{seconds:.1f} s, {held_out}")
     X, y = np.vstack([X, X_test]), np.append(y, y_test)
     seconds, _ = timed(OutsourcedSVC(random_state=0).fit, X, y)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
@@ -43,12 +43,15 @@ def masking():
     X, y = rng.uniform(-1, 1, (50_000, 1000)), rng.integers(2, size=50_000)
     matrix, interface = rng.normal(size=(1000, 1000)), Interface((0, 1), 1000)
     runs = [
-        (timed(np.matmul, X, matrix)[0], timed(mask, X, y, interface, SvmSettings())[0])
+        (
+            timed(np.matmul, X, matrix)[0],
+            timed(mask, X, y, interface, SvmSettings(tuning="grid"))[0],
+        )
         for _ in range(7)
     ]
     bare, ours = np.median(runs, axis=0)
     ratio = f"{ours / bare:.2f} times one bare matrix product of that size"
-    print_row("Masking 50,000 × 1,000", f"{ours:.2f} s, or {ratio}")
+    print_row("Masking 50,000 × 1,000, for a grid search", f"{ours:.2f} s, or {ratio}")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from veilml import OutsourcedSVC
 
-NON_LINEAR = ["sonar", "clusters10", "clusters20", "checkerboard"]
+NON_LINEAR = ["sonar", "clusters10", "clusters20", "noisy_clusters", "checkerboard"]
 # Table 2.2 of the dissertation: seconds for its reduced SVM's search, and for LIBSVM's.
 THEIRS = {"heart": (2.9, 6.5), "breast": (9.8, 12.4), "australian": (9.7, 40.4)}
 THEIRS |= {"liver": (2.6, 32.3), "german_numeric": (19.7, 141.9), "diabetes": (10.8, 123.4)}
@@ -16,14 +16,17 @@ THEIRS |= {"ionosphere": (3.2, 9.4), "fourclass": (11.7, 35.9), "svmguide3": (28
 
 
 def contenders(options):
-    makers = {
-        "veilml": lambda seed: OutsourcedSVC(random_state=seed),
-        "`GridSearchCV(SVC)`": lambda seed: GridSearchCV(SVC(), GRID, n_jobs=options.threads),
-    }
+    def ours(**settings):
+        return lambda seed: OutsourcedSVC(random_state=seed, **settings)
+
+    def peer(seed):
+        return GridSearchCV(SVC(), GRID, n_jobs=options.threads)
+
     if options.non_linear:
-        makers["With 100 landmarks"] = lambda seed: OutsourcedSVC(
-            n_landmarks=100, random_state=seed
-        )
+        return {"veilml": ours(), "`GridSearchCV(SVC)`": peer, "Centers": ours(landmarks="centers")}
+    makers = {"veilml, grid": ours(tuning="grid"), "`GridSearchCV(SVC)`": peer}
+    if options.paper:
+        makers["veilml, default"] = ours()
     if options.intelex:
         from sklearnex.svm import SVC as IntelSVC
 
@@ -62,7 +65,7 @@ def main():
         print_row(table, *accuracies[-1].round(1), *(f"{s:.3g}" for s in seconds[-1]))
     ratios = np.array(seconds) / np.array(seconds)[:, :1]
     means = *np.mean(accuracies, axis=0).round(2), *(f"{geometric_mean(r):.3g}×" for r in ratios.T)
-    print_row("Mean; for times, geometric and over veilml's", *means)
+    print_row("Mean; for times, geometric and over the first", *means)
     if options.paper:
         print_header("LIBSVM's time over the reduced SVM's", "The dissertation", "veilml")
         for table, ours in zip(NINE, ratios[:, 1], strict=True):

@@ -54,7 +54,11 @@ def one_fold(train, test, quasi):
 
     X, y, X_test = features(train, test, quasi, 1)
     source = searched(X, y)
-    models = source, veilml.OutsourcedSVC(random_state=0).fit(X, y), veilml.convert_svc(source)
+    models = (
+        source,
+        veilml.OutsourcedSVC(tuning="grid", random_state=0).fit(X, y),
+        veilml.convert_svc(source),
+    )
     scores = [model.score(X_test, test.label) for model in models]
     for k in (32, 128):
         X, y, X_test = features(train, test, quasi, k)

@@ -20,7 +20,11 @@ from veilml.cli.app import app
 
 def outsourcing(figure):
     X, y = datasets.load_breast_cancer(return_X_y=True, as_frame=True)
-    cells = veilml.OutsourcedSVC(random_state=0).fit(minmax_scale(X, (-1, 1)), y).cv_results_
+    cells = (
+        veilml.OutsourcedSVC(tuning="grid", random_state=0)
+        .fit(minmax_scale(X, (-1, 1)), y)
+        .cv_results_
+    )
     C, gamma = (np.log2([own[name] for own in cells["params"]]) for name in ("C", "gamma"))
     search, audit = figure.subplots(1, 2)
     dots = search.scatter(gamma, C, c=cells["mean_test_score"], marker="s", s=220, vmin=0.9)
