@@ -37,8 +37,10 @@ from .joint.knn.estimator import PrivateKNN as PrivateKNN
 from .joint.knn.similarity import bwc_similarity as bwc_similarity
 from .joint.parties.local import private_match as private_match
 from .joint.training.estimator import JointSVC as JointSVC
-from .models.evaluate import Evaluation as Evaluation
-from .models.evaluate import evaluate as evaluate
+from .models.calibrating import calibrate as calibrate
+from .models.evaluation.result import Evaluation as Evaluation
+from .models.evaluation.result import Subgroup as Subgroup
+from .models.evaluation.run import evaluate as evaluate
 from .models.model import Model as Model
 from .models.store import OnnxFile as OnnxFile
 from .models.store import export_onnx as export_onnx

@@ -46,6 +46,7 @@ for function in (
     release.release,
     predict.predict,
     predict.evaluate,
+    predict.calibrate,
     publish.publish,
     publish.recode,
     randomize.randomizer,

@@ -1,21 +1,28 @@
-"""predict and evaluate."""
+"""predict, evaluate and calibrate."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import BadParameter, Option
 
 import veilml
+from veilml.cli.commands.evaluation_text import print_evaluation
 from veilml.cli.options import (
     AsJson,
     Connecting,
     Missing,
     ModelPath,
     OptionalOutput,
+    Output,
     Reading,
     TablePath,
     Threshold,
 )
-from veilml.cli.output import plain, print_json, print_rows, report
+from veilml.cli.output import plain, print_json, print_rows, report, written
+
+Label = Annotated[
+    str | None, Option(metavar="COL", help="The class column, if not the model's own.")
+]
 
 
 def predict(
@@ -77,8 +84,14 @@ def evaluate(
     *,
     model: ModelPath,
     table: TablePath,
-    label: Annotated[
-        str | None, Option(metavar="COL", help="The class column, if not the model's own.")
+    label: Label = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COL,...", help="Also measure each subgroup of these columns."),
+    ] = None,
+    html: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write a report with curves and each column's importance."),
     ] = None,
     threshold: Threshold = None,
     missing: Missing = None,
@@ -87,15 +100,42 @@ def evaluate(
 ) -> None:
     """Measure a model on a labeled table."""
     facts = veilml.evaluate(
-        model, table, label=label, threshold=threshold, missing=missing, **reading.options()
+        model,
+        table,
+        label=label,
+        threshold=threshold,
+        missing=missing,
+        by=by,
+        html=html,
+        **reading.options(),
     ).to_dict()
     if as_json:
-        print_json(facts)
+        print_json(facts | written(html=html))
         return
-    classes = list(map(plain, facts.pop("classes")))
-    matrix = facts.pop("confusion_matrix")
-    report(facts, None, as_json)
-    width = max(len(str(cell)) for row in (classes, *matrix) for cell in row) + 2
-    print("\nConfusion matrix (true classes down, predicted across):")
-    for name, row in zip(["", *classes], [classes, *matrix], strict=True):
-        print(f"{name:<{width}}" + "".join(f"{cell:>{width}}" for cell in row))
+    print_evaluation(facts)
+    if html:
+        print(f"\nThe report is in {plain(str(html))}.")
+
+
+def calibrate(
+    *,
+    model: ModelPath,
+    table: TablePath,
+    output: Output,
+    label: Label = None,
+    threshold: Threshold = None,
+    missing: Missing = None,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Give a model probabilities, from labeled rows that it was not trained on."""
+    calibrated = veilml.calibrate(
+        model,
+        table,
+        output=output,
+        label=label,
+        threshold=threshold,
+        missing=missing,
+        **reading.options(),
+    )
+    report(written(output=output) | calibrated.describe(), calibrated.guarantee, as_json)
