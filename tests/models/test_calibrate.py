@@ -31,8 +31,8 @@ def private(X, y):
 
 
 def naive_bayes(X, y):
-    randomizers = [veilml.Randomizer.uniform(-1, 1, 0.1)] * 3
-    return veilml.ReconstructedNB(randomizers).fit(X, y)
+    randomizer = veilml.Randomizer("add", "norm(0, 0.05)")
+    return veilml.ReconstructedNB(randomizer).fit(X, y)
 
 
 MAKERS = {

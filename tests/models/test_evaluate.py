@@ -169,6 +169,12 @@ def test_sparse_rows_have_the_importance_of_dense_ones(folder, flowers):
     assert veilml.evaluate(model, "rows.libsvm").importance() == pytest.approx(dense)
 
 
+def test_shuffling_sparse_rows_moves_missing_values_too():
+    rows, order = np.array([[np.nan, 1], [0, np.nan], [2, 0]]), np.array([2, 0, 1])
+    shuffled = importance._shuffled(csr_array(rows), [0], order).toarray()
+    np.testing.assert_array_equal(shuffled, [[2, 1], [np.nan, np.nan], [0, 0]])
+
+
 def test_a_pickle_holds_no_rows(model, patients):
     found = veilml.evaluate(model, patients, by="ward")
     copy = pickle.loads(pickle.dumps(found))

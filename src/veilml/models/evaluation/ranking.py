@@ -56,9 +56,9 @@ class Ranking:
         """Divides by the size of the row's class, with Bessel's correction."""
         sizes = np.array([self.n_positive, self.n_negative])
         positive, negative = np.sqrt(sizes * np.maximum(sizes - 1, 1))
-        return np.where(
-            self.is_positive, if_positive[self.step] / positive, if_negative[self.step] / negative
-        )
+        influences = if_negative[self.step] / negative
+        influences[self.is_positive] = if_positive[self.step[self.is_positive]] / positive
+        return np.asarray(influences)
 
 
 def rankings(class_scores: Floats, truth: Ints) -> Iterator[tuple[int, Ranking]]:
