@@ -42,7 +42,7 @@ def inspect(path: PathLike) -> FileInfo:
                 "columns": [*schema.names],
             }
             told = Guarantee("none", "whoever reads it", reveals=tuple(schema.reveals()))
-            return FileInfo("schema", 1, told, names, {})
+            return FileInfo("schema", schema.format_version, told, names, {})
         found = {name or "value": mechanism for name, mechanism in read_randomizers(path).items()}
         about = {"randomized": list(found)}
         return FileInfo("randomizer", VERSION, guarantees.of_table(found), about, {})

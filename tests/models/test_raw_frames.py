@@ -142,7 +142,7 @@ def numbers(rng):
     return X, (X.a + X.b > 1.5).astype(int)
 
 
-@pytest.mark.parametrize("name", NUMBERS_IN_OTHER_TYPES)
+@pytest.mark.parametrize("name", sorted(NUMBERS_IN_OTHER_TYPES.keys() - {"polars dates"}))
 def test_what_scikit_learn_reads_as_numbers_gets_no_schema(numbers, name):
     X, y = numbers
     fitted = TaylorSVC().fit(NUMBERS_IN_OTHER_TYPES[name](X), y)

@@ -124,6 +124,11 @@ class Design:
         """The settings that the schema gives a column."""
         for column in self._schema.columns if self._schema else ():
             if fold_name(column.name) == folded_name:
+                if column.type == "date":
+                    raise VeilError(
+                        f"The schema has {quote(column.name)} as a date, which no randomizer "
+                        "takes. Make it a number, such as the year, or leave it out."
+                    )
                 if isinstance(column, Number):
                     return {"bounds": (column.low, column.high)}
                 other = (OTHER,) if column.other else ()

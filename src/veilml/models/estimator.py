@@ -20,7 +20,7 @@ from veilml.core.weights import check_sample_weight
 from veilml.learn.folds import check_groups, cv_without_rows
 from veilml.models.interface import Interface, as_veil_error, is_frame
 from veilml.models.model import Model
-from veilml.models.raw import encode_raw, is_raw
+from veilml.models.raw import check_is_readable, encode_raw, is_raw, warn_of_coded_categories
 from veilml.tables.parsing.numbers import LARGEST
 from veilml.tables.training import as_schema
 
@@ -120,8 +120,10 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Features, class numbers and the interface. A raw frame gets a schema, which scales it."""
         if hasattr(self, "model_"):
             del self.model_  # If this fit fails, the last model must not answer for it.
+        check_is_readable(X)
         if self.schema is not None or is_raw(X):
             return self._raw_training_data(X, y)
+        warn_of_coded_categories(X)
         with as_veil_error():
             X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
             check_classification_targets(y)
@@ -139,6 +141,7 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return WeightedData(*self._training_data(X, y), groups, None, cv)
         if hasattr(self, "model_"):
             del self.model_  # If this fit fails, the last model must not answer for it.
+        check_is_readable(X)
         with as_veil_error():
             X, y = indexable(X, y)
         weights = check_sample_weight(sample_weight, len(y))

@@ -1,5 +1,6 @@
-"""Fitting on a raw frame: one with text, categories or missing values, which needs a schema."""
+"""Fitting on a raw frame: one with text, dates, categories or gaps, which needs a schema."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from veilml.core.arrays import Matrix
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, warn
 from veilml.models.interface import Interface, is_frame
 from veilml.tables.frames import as_arrow, as_table
 from veilml.tables.io.dialect import Dialect
@@ -26,14 +27,44 @@ def is_raw(X: Any) -> bool:
     """Whether `X` is a frame that scikit-learn cannot read as numbers with none missing.
 
     It reads digit strings and categories of numbers as numbers, so those alone need no schema.
+    It would read some dates as numbers too, but in a unit that depends on their type.
     """
     if not is_frame(X) or 0 in X.shape:
         return False
+    if _has_dates(X):
+        return True
     try:
         rows = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
     except (TypeError, ValueError):
         return True
     return bool(np.isnan(rows.min()))
+
+
+def check_is_readable(X: Any) -> None:
+    """Say what to pass instead of two inputs on which scikit-learn's messages are no help."""
+    polars = sys.modules.get("polars")  # Whoever holds a polars frame has imported it.
+    if polars and isinstance(X, polars.LazyFrame):
+        raise VeilError("X is a polars LazyFrame. Call its collect(), and pass the result.")
+    if isinstance(X, np.ndarray) and X.dtype.kind in "OSU":
+        try:
+            X.astype(np.float64)
+        except TypeError:
+            return  # It holds other objects than text, which scikit-learn names.
+        except ValueError:
+            raise VeilError(
+                "X is an array with text, but an array must hold numbers only. Pass a pandas or "
+                "polars DataFrame, whose text columns are read as categories or dates."
+            ) from None
+
+
+def warn_of_coded_categories(X: Any) -> None:
+    """For a frame that is used as it is."""
+    if is_frame(X) and (names := _categorical_columns(X)):
+        warn(
+            f"The categorical column(s) {quote_some(names)} are read as plain numbers, since all "
+            "of X is numbers. If they are codes, pass a `schema`, such as one from "
+            "`veilml.Schema.learn` with `categories`. If not, give them a numeric type."
+        )
 
 
 def encode_raw(
@@ -77,6 +108,13 @@ def _spelled_as_in(schema: Schema, names: Sequence[str]) -> tuple[str, ...]:
             f"classes {quote_some(schema.classes)}."
         )
     return tuple(schema.classes[index] for index in found)
+
+
+def _has_dates(X: Any) -> bool:
+    if isinstance(X, pd.DataFrame):
+        return any(dtype.kind == "M" for dtype in X.dtypes)
+    kinds = as_arrow(X).schema.types
+    return any(pa.types.is_date(kind) or pa.types.is_timestamp(kind) for kind in kinds)
 
 
 def _categorical_columns(X: Any) -> list[str]:

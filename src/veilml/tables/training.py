@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError
@@ -21,6 +22,8 @@ from veilml.tables.schema.file import read_schema
 from veilml.tables.schema.learn import learn_schema
 from veilml.tables.source import as_names, split_names, with_index_columns
 from veilml.tables.table import LIBSVM_LABEL, Table
+
+_MOST_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Roles:
         cls, label: Any, group: Any, drop: Any, categories: Any, missing: Any, weight: Any = None
     ) -> Self:
         """From a public function's arguments, each of which may be None, a name or a list."""
+        for argument, given in {"label": label, "group": group, "weight": weight}.items():
+            check_is_name(argument, given)
         label, group, weight = (
             None if name is None else str(name) for name in (label, group, weight)
         )
@@ -78,6 +83,16 @@ class Roles:
         """The schema of a table whose rows all have a label."""
         coded = split_names(table, self.categories)
         return learn_schema(table, self.label_in(table), self.unused_in(table), coded, self.missing)
+
+
+def check_is_name(argument: str, given: Any) -> None:
+    """The message shows none of the values, which are the rows' own."""
+    # A tuple is the name of a column under a header of several levels.
+    if is_list_like(given) and not (isinstance(given, tuple) and len(given) <= _MOST_LEVELS):
+        raise VeilError(
+            f"`{argument}` takes the name of a column, not a {type(given).__name__} of values. "
+            "Put them in the table and pass that column's name, or use an estimator's fit(X, y)."
+        )
 
 
 @dataclass(frozen=True, eq=False)

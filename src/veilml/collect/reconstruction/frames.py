@@ -47,6 +47,11 @@ def check_classes(names: Sequence[str], schema: Schema) -> None:
 def _declared_columns(
     table: Table, mechanisms: Mapping[str, Mechanism | None], schema: Schema
 ) -> list[Column]:
+    if dates := [column.name for column in schema.columns if column.type == "date"]:
+        raise VeilError(
+            f"The schema has {quote_some(dates)} as dates, which a model of randomized rows does "
+            "not take. Make them numbers, such as the year, or leave them out."
+        )
     numeric = [column.name for column in schema.columns if not isinstance(column, Category)]
     reader = number_reader(table, {name: mechanisms[name] for name in numeric}, schema.missing)
     columns = []

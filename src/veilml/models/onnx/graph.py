@@ -39,6 +39,12 @@ class Graph:
         self._graph.node.append(helper.make_node(kind, names, [name], domain=domain, **attributes))
         return name
 
+    def split(self, texts: str, **attributes: Any) -> str:
+        """The parts of each text, along a new last axis. The operator also gives their counts."""
+        outputs = [self._name(), self._name()]
+        self._graph.node.append(helper.make_node("StringSplit", [texts], outputs, **attributes))
+        return outputs[0]
+
     def as_double(self, value: str) -> str:
         return self.op("Cast", value, to=DOUBLE)
 

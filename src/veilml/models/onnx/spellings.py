@@ -15,7 +15,8 @@ from veilml.tables.parsing.text import fold, fold_word, positions
 LIMITS = (
     "The graph matches categories and missing words whatever their letter case and spacing, and "
     "3.0 as 3. Unlike veilml, it does not match full-width or other variant characters, or 3e0 "
-    "as 3. In a number column, pass NaN for a missing word."
+    "as 3. In a number column, pass NaN for a missing word. A date must be in digits, with a "
+    "year of four and a 24-hour clock; the graph fails on any other."
 )
 _SPACE = r"[\s\xa0]"
 # Far below the size at which a runtime refuses to compile an expression.

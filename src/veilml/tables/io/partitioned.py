@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from veilml.core.arrays import Floats, Ints
+from veilml.core.arrays import Floats, Ints, dense
 from veilml.core.errors import collecting_warnings
 from veilml.tables.io.formats.parquet import Rows, Span, join, telling_rows
 from veilml.tables.parsing.text import fold
@@ -74,7 +74,7 @@ class Encoder:
             labeled = has_label(table, schema.label, schema.missing)
             table = table if labeled.all() else table.keep(labeled)
             with collecting_warnings() as notes:
-                features = encode_features(schema, table)
+                features = dense(encode_features(schema, table))
             where = f"Among rows {rows.places[0]:,} to {rows.places[-1]:,}: "
             yield Encoded(
                 features,

@@ -16,6 +16,7 @@ from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.notebook import summary_html, table_html
 from veilml.tables.io.dialect import Dialect, ReadOptions
+from veilml.tables.parsing.days import FIRST_DAY, LAST_DAY, Order, moment_of
 from veilml.tables.parsing.text import quote, quote_some
 
 if TYPE_CHECKING:
@@ -57,7 +58,35 @@ class Number:
 
     @property
     def summary(self) -> str:
-        return f"{self.low:.10g} to {self.high:.10g}; {self.fill:.10g} if missing"
+        return (
+            f"{self.spell(self.low)} to {self.spell(self.high)}; {self.spell(self.fill)} if missing"
+        )
+
+    def spell(self, value: float, digits: int = 10) -> str:
+        return f"{value:.{digits}g}"
+
+
+@with_config(_STRICT_KEYS)
+@dataclass(frozen=True)
+class Date(Number):
+    """A number of days since 1970. A date beyond `low` or `high` counts as that bound."""
+
+    type: Literal["date"] = "date"  # type: ignore[assignment]
+    order: Order = "ymd"
+    # The latest year that two digits can stand for. By default, 50 years after the middle.
+    last_year: Annotated[int, Field(ge=1, le=10_100)] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(FIRST_DAY <= day <= LAST_DAY for day in (self.low, self.high, self.fill)):
+            raise VeilError("low, high and fill must be dates from the year 1 to 9999")
+
+    @property
+    def century_end(self) -> int:
+        return self.last_year or moment_of(self.middle).year + 50
+
+    def spell(self, value: float, digits: int = 10) -> str:
+        return str(moment_of(value)) if np.isfinite(value) else ""
 
 
 @with_config(_STRICT_KEYS)
@@ -84,7 +113,7 @@ class Category:
         return f"{listed}; all others pooled" if self.other else listed
 
 
-Column: TypeAlias = Annotated[Number | Category, Field(discriminator="type")]
+Column: TypeAlias = Annotated[Number | Date | Category, Field(discriminator="type")]
 
 
 @with_config(_STRICT_KEYS)
@@ -102,7 +131,7 @@ class Schema:
         The classes, spelled as the table has them.
     columns : tuple
         Each has a `name` and a `type`. A "number" has `low`, `high` and `fill`, and a "category"
-        has `categories` and `other`.
+        has `categories` and `other`. A "date" is a number of days since 1970, with an `order`.
     missing : tuple of str
         Words that mean no value, besides the empty cell.
     source : {"learned", "declared"}
@@ -172,11 +201,12 @@ class Schema:
         label: str,
         *,
         classes: Iterable[Any],
-        bounds: Mapping[str, tuple[float, float]] | None = None,
+        bounds: Mapping[str, tuple[Any, Any]] | None = None,
         categories: Mapping[str, Iterable[Any]] | None = None,
-        fill: Mapping[str, float] | None = None,
+        fill: Mapping[str, Any] | None = None,
         other: Names = None,
         missing: Names = None,
+        date_order: Order = "ymd",
     ) -> "Schema":
         """Declare a schema for private training, without reading a row.
 
@@ -189,16 +219,20 @@ class Schema:
             The class column.
         classes : list
             Its two or more values.
-        bounds : dict of str to (float, float), optional
-            The low and high of each number column. A private fit clips values to them.
+        bounds : dict of str to (low, high), optional
+            Two numbers for each number column, and two dates, such as "2024-01-31", for each date
+            column. A private fit clips values to them.
         categories : dict of str to list, optional
             The values of each category column. List None to give missing values a feature.
-        fill : dict of str to float, optional
-            What a missing number counts as. By default, the middle of its bounds.
+        fill : dict of str to float or date, optional
+            What a missing number or date counts as. By default, the middle of its bounds.
         other : str or list of str, optional
             Category columns that get one more feature, for all values that are not listed.
         missing : str or list of str, optional
             Words or numbers that mean no value, besides the empty cell.
+        date_order : {"ymd", "dmy", "mdy"}, default="ymd"
+            Whether a date such as 03/04/2024 has the day or the month first. By default, it is
+            not read as a date.
 
         Returns
         -------
@@ -217,7 +251,7 @@ class Schema:
         """
         from veilml.tables.schema import build
 
-        return build.declared(label, classes, bounds, categories, fill, other, missing)
+        return build.declared(label, classes, bounds, categories, fill, other, missing, date_order)
 
     @staticmethod
     def blank(
@@ -272,10 +306,11 @@ class Schema:
         Parameters
         ----------
         path : str or path
-            The TOML file to write.
+            The TOML file to write. It does not replace a file of another kind, such as a table.
         """
-        from veilml.tables.schema.file import schema_text, write_text
+        from veilml.tables.schema.file import check_replaceable, schema_text, write_text
 
+        check_replaceable(path)
         write_text(schema_text(self), path)
 
     def check(self, table: Any, **options: Unpack[ReadOptions]) -> "SchemaCheck":
@@ -306,7 +341,7 @@ class Schema:
     def describe(self) -> dict[str, Any]:
         """The label, the classes and the columns of each type, as the command prints them."""
         facts: dict[str, Any] = {"label": self.label, "classes": list(self.classes)}
-        for kind in ("number", "category"):
+        for kind in ("number", "date", "category"):
             if names := [column.name for column in self.columns if column.type == kind]:
                 facts[f"{kind}_columns"] = names
         return facts
@@ -330,9 +365,18 @@ class Schema:
         return [feature for column in self.columns for feature in column.features]
 
     @property
+    def has_dates(self) -> bool:
+        return any(column.type == "date" for column in self.columns)
+
+    @property
+    def format_version(self) -> int:
+        """Of its own file, and the least of any file that holds it."""
+        return 2 if self.has_dates else 1
+
+    @property
     def is_indexed(self) -> bool:
         """Whether the columns are numbers named by their index, as a LIBSVM file's are."""
-        return all(isinstance(c, Number) and c.name.isdecimal() for c in self.columns)
+        return all(c.type == "number" and c.name.isdecimal() for c in self.columns)
 
     def also_missing(self, words: Sequence[str]) -> Self:
         return replace(self, missing=(*self.missing, *words))
@@ -341,8 +385,9 @@ class Schema:
         """What a file that holds this schema tells, for its guarantee."""
         if self.source == "declared":
             return ("The schema, which was declared and not learned from the rows.",)
+        kinds = "number or date" if self.has_dates else "number"
         return (
-            "The schema, learned from the rows: column and class names, each number column's "
+            f"The schema, learned from the rows: column and class names, each {kinds} column's "
             "rounded range and median, and the categories that 10 or more rows have. A bound that "
             "is a round number already, as small whole numbers are, is one row's exact value.",
         )

@@ -1,8 +1,9 @@
 """The ways to make a schema: learned from a table, left blank, or declared in Python."""
 
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import Any, get_args
 
+import numpy as np
 import pandas as pd
 
 from veilml.core.errors import VeilError, is_within, warn
@@ -10,10 +11,12 @@ from veilml.core.files import PathLike
 from veilml.core.outputs import check_outputs
 from veilml.tables.frames import as_table
 from veilml.tables.io.dialect import Dialect
+from veilml.tables.parsing.days import LAST_DAY, Order, read_days
 from veilml.tables.parsing.numbers import LARGEST
 from veilml.tables.parsing.text import natural_order, quote, quote_some
-from veilml.tables.schema import Category, Column, Number, Schema
+from veilml.tables.schema import Category, Column, Date, Number, Schema
 from veilml.tables.schema.encode import labelled_rows
+from veilml.tables.schema.file import schema_text, write_text
 from veilml.tables.schema.learn import feature_columns
 from veilml.tables.schema.results import BlankSchema
 from veilml.tables.source import as_names, with_index_columns
@@ -26,7 +29,7 @@ def learned(source: Any, dialect: Dialect, roles: Roles, output: PathLike | None
     table = as_table(with_index_columns(source, roles.names), dialect, roles.names)
     schema = roles.learn(labelled_rows(table, roles.label_in(table), roles.missing))
     if output:
-        schema.save(output)
+        write_text(schema_text(schema), output)
     return schema
 
 
@@ -41,12 +44,19 @@ def blank(source: Any, dialect: Dialect, roles: Roles, output: PathLike | None) 
         warn("A LIBSVM file names no columns. Add a block for each index that it may have.")
     result = BlankSchema(label, names, roles.missing)
     if output:
-        result.save(output)
+        write_text(result.text, output)
     return result
 
 
 def declared(
-    label: Any, classes: Any, bounds: Any, categories: Any, fill: Any, other: Any, missing: Any
+    label: Any,
+    classes: Any,
+    bounds: Any,
+    categories: Any,
+    fill: Any,
+    other: Any,
+    missing: Any,
+    date_order: Any,
 ) -> Schema:
     """The arguments are those of `Schema.declare`."""
     bounds = _by_column("bounds", bounds, "{'age': (18, 100)}")
@@ -70,7 +80,16 @@ def declared(
     if "" in class_names:
         raise VeilError("A missing value cannot be one of the `classes`.")
 
-    columns: list[Column] = [_number(name, pair, fill.get(name)) for name, pair in bounds.items()]
+    if date_order not in get_args(Order):
+        raise VeilError("`date_order` must be 'ymd', 'dmy' or 'mdy'.")
+
+    columns: list[Column] = []
+    for name, pair in bounds.items():
+        ends = list(pair) if _is_list(pair) and not isinstance(pair, Set) else []
+        if len(ends) == 2 and np.isfinite(_days(ends)).all():
+            columns.append(_date(name, ends, fill.get(name), date_order))
+        else:
+            columns.append(_number(name, ends, fill.get(name)))
     for name, values in categories.items():
         spelled = _values(f"The `categories` of {quote(name)}", values, least=1)
         columns.append(Category(name, spelled, other=name in pooled))
@@ -85,10 +104,29 @@ def _by_column(argument: str, given: Any, example: str) -> dict[str, Any]:
     return {str(name).strip(): value for name, value in given.items()}
 
 
-def _number(name: str, pair: Any, fill: Any) -> Number:
-    ends = list(pair) if _is_list(pair) and not isinstance(pair, Set) else []
+def _days(moments: list[Any]) -> list[float]:
+    """NaN for all that is neither a date nor its text."""
+    days = read_days(list(map(str, moments)), "ymd", last_year=2050)
+    return list(map(float, np.minimum(days, LAST_DAY)))
+
+
+def _date(name: str, ends: list[Any], fill: Any, order: Order) -> Date:
+    low, high = _days(ends)
+    if low > high:
+        raise VeilError(f"The `bounds` of {quote(name)} must have the earlier date first.")
+    # A whole day, which a schema file holds exactly.
+    day = max(low, (low + high) // 2) if fill is None else _days([fill])[0]
+    if not low <= day <= high:
+        raise VeilError(f"The `fill` of {quote(name)} must be a date within its `bounds`.")
+    return Date(name, low, high, day, order=order)
+
+
+def _number(name: str, ends: list[Any], fill: Any) -> Number:
     if len(ends) != 2 or not all(is_within(end, -LARGEST, LARGEST) for end in ends):
-        raise VeilError(f"The `bounds` of {quote(name)} must be two finite numbers, (low, high).")
+        raise VeilError(
+            f"The `bounds` of {quote(name)} must be two finite numbers, (low, high), or two dates "
+            "such as '2024-01-31'."
+        )
     # Floats, as a schema file gives them: joint parties compare their schemas by `repr`.
     low, high = map(float, ends)
     if low > high:

@@ -19,7 +19,8 @@ from veilml.tables.frames import as_table
 from veilml.tables.io.dialect import Dialect
 from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.parsing.text import quote
-from veilml.tables.schema import Number, Schema
+from veilml.tables.schema import Date, Number, Schema
+from veilml.tables.schema.dates import read_each_date
 from veilml.tables.schema.encode import encode_features, match_labels
 from veilml.tables.table import Table
 from veilml.tables.training import Roles, Training, read_training
@@ -45,12 +46,12 @@ def require_declared(schema: Schema | None) -> Schema:
 
 
 def read_declared(source: Any, dialect: Dialect, schema: Schema) -> Training:
-    """From a path or a frame. A cell that is no number is missing, and a stray label is −1."""
+    """From a path or a frame. A cell that cannot be read is missing, and a stray label is −1."""
     with warnings.catch_warnings(action="ignore"):
         table = _read_privately(source, dialect, schema)
         # A workbook's mark is found from its cells.
         table = replace(table, decimal=dialect.decimal)
-        numbers = [column for column in schema.columns if isinstance(column, Number)]
+        numbers = [column for column in schema.columns if column.type == "number"]
         wide = [column.name for column in numbers if _reaches_thousands(column)]
         if wide and table.semicolons and not table.decimal:
             raise VeilError(
@@ -60,6 +61,8 @@ def read_declared(source: Any, dialect: Dialect, schema: Schema) -> Training:
         reader = NumberReader(table, [], schema.missing)
 
         def read(column: Number) -> Floats:
+            if isinstance(column, Date):
+                return read_each_date(column, table, schema.missing)
             values = reader.read_each(table.require(column.name), _reaches_thousands(column))
             return values.clip(column.low, column.high)
 
@@ -100,7 +103,11 @@ def check_against(source: Any, dialect: Dialect, schema: Schema) -> dict[str, An
             raise VeilError(
                 f"A private fit would misread some of column {quote(column.name)}. Pass `decimal`."
             )
-        if count := int(np.sum(np.abs(values) > 1 + 1e-9)):
+        is_outside = np.abs(values) > 1 + 1e-9
+        if isinstance(column, Date):  # Its feature is clipped already.
+            days = read_each_date(column, usual, schema.missing)[silent.labels >= 0]
+            is_outside = (days < column.low) | (days > column.high)
+        if count := int(is_outside.sum()):
             clipped[column.name] = count
     sizes = np.bincount(strict.labels, minlength=len(schema.classes)).tolist()
     return {

@@ -1,7 +1,7 @@
 """Applying a schema to a table: columns to features, and labels to class numbers."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import scipy.sparse
@@ -10,8 +10,12 @@ from veilml.core.arrays import Bools, Floats, Ints, Matrix
 from veilml.core.errors import VeilError, check_limit, warn
 from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.parsing.text import fold, positions, quote, quote_some
-from veilml.tables.schema import Category, Number, Schema
+from veilml.tables.schema import Category, Column, Date, Number, Schema
+from veilml.tables.schema.dates import read_date_column
 from veilml.tables.table import MAX_CELLS, Table, spell
+
+# With a category of more values than this, the features are sparse.
+_MOST_DENSE_CATEGORIES = 200
 
 
 def encode_features(
@@ -20,10 +24,10 @@ def encode_features(
     read: Callable[[Number], Floats] | None = None,
     keep_missing: bool = False,
 ) -> Matrix:
-    """The scaled features: sparse for a LIBSVM file, dense for any other.
+    """The scaled features: sparse for a LIBSVM file or a category of many values, else dense.
 
-    `read` takes the place of the usual reader of number columns. With `keep_missing`, a missing
-    number stays NaN, and `scaled_fills` has what it would have been.
+    `read` takes the place of the usual readers of numbers and dates. With `keep_missing`, a
+    missing one stays NaN, and `scaled_fills` has what it would have been.
     """
     if table.indexed is not None:
         return _encode_indexed(schema, table)
@@ -34,23 +38,57 @@ def encode_features(
             f"It has {quote_some(list(table.columns))}."
         )
     width = len(schema.features)
-    check_limit("feature values", len(table) * width, MAX_CELLS, "Use fewer rows or columns.")
-    numeric = [table.require(c.name) for c in schema.columns if isinstance(c, Number)]
-    numbers = NumberReader(table, numeric, schema.missing)
+    is_sparse = any(map(is_wide, schema.columns))
+    stored = len(table) * (len(schema.columns) if is_sparse else width)
+    check_limit("feature values", stored, MAX_CELLS, "Use fewer rows or columns.")
+    entries = _entries(schema, table, read, keep_missing)
+    if is_sparse:
+        return _sparse(entries, len(table), len(schema.columns), width)
     features = np.zeros((len(table), width))
-    index = 0
+    for places, values in entries:
+        features[np.arange(len(table)), places] = values
+    return features
+
+
+def is_wide(column: Column) -> bool:
+    return isinstance(column, Category) and len(column.categories) > _MOST_DENSE_CATEGORIES
+
+
+def _entries(
+    schema: Schema, table: Table, read: Callable[[Number], Floats] | None, keep_missing: bool
+) -> Iterator[tuple[Ints | int, Floats]]:
+    """A column sets at most one feature of a row. For each column: which one, and to what."""
+    numeric = [table.require(c.name) for c in schema.columns if c.type == "number"]
+    numbers = NumberReader(table, numeric, schema.missing)
+    start = 0
     for column in schema.columns:
         name = table.require(column.name)
-        if isinstance(column, Number):
-            values = read(column) if read else numbers.read(name)
-            features[:, index] = _scaled(column, values, table)
-            if keep_missing:
-                features[np.isnan(values), index] = np.nan
-        else:
+        if isinstance(column, Category):
             codes = _category_codes(column, table, name, schema.missing)
-            known = np.flatnonzero(codes >= 0)
-            features[known, index + codes[known]] = 1
-        index += len(column.features)
+            yield start + codes.clip(0), (codes >= 0).astype(np.float64)
+        else:
+            if read:
+                values = read(column)
+            elif isinstance(column, Date):
+                values = read_date_column(column, table, schema)
+            else:
+                values = numbers.read(name)
+            scaled = _scaled(column, values, table)
+            yield start, np.where(np.isnan(values), np.nan, scaled) if keep_missing else scaled
+        start += len(column.features)
+
+
+def _sparse(
+    entries: Iterator[tuple[Ints | int, Floats]], n_rows: int, n_columns: int, width: int
+) -> Matrix:
+    indices = np.empty((n_rows, n_columns), dtype=np.int32)
+    data = np.empty((n_rows, n_columns))
+    for column, (places, values) in enumerate(entries):
+        indices[:, column] = places
+        data[:, column] = values
+    starts = n_columns * np.arange(n_rows + 1, dtype=np.int32)
+    features = scipy.sparse.csr_array((data.ravel(), indices.ravel(), starts), (n_rows, width))
+    features.eliminate_zeros()
     return features
 
 
@@ -124,7 +162,11 @@ def labelled_rows(table: Table, label: str, missing: Sequence[str]) -> Table:
 def _scaled(column: Number, values: Floats, table: Table) -> Floats:
     is_missing = np.isnan(values)
     if is_missing.all():
-        warn(f"{table.name}: column {quote(column.name)} is empty, so {column.fill:g} is used.")
+        fill = column.spell(column.fill, digits=6)
+        warn(f"{table.name}: column {quote(column.name)} is empty, so {fill} is used.")
+    if isinstance(column, Date):
+        # New rows are later than the training rows, and are most like the last of them.
+        values = values.clip(column.low, column.high)
     scaled = (np.where(is_missing, column.fill, values) - column.middle) * column.scale
     # So far out, it is more often another unit or a lost decimal mark than a true value.
     far = np.abs(scaled) > 20
@@ -152,10 +194,17 @@ def _category_codes(column: Category, table: Table, name: str, missing: Sequence
         found[found < 0] = len(column.categories)
     elif (found < 0).any():
         unseen = [values[index] for index in np.flatnonzero(found < 0)]
-        warn(
-            f"{table.name}: column {quote(name)} has categories that the schema lacks, "
-            f"{quote_some(unseen, 3)}. They count as none of the known ones."
-        )
+        where = f"{table.name}: column {quote(name)}"
+        if "" in unseen:
+            warn(
+                f"{where} has missing values, for which the schema has no category. They count "
+                "as none of the known ones."
+            )
+        if named := list(filter(None, unseen)):
+            warn(
+                f"{where} has categories that the schema lacks, {quote_some(named, 3)}. "
+                "They count as none of the known ones."
+            )
     return found[codes]
 
 

@@ -3,13 +3,14 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 
 import numpy as np
 
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError, check_limit, warn
+from veilml.tables.parsing.days import moment_of
 from veilml.tables.parsing.numbers import NumberReader
 from veilml.tables.parsing.text import (
     MISSING_WORDS,
@@ -20,6 +21,7 @@ from veilml.tables.parsing.text import (
     quote_some,
 )
 from veilml.tables.schema import Category, Column, Number, Schema
+from veilml.tables.schema.dates import FoundDates, find_dates, rounded_date
 from veilml.tables.table import Table
 
 MIN_CATEGORY_ROWS = 10
@@ -48,12 +50,7 @@ def learn_schema(
     else:
         names = feature_columns(table, label, drop)
         numbers = NumberReader(table, [name for name in names if name not in coded], missing)
-        learned = (
-            _learn_number(table, name, numbers.read(name))
-            if name not in coded and numbers.holds_numbers(name)
-            else _learn_category(table, name, missing)
-            for name in names
-        )
+        learned = (_learn_column(numbers, name, name in coded) for name in names)
         columns = [column for column in learned if column is not None]
     if not columns:
         raise VeilError(
@@ -73,6 +70,16 @@ def feature_columns(table: Table, label: str, drop: Sequence[str]) -> list[str]:
     if absent:
         raise VeilError(f"{table.name} has no index {quote_some(absent)}.")
     return [name for name in names if name not in drop]
+
+
+def _learn_column(numbers: NumberReader, name: str, is_coded: bool) -> Column | None:
+    table = numbers.table
+    if not is_coded:
+        if numbers.holds_numbers(name):
+            return _learn_number(table, name, numbers.read(name))
+        if dates := find_dates(table, name, numbers.missing):
+            return _learn_date(table, name, dates)
+    return _learn_category(table, name, numbers.missing)
 
 
 def _learn_classes(
@@ -166,8 +173,8 @@ def _learn_category(table: Table, name: str, missing: Sequence[str]) -> Category
     elif 2 * pooled > len(table):
         warn(
             f"{where} is read as categories, such as {quote(common[0])}, but most rows have a rare "
-            "one, and those are pooled. If it holds dates or numbers with units, make them plain "
-            "numbers."
+            "one, and those are pooled. If it holds numbers with units, make them plain numbers; "
+            "if dates, write them like 2024-01-31."
         )
     return Category(name, tuple(natural_order(common)), other=pooled > 0)
 
@@ -176,11 +183,7 @@ def _learn_number(table: Table, name: str, values: Floats) -> Number | None:
     where = f"{table.name}: column {quote(name)}"
     _note_far_values(table, name, values)
     values = values[~np.isnan(values)]
-    if not len(values):
-        warn(f"{where} is empty, so it is left out.")
-        return None
-    if len(values) < min(MIN_CATEGORY_ROWS, len(table) / 2):
-        warn(f"{where} is left out: its range would disclose its only {len(values)} value(s).")
+    if not _has_enough(table, name, len(values)):
         return None
     if not (values % 1).any():
         distinct = len(np.unique(values))
@@ -192,7 +195,26 @@ def _learn_number(table: Table, name: str, values: Floats) -> Number | None:
     return _rounded(name, values.min(), values.max(), float(np.median(values)))
 
 
-def _note_far_values(table: Table, name: str, values: Floats) -> None:
+def _learn_date(table: Table, name: str, dates: FoundDates) -> Number | None:
+    _note_far_values(table, name, dates.days, lambda days: str(moment_of(days)))
+    count = int(np.isfinite(dates.days).sum())
+    return rounded_date(name, dates) if _has_enough(table, name, count) else None
+
+
+def _has_enough(table: Table, name: str, n_values: int) -> bool:
+    where = f"{table.name}: column {quote(name)}"
+    if not n_values:
+        warn(f"{where} is empty, so it is left out.")
+        return False
+    if n_values < min(MIN_CATEGORY_ROWS, len(table) / 2):
+        warn(f"{where} is left out: its range would disclose its only {n_values} value(s).")
+        return False
+    return True
+
+
+def _note_far_values(
+    table: Table, name: str, values: Floats, spell: Callable[[float], str] | None = None
+) -> None:
     """A few values, such as 9999 for "not measured", can squeeze all others into a sliver."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     for n_low, n_high in sorted(product(range(4), repeat=2), key=sum)[1:]:
@@ -204,10 +226,11 @@ def _note_far_values(table: Table, name: str, values: Floats) -> None:
         gaps = np.diff(distinct[[max(n_low - 1, 0), n_low]]), np.diff(distinct[core.stop - 1 :][:2])
         if np.concatenate(gaps).max() > 3 * (high - low) and counts.sum() >= 20:
             row = int(np.nanargmax(np.abs(values - (low + high) / 2)))
+            far = quote(str(table.columns[name][row])) if spell else f"{values[row]:.10g}"
+            others = f"{spell(low)} to {spell(high)}" if spell else f"{low:g} to {high:g}"
             warn(
-                f"{table.where(row, name)}: {values[row]:.10g} is far from the other values, "
-                f"{low:g} to {high:g}, and squeezes them together. Correct it, or pass "
-                f"`missing={values[row]:.10g}` if it means no value."
+                f"{table.where(row, name)}: {far} is far from the other values, {others}, and "
+                f"squeezes them together. Correct it, or pass `missing={far}` if it means no value."
             )
             return
 

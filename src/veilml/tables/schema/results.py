@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from veilml.core.files import PathLike
 from veilml.core.notebook import summary_html
-from veilml.tables.schema.file import blank_schema_text, write_text
+from veilml.tables.schema.file import blank_schema_text, check_replaceable, write_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +40,7 @@ class BlankSchema:
         path : str or path
             The TOML file to write.
         """
+        check_replaceable(path)
         write_text(self.text, path)
 
     def describe(self) -> dict[str, Any]:

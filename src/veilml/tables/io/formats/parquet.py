@@ -164,13 +164,16 @@ def join(parts: Sequence[Rows]) -> Rows:
 
 
 def telling_rows(rows: Rows, label: str) -> Rows:
-    """Those that a sample must not miss: each number column's ends, and two of each class."""
+    """Those that a sample must not miss: the ends of numbers and dates, and two of each class."""
     chosen = []
     for column in rows.arrow.columns:
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             numbers = column.cast(pa.float64(), safe=False)
             ends = pc.min_max(numbers)
             chosen += [pc.index(numbers, ends[end]).as_py() for end in ("min", "max")]
+        elif pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
+            ends = pc.min_max(column)
+            chosen += [pc.index(column, ends[end]).as_py() for end in ("min", "max")]
     labels = rows.arrow[label].to_pandas().astype("str")
     ranks = labels.groupby(labels, dropna=False).cumcount().to_numpy()
     chosen += np.flatnonzero(ranks < 2)[: 4 * MAX_CLASSES].tolist()
