@@ -1,11 +1,14 @@
 """Labels agree with probabilities, for every kind of calibrated model."""
 
+import re
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import onnxruntime
 import pytest
 from sklearn.datasets import make_classification
+from sklearn.metrics import recall_score
 
 import veilml
 from veilml.learn.calibration import calibrate
@@ -116,3 +119,33 @@ def test_a_release_keeps_the_rule_of_its_source():
     weighted = released.predict_proba(X) / np.bincount(y)
     assert released.probability_weights == source.model_.probability_weights
     assert (released.predict(X) == weighted.argmax(axis=1)).all()
+
+
+def rare_table():
+    rng = np.random.default_rng(0)
+    y = (np.arange(2000) % 20 == 0).astype(int)
+    return (rng.normal(size=(2000, 3)) + 0.5 * y[:, None]) / 3, y
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_neglected_class_gets_a_warning_whose_advice_works(learner, rare):
+    X, y = rare_table()
+    y = y if rare else 1 - y
+    rows = "training" if learner == "taylor" else "held-out"
+    counts = rf"Of 2,000 {rows} rows, it predicts '{rare}' for \d \(100 have it\)"
+    with pytest.warns(veilml.VeilWarning, match=counts) as caught:
+        LEARNERS[learner](random_state=0).fit(X, y)
+    advice = re.search(r"`class_weight='(\w+)'` or `threshold=(.+)`", str(caught[-1].message))
+    for remedy in ({"class_weight": advice[1]}, {"threshold": float(advice[2])}):
+        with warnings.catch_warnings(action="error"):
+            fitted = LEARNERS[learner](random_state=0, **remedy).fit(X, y)
+        assert recall_score(y, fitted.predict(X), pos_label=rare) > 0.5
+
+
+def test_a_private_fit_tells_no_counts():
+    X, y = rare_table()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fitted = veilml.PrivateSVC(1000, bounds=(-2, 2), classes=[0, 1]).fit(X, y)
+    assert fitted.predict(X).sum() < 10
+    assert not any("never predicts" in str(warning.message) for warning in caught)

@@ -42,7 +42,7 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(
-    [PerturBoostClassifier(base, **SMALL) for base in ("linear", "stump")],
+    [PerturBoostClassifier(**SMALL), PerturBoostClassifier("stump", probability=True, **SMALL)],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):

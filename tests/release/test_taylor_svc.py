@@ -55,7 +55,11 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(
-    [TaylorSVC(), TaylorSVC(C=[1, 8], cells=2, max_columns=4, random_state=0)],
+    [
+        TaylorSVC(),
+        TaylorSVC(probability=True, random_state=0),
+        TaylorSVC(C=[1, 8], cells=2, max_columns=4, random_state=0),
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):

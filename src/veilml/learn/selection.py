@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from veilml.core.arrays import Bools, Floats, Ints
 from veilml.core.errors import VeilError
 from veilml.core.threads import map_threads
+from veilml.learn.deadline import Deadline
 from veilml.learn.metrics import Scoring, fold_scores, positive_classes
 from veilml.learn.svm.design import Design, Features
 from veilml.learn.svm.losses import SquaredHinge
@@ -126,9 +127,17 @@ def best_of(path: Walk, task: Task) -> Path:
 
 
 def walk(
-    design: Features, task: Task, Cs: Sequence[float], held: Bools, advance: Callable[[], None]
+    design: Features,
+    task: Task,
+    Cs: Sequence[float],
+    held: Bools,
+    advance: Callable[[], None],
+    deadline: Deadline | None = None,
 ) -> Walk:
-    """Leave out each row of `held` and solve at every C, from the last. Uses up `design`."""
+    """Leave out each row of `held` and solve at every C, from the last. Uses up `design`.
+
+    With a `deadline`, the path may end before the last C.
+    """
     row_costs = task.row_costs
     never = ~held.any(axis=0)
     # One pass gives every fold's first Newton matrix, for every class.
@@ -147,21 +156,37 @@ def walk(
     own_fold = held.argmax(axis=0) * design.n_rows + np.arange(design.n_rows)
     held_out = np.empty((len(Cs), len(task.positives), design.n_rows))
     weights = np.empty((len(Cs), len(task.positives), design.width))
+    reached = len(Cs)
+    stopwatch = Deadline()
     for column, positive in enumerate(task.positives):
         signs = task.signs(positive)
         spare = grams if positive == task.positives[-1] else grams.copy()
         solver = Newton(design, signs, row_costs * ~held, SquaredHinge(), grams=spare)
-        for index, C in enumerate(Cs):
+        for index, C in enumerate(Cs[:reached]):
             solver.solve(C, SEARCH_TOLERANCE, SEARCH_STEPS, widths[index])
             held_out[index, column] = solver.margins.take(own_fold)
             weights[index, column] = solver.weights.sum(axis=0)
             advance()
-        held_out[:, column] *= signs
-    return Walk(held_out, weights / len(held), axes, widths)
+            if column == 0:  # The other classes have as far to go as the first.
+                spent = stopwatch.elapsed
+                with_next = spent * (index + 2) / (index + 1) * len(task.positives)
+                if is_out_of_time(deadline, C, with_next - spent):
+                    reached = index + 1
+                    break
+        held_out[:reached, column] *= signs
+    return Walk(held_out[:reached], weights[:reached] / len(held), axes, widths[:reached])
 
 
-def rank(held_out: Floats, task: Task) -> Ranking:
-    """Choose a C from held-out scores of shape (n_Cs, n_scores, n_rows)."""
+def is_out_of_time(deadline: Deadline | None, C: float, still_needed: float) -> bool:
+    """Whether a path ends at this C. It goes on to 1 in any case, since less often underfits."""
+    return deadline is not None and C >= 1 and not deadline.allows(still_needed)
+
+
+def rank(held_out: Floats, task: Task, by_loss: bool = False) -> Ranking:
+    """Choose a C from held-out scores of shape (n_Cs, n_scores, n_rows).
+
+    `by_loss` ranks by the squared hinge, and only reports the task's scoring.
+    """
     costs = task.row_costs
     losses = np.zeros(len(held_out))
     for column, positive in enumerate(task.positives):
@@ -169,6 +194,8 @@ def rank(held_out: Floats, task: Task) -> Ranking:
     scores = task.fold_scores(held_out.swapaxes(1, 2))
     # Small tables tie often; the held-out loss then prefers the one with the clearer margins.
     merits = list(zip(scores.mean(axis=1).round(12).tolist(), (-losses).tolist(), strict=True))
+    if by_loss:
+        merits = [(loss, score) for score, loss in merits]
     best = merits.index(max(merits))
     return Ranking(scores, best, merits[best], float(losses.min()), held_out[best].T.copy())
 

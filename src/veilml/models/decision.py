@@ -5,11 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from veilml.core.arrays import Floats, Ints
+from veilml.core.errors import warn
 from veilml.learn.calibration import choose_calibration
 from veilml.models.model import Model
+from veilml.tables.parsing.text import quote
 
 # Weights that differ by more than 1e15 would round a threshold to 0 or 1.
 _LEAST_PROBABILITY = 1e-15
+# A class is neglected if it is predicted under this fraction as often as it occurs. Few rows of it
+# would show that by chance.
+_NEGLECTED = 0.1
+_LEAST_CLASS_ROWS = 10
+_MOST_LISTED = 3
 
 
 def with_calibration(
@@ -42,4 +49,41 @@ def with_calibration(
         calibration=calibration,
         threshold=None if threshold is None else float(threshold),
         probability_weights=weights,
+    )
+
+
+def warn_of_neglected_classes(
+    model: Model, scores: Floats, labels: Ints, *, held_out: bool = True
+) -> None:
+    """Warn if the model almost never predicts a class, on rows with these scores and labels.
+
+    The message has exact counts, so a differentially private fit must not call this.
+    """
+    names = model.interface.class_names
+    actual = np.bincount(labels, minlength=len(names))
+    predicted = np.bincount(model.decide(scores), minlength=len(names))
+    neglected = np.flatnonzero((actual >= _LEAST_CLASS_ROWS) & (predicted < _NEGLECTED * actual))
+    if not len(neglected):
+        return
+    counts = [
+        f"{quote(names[index])} for {predicted[index]:,} ({actual[index]:,} have it)"
+        for index in neglected[:_MOST_LISTED]
+    ]
+    if len(neglected) > _MOST_LISTED:
+        counts.append(f"and {len(neglected) - _MOST_LISTED:,} more classes as seldom")
+    advice = "To find more such rows, at the cost of false alarms, pass `class_weight='balanced'`"
+    if len(names) == 2:
+        # At the class's own frequency, both classes' errors count alike.
+        frequency = float(f"{actual.min() / len(labels):.2g}")
+        threshold = frequency if actual.argmin() == 1 else round(1 - frequency, 12)
+        advice += f" or `threshold={threshold}`"
+        if model.threshold and abs(model.threshold - threshold) < frequency / 4:
+            advice = "The threshold is not the cause: the columns may say little about the class"
+    elif weights := model.unequal_weights():
+        totals = actual * np.array(weights)
+        if np.allclose(totals, totals.mean(), rtol=0.25):
+            advice = "The classes are balanced already, so the columns may say little about it"
+    warn(
+        f"The model almost never predicts a class. Of {len(labels):,} "
+        f"{'held-out' if held_out else 'training'} rows, it predicts {', '.join(counts)}. {advice}."
     )

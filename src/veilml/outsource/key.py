@@ -11,7 +11,7 @@ from veilml.core.weights import Weighted, are_sound
 from veilml.learn.calibration import calibrate
 from veilml.learn.folds import MAX_FOLDS
 from veilml.learn.svm.kernels import Kernel
-from veilml.models.decision import with_calibration
+from veilml.models.decision import warn_of_neglected_classes, with_calibration
 from veilml.models.interface import Interface
 from veilml.models.model import Model
 from veilml.outsource.boost.rasp import Rasp
@@ -81,15 +81,18 @@ class _JobKey(Secret, Weighted):
         """The job's model with probabilities, from the held-out scores of the job's own rows."""
         if self.class_costs is None:  # Only the scores know the class weights, so they decide.
             calibration = calibrate(held_out, self.labels, self.row_weights)
-            return replace(model, calibration=calibration, threshold=self.threshold)
-        return with_calibration(
-            model,
-            held_out,
-            self.labels,
-            row_weights=self.row_weights,
-            class_costs=self.class_costs,
-            threshold=self.threshold,
-        )
+            model = replace(model, calibration=calibration, threshold=self.threshold)
+        else:
+            model = with_calibration(
+                model,
+                held_out,
+                self.labels,
+                row_weights=self.row_weights,
+                class_costs=self.class_costs,
+                threshold=self.threshold,
+            )
+        warn_of_neglected_classes(model, held_out, self.labels)
+        return model
 
     def describe(self) -> dict[str, Any]:
         return {"job_id": self.job_id, "rows": len(self.order)}

@@ -11,6 +11,10 @@ CENTER = "The center of the expansion, which is a rounded mean of the rows."
 SCALERS = (
     "The exact statistics of the pipeline's scalers. A minimum or maximum is one row's own value."
 )
+ROBUST_SCALING = (
+    "Each number column's rounded mean and standard deviation, taken after its lowest and highest "
+    "2% of values were pulled in."
+)
 SELECTION = "Which columns separate the classes best."
 PAIRS_ON_CLUSTER = (
     "Perhaps more than is listed here: on a cluster, pairs of categories are checked only if the "

@@ -37,12 +37,13 @@ def train(
     C: Any = None,
     gamma: Any = None,
     search: bool = False,
+    seconds: float | None = None,
     max_columns: int | None = None,
     cells: int | None = None,
     min_cell_rows: int = defaults.MIN_CELL_ROWS,
     probability: bool = False,
     cv: Any = TaylorSettings.cv,
-    scoring: str = TaylorSettings.scoring,
+    scoring: str | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     threshold: float | None = None,
     random_state: Seed = None,
@@ -82,9 +83,13 @@ def train(
         The highest degree of a feature. "auto" is 2, or with `epsilon` what suits it.
     C, gamma : float or list of float, optional
         Several values are searched by cross-validation. If not given, they are 1 and
-        1 / n_features, or with `epsilon` what suits it.
+        1 / n_features, or with `epsilon` what suits it. Without `gamma`, `cells` and `epsilon`,
+        number columns are scaled by their spread, so that an outlier cannot squeeze one. A given
+        `gamma` is for the schema's scale, on which each column goes from -1 to 1.
     search : bool, default=False
         Search LIBSVM's grid for whichever of `C` and `gamma` is not given.
+    seconds : float, optional
+        A time budget for the search, after which the best point so far is fitted.
     max_columns : int, optional
         Keep this many features, those with the highest F-score.
     cells : int, optional
@@ -95,8 +100,9 @@ def train(
         Calibrate probabilities by cross-validation.
     cv : int or splitter, default=5
         The folds.
-    scoring : str, default="accuracy"
-        What the search maximizes, as in `TaylorSVC`.
+    scoring : str, optional
+        What the search maximizes, as in `TaylorSVC`. If not given, it minimizes the held-out
+        loss, and reports the accuracy.
     class_weight : "balanced" or dict, optional
         Make some classes count more.
     threshold : float, optional
@@ -164,6 +170,8 @@ def train(
             threshold=threshold is not None,
         ):
             raise LeakError(f"`{name}` would use the rows without noise, so `epsilon` excludes it.")
+        if seconds is not None:
+            raise VeilError("`seconds` limits a search, and with `epsilon` there is none.")
         private = PrivateSettings(
             epsilon=epsilon,
             delta=PrivateSettings.delta if delta is None else delta,
@@ -190,6 +198,7 @@ def train(
             probability=probability,
             threshold=threshold,
             random_state=random_state,
+            seconds=seconds,
         )
         if scheduler is None:
             model = _train_here(table, dialect, roles, as_schema(schema), settings)

@@ -36,6 +36,9 @@ class Expanding:
     search: Annotated[
         bool, Option("--search", help="Search LIBSVM's grid for C and gamma, where not given.")
     ] = False
+    seconds: Annotated[
+        float | None, Option(help="Stop the search in time, and fit the best point so far.")
+    ] = None
     max_columns: Annotated[
         int | None, Option(metavar="N", help="Keep the N features with the highest F-score.")
     ] = None
@@ -92,6 +95,7 @@ def train(
         weight=weight,
         degree=_degree(expanding.degree),
         search=expanding.search,
+        seconds=expanding.seconds,
         max_columns=expanding.max_columns,
         cells=expanding.cells,
         min_cell_rows=expanding.min_cell_rows,

@@ -16,7 +16,8 @@ from scipy.linalg import lapack, solve_triangular
 
 from veilml.core.arrays import Bools, Floats, Matrix, dense
 from veilml.core.threads import map_threads
-from veilml.learn.selection import SEARCH_STEPS, SEARCH_TOLERANCE, Task, walk
+from veilml.learn.deadline import Deadline
+from veilml.learn.selection import SEARCH_STEPS, SEARCH_TOLERANCE, Task, is_out_of_time, walk
 from veilml.learn.svm.conjugate import Conjugate
 from veilml.learn.svm.design import Design
 from veilml.learn.svm.losses import SquaredHinge
@@ -70,14 +71,16 @@ def held_out_scores(
     Cs: Sequence[float],
     held: Bools,
     advance: Callable[[], None],
+    deadline: Deadline | None = None,
 ) -> Floats:
     """Shape (n_Cs, n_scores, n_rows): each score is from the model that left the row out.
 
-    Conjugate gradients slow down as C grows, so their path ends once C is past its best.
+    Conjugate gradients slow down as C grows, so their path ends once C is past its best. Any path
+    may end early for the `deadline`.
     """
     design, _ = _design(X, expansion)
     if isinstance(design, Design) or design.width <= FACTORED:
-        return walk(design, task, Cs, held, advance).held_out
+        return walk(design, task, Cs, held, advance, deadline).held_out
     costs, loss = task.row_costs, SquaredHinge()
     signs, scored = (
         np.array([task.signs(positive) for positive in task.positives]),
@@ -86,6 +89,7 @@ def held_out_scores(
     solvers = [[Conjugate(design, row, costs * ~out, loss) for out in held] for row in signs]
     path, losses = [], list[float]()
     for C in Cs:
+        stopwatch = Deadline()
         margins = np.zeros(signs.shape)
         for column, by_fold in enumerate(solvers):
             for solver, out in zip(by_fold, held, strict=True):
@@ -95,6 +99,8 @@ def held_out_scores(
         path.append(margins * signs)
         losses.append(float((loss.value(margins[:, scored]) @ costs[scored]).sum()))
         if len(losses) > 2 and losses[-1] > losses[-2] > losses[-3]:
+            break
+        if is_out_of_time(deadline, C, stopwatch.elapsed):
             break
     for _ in range((len(Cs) - len(path)) * len(signs)):
         advance()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from veilml.core.arrays import Floats, Ints, Matrix
 from veilml.core.errors import VeilError, check_limit
 from veilml.core.randomness import generator
 from veilml.core.threads import serial_blas
+from veilml.learn.deadline import Deadline
 from veilml.learn.folds import check_fold_count, costs_of_counts
 from veilml.learn.metrics import positive_classes
-from veilml.learn.selection import Task, rank
+from veilml.learn.selection import Task
 from veilml.learn.svm import sharded
 from veilml.learn.svm.reduced import matrix_bytes
 from veilml.learn.svm.sharded import Block, Problem
@@ -56,10 +57,12 @@ def train_on_cluster(table: ClusterTable, interface: Interface, settings: Taylor
         labels, folds = shards.reduce(partial(_scored_rows, stride), np.hstack)
         if len(np.unique(folds)) < settings.cv:
             raise VeilError(f"Too few rows or groups for {settings.cv} folds. Lower `cv`.")
-    task = Task(labels, folds, costs, settings.scoring)
+    task = Task(labels, folds, costs, settings.reported_scoring)
     with serial_blas():
-        trainer = _ClusterTrainer(table.sample.features, task, settings, rng, table, shards, stride)
-        model = trainer.run(interface)[0]
+        deadline = Deadline(settings.seconds)
+        model, _ = _ClusterTrainer(
+            table.sample.features, task, settings, rng, interface, deadline, table, shards, stride
+        ).run()
     if settings.degree > 2:
         model = replace(model, guarantee=model.guarantee.revealing(guarantees.PAIRS_ON_CLUSTER))
     return model
@@ -73,17 +76,22 @@ class _ClusterTrainer(Trainer):
     shards: Shards[Block]
     stride: int
 
+    @cached_property
+    def _whole(self) -> Whole:
+        return Whole(self.X, self.settings.scales_robustly(self.interface))
+
     def search(
-        self, shared: Layout | None, Cs: Sequence[float], gammas: Sequence[float]
+        self, shared: Layout | None, Cs: Sequence[float], gammas: Sequence[float], likely: float
     ) -> list[Trial]:
         steps = len(gammas) * len(Cs) * len(self.task.positives)
         advance = progress.stage("Cross-validating", steps)
-        trials = []
-        for gamma in gammas:
+
+        def try_gamma(gamma: float) -> Trial:
             problem, _ = self._problem(Expansion(self.settings.degree, gamma), self.task.n_folds)
             path = sharded.walk(self.shards, problem, Cs, advance, self.stride)
-            trials.append(Trial(gamma, Cs, rank(path.held_out, self.task)))
-        return trials
+            return Trial(gamma, Cs, self.settings.rank(path.held_out, self.task))
+
+        return self.try_in_time(try_gamma, gammas, likely)
 
     def fit(
         self, layout: Layout, expansion: Expansion, C: float, kept: Ints | None
@@ -111,7 +119,7 @@ class _ClusterTrainer(Trainer):
 
     def _problem(self, expansion: Expansion, n_folds: int) -> tuple[Problem, Ints]:
         """On the features that are not zero in every row, and which those are."""
-        scaling = Whole(self.X).scaling(expansion.gamma)
+        scaling = self._whole.scaling(expansion.gamma)
         used = TaylorDesign(scaling.apply(self.X), expansion).used
         self._check_width(len(used), n_folds)
         if len(used) < count_monomials(self.X.shape[1], expansion.degree):
@@ -133,7 +141,7 @@ class _ClusterTrainer(Trainer):
     def _support(
         self, problem: Problem, expansion: Expansion, weights: Floats, floor: float
     ) -> leakage.Support:
-        scaling = Whole(self.X).scaling(expansion.gamma)
+        scaling = self._whole.scaling(expansion.gamma)
         most = (_PAIR_VALUES if expansion.degree > 2 else RULE_VALUES) // self.X.shape[1]
 
         def support_vectors(block: Block) -> Floats:

@@ -18,7 +18,8 @@ class TaylorSVC(ModelClassifier):
 
     The loss is the squared hinge, as in LinearSVC. Storing no rows proves nothing: read
     `guarantee_`, and heed a LeakWarning. Like SVC, this expects numeric input to be scaled. A
-    frame with text, categories or missing values is encoded and scaled by a schema.
+    frame with text, categories or missing values is encoded and scaled by a schema; unless
+    `gamma` is given, its number columns are then scaled by their spread, as in `veilml.train`.
 
     Parameters
     ----------
@@ -35,9 +36,10 @@ class TaylorSVC(ModelClassifier):
         Make some classes count more.
     cv : int or splitter, default=5
         The folds. A splitter must hold out each row once.
-    scoring : str, default="accuracy"
-        What the search maximizes: "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc"
-        or "average_precision".
+    scoring : str or None, default="accuracy"
+        What the search maximizes: "accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc",
+        "average_precision" or "neg_log_loss". With None it minimizes the held-out loss, and
+        reports the accuracy.
     max_columns : int, optional
         Keep this many features, those with the highest F-score.
     cells : int, optional
@@ -50,6 +52,8 @@ class TaylorSVC(ModelClassifier):
         With two classes, the probability from which ``classes_[1]`` is predicted.
     random_state : int, optional
         Steers folds and clusters.
+    seconds : float, optional
+        A time budget for the search, after which the best point so far is fitted.
 
     Attributes
     ----------
@@ -65,6 +69,9 @@ class TaylorSVC(ModelClassifier):
         The result as plain data, which `veilml.save` writes.
     """
 
+    # Estimators that were pickled before they took a budget read this default.
+    seconds: float | None = None
+
     def __init__(
         self,
         degree: int = TaylorSettings.degree,
@@ -74,13 +81,14 @@ class TaylorSVC(ModelClassifier):
         schema: Schema | PathLike | None = None,
         class_weight: Any = None,
         cv: Any = TaylorSettings.cv,
-        scoring: str = TaylorSettings.scoring,
+        scoring: str | None = TaylorSettings.scoring,
         max_columns: int | None = None,
         cells: int | None = None,
         min_cell_rows: int = defaults.MIN_CELL_ROWS,
         probability: bool = False,
         threshold: float | None = None,
         random_state: Seed = None,
+        seconds: float | None = None,
     ) -> None:
         self.degree = degree
         self.gamma = gamma
@@ -95,6 +103,7 @@ class TaylorSVC(ModelClassifier):
         self.probability = probability
         self.threshold = threshold
         self.random_state = random_state
+        self.seconds = seconds
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Train, after a search if `C` or `gamma` asks for one.

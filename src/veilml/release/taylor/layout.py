@@ -15,6 +15,7 @@ from veilml.models.kinds.taylor import TaylorScorer
 from veilml.models.scaling import Scaling
 from veilml.release import guarantees
 from veilml.release.taylor.center import column_ranges, rounded_center
+from veilml.release.taylor.robust import robust_scaling
 
 # At full weight, one yes/no column would set two rows as far apart as a number's whole range.
 _TWO_VALUED_WEIGHT = 0.3
@@ -57,14 +58,20 @@ def best_columns(X: Matrix, labels: Ints, count: int) -> Ints:
 
 
 class Whole:
-    """One expansion: about zero, unless the rows are so far from it that the features fade."""
+    """One expansion: about zero, unless the rows are so far from it that the features fade.
+
+    With `robust`, the number columns are first centered and scaled by their spread.
+    """
 
     n_pieces = 1
 
-    def __init__(self, X: Matrix) -> None:
+    def __init__(self, X: Matrix, robust: bool = False) -> None:
         self._X = X
+        self._robust = robust_scaling(X) if robust else None
         self.automatic_gamma = 1 / X.shape[1]
         sample = X[:: max(1, X.shape[0] // 10_000)]
+        if self._robust:
+            sample = self._robust.apply(sample)
         filled = 2 * nonzero_counts(sample) > sample.shape[0]
         self._center = np.where(filled, rounded_center(sample), 0)
 
@@ -81,11 +88,15 @@ class Whole:
         return TaylorScorer(n_features, scaling, degree, gamma, only.weights, only.biases, kept)
 
     def reveals(self, gamma: float) -> list[str]:
-        return [guarantees.CENTER] if self.scaling(gamma).shift.any() else []
+        reveals = [guarantees.ROBUST_SCALING] if self._robust else []
+        return [*reveals, guarantees.CENTER] if self._is_far(gamma) else reveals
 
     def scaling(self, gamma: float) -> Scaling:
-        far = gamma * self._center @ self._center > 1
-        return Scaling.none(len(self._center)).then(1.0, -self._center if far else 0.0)
+        first = self._robust or Scaling.none(len(self._center))
+        return first.then(1.0, -self._center if self._is_far(gamma) else 0.0)
+
+    def _is_far(self, gamma: float) -> bool:
+        return bool(gamma * self._center @ self._center > 1)
 
 
 class Cells:

@@ -1,6 +1,6 @@
 """Training on Taylor features: the search, the final fit, and the check for leaks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -9,12 +9,13 @@ import numpy as np
 
 from veilml.core import defaults, progress
 from veilml.core.arrays import Bools, Floats, Ints, Matrix
-from veilml.core.errors import LeakWarning, VeilError, check_limit, warn
+from veilml.core.errors import LeakWarning, VeilError, check_limit, is_within, warn
 from veilml.core.randomness import Seed, generator
 from veilml.core.threads import map_threads, serial_blas
 from veilml.learn.clusters import LEAST_MEMBERS
+from veilml.learn.deadline import Deadline
 from veilml.learn.folds import assign_folds, class_costs
-from veilml.learn.metrics import check_scoring, positive_classes
+from veilml.learn.metrics import Scoring, check_scoring, positive_classes
 from veilml.learn.selection import (
     DEFAULT_CS,
     DEFAULT_GAMMAS,
@@ -27,7 +28,7 @@ from veilml.learn.selection import (
 from veilml.learn.taylor.expansion import MAX_WEIGHTS, Expansion, check_degree, check_size
 from veilml.learn.taylor.monomials import count_monomials
 from veilml.learn.taylor.solver import Solution, held_out_scores, solve
-from veilml.models.decision import with_calibration
+from veilml.models.decision import warn_of_neglected_classes, with_calibration
 from veilml.models.interface import Interface
 from veilml.models.model import Model, Selection, check_threshold
 from veilml.release import guarantees, leakage
@@ -35,6 +36,8 @@ from veilml.release.taylor.layout import Cells, Layout, Whole, best_columns
 
 # The length of a row's features, which is 1 at the center, under which the row hardly counts.
 FADED = 0.003
+# Without held-out scores, so many training rows show whether a class is ever predicted.
+_JUDGED_ROWS = 20_000
 _SELECT = "Or keep fewer columns, with `max_columns`."
 
 
@@ -54,10 +57,13 @@ class TaylorSettings:
     probability: bool = False
     threshold: float | None = None
     random_state: Seed = None
+    seconds: float | None = None
 
     def __post_init__(self) -> None:
         check_degree(self.degree)
-        check_scoring(self.scoring)
+        check_scoring(self.reported_scoring)
+        if self.seconds is not None and not is_within(self.seconds, 1e-9, 1e9):
+            raise VeilError(f"`seconds` must be a number above 0, not {self.seconds!r}.")
         for name, least in {"max_columns": 1, "cells": 1, "min_cell_rows": LEAST_MEMBERS}.items():
             value = getattr(self, name)
             optional = value is None and least == 1
@@ -68,6 +74,18 @@ class TaylorSettings:
     def grid(self, automatic: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
         gamma = automatic if isinstance(self.gamma, str) and self.gamma == "auto" else self.gamma
         return grid_values("C", self.C, DEFAULT_CS), grid_values("gamma", gamma, DEFAULT_GAMMAS)
+
+    def scales_robustly(self, interface: Interface) -> bool:
+        """Only what a schema scaled, and not under a given gamma, which is in those units."""
+        return interface.schema is not None and (self.gamma is None or isinstance(self.gamma, str))
+
+    def rank(self, held_out: Floats, task: Task) -> Ranking:
+        """Without a scoring the loss decides: with a rare class, most points tie in accuracy."""
+        return rank(held_out, task, by_loss=self.scoring is None)
+
+    @property
+    def reported_scoring(self) -> Scoring:
+        return defaults.SCORING if self.scoring is None else self.scoring
 
     @property
     def cross_validates(self) -> bool:
@@ -100,9 +118,9 @@ def train(
     if settings.cross_validates:
         folds = assign_folds(settings.cv, labels, groups, rng)
     costs = class_costs(settings.class_weight, interface.classes, labels, weights)
-    task = Task(labels, folds, costs, settings.scoring, weights)
+    task = Task(labels, folds, costs, settings.reported_scoring, weights)
     with serial_blas():
-        return Trainer(X, task, settings, rng).run(interface)
+        return Trainer(X, task, settings, rng, interface, Deadline(settings.seconds)).run()
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +129,11 @@ class Trainer:
     task: Task
     settings: TaylorSettings
     rng: np.random.Generator
+    interface: Interface
+    deadline: Deadline
 
-    def run(self, interface: Interface) -> tuple[Model, list[Trial]]:
+    def run(self) -> tuple[Model, list[Trial]]:
+        interface = self.interface
         kept = self._select(slice(None))
         layout = self._layout(kept)
         Cs, gammas = self.settings.grid(layout.automatic_gamma)
@@ -120,7 +141,9 @@ class Trainer:
         trials = []
         selection = None
         if self.settings.cross_validates:
-            trials = self.search(layout if kept is None else None, Cs, gammas)
+            trials = self.search(
+                layout if kept is None else None, Cs, gammas, layout.automatic_gamma
+            )
             best = max(trials, key=lambda trial: trial.ranking.merit)
             C, gamma = best.Cs[best.ranking.best], best.gamma
             score = float(best.ranking.scores[best.ranking.best].mean())
@@ -148,6 +171,11 @@ class Trainer:
                 class_costs=self.task.class_costs,
                 threshold=self.settings.threshold,
             )
+            warn_of_neglected_classes(model, best.ranking.held_out, self.task.labels)
+        else:
+            some = np.random.default_rng(0).permutation(self.X.shape[0])[:_JUDGED_ROWS]
+            scores = model.scorer.scores(self.X[some])
+            warn_of_neglected_classes(model, scores, self.task.labels[some], held_out=False)
         return model, trials
 
     def _select(self, rows: slice | Bools) -> Ints | None:
@@ -159,7 +187,7 @@ class Trainer:
     def _layout(self, kept: Ints | None) -> Layout:
         X = self.X if kept is None else self.X[:, kept]
         if self.settings.cells is None:
-            return Whole(X)
+            return Whole(X, self.settings.scales_robustly(self.interface))
         cells = Cells(X, self.settings.cells, self.settings.min_cell_rows, self.rng)
         widths = (len(cells.piece(index, 0).columns) for index in range(cells.n_pieces))
         count = sum(count_monomials(width, self.settings.degree) for width in widths)
@@ -168,7 +196,7 @@ class Trainer:
         return cells
 
     def search(
-        self, shared: Layout | None, Cs: Sequence[float], gammas: Sequence[float]
+        self, shared: Layout | None, Cs: Sequence[float], gammas: Sequence[float], likely: float
     ) -> list[Trial]:
         """Without a shared layout each fold selects its own columns, blind to its held-out rows."""
         every = self.task.held
@@ -186,7 +214,7 @@ class Trainer:
                 piece = layout.piece(index, gamma)
                 held = held[:, piece.rows]
                 task = self.task.on(piece.rows)
-                scores = held_out_scores(piece.X, task, expansion, Cs, held, advance)
+                scores = held_out_scores(piece.X, task, expansion, Cs, held, advance, self.deadline)
                 scored = held.any(axis=0)
                 held_out[: len(scores), :, piece.rows[scored]] = scores[:, :, scored]
                 return len(scores)
@@ -195,10 +223,23 @@ class Trainer:
                 (layout, held, index) for layout, held in plans for index in range(layout.n_pieces)
             ]
             reached = min(map_threads(solve_path, paths))
-            return Trial(gamma, Cs[:reached], rank(held_out[:reached], self.task))
+            return Trial(gamma, Cs[:reached], self.settings.rank(held_out[:reached], self.task))
 
+        if self.deadline.seconds is not None:
+            return self.try_in_time(try_gamma, gammas, likely)
         # Each gamma under way holds a copy of the rows, so a large table takes them in turn.
         return map_threads(try_gamma, gammas[::-1], 1 if self.X.size > 5e6 else None)[::-1]
+
+    def try_in_time(
+        self, try_gamma: Callable[[float], Trial], gammas: Sequence[float], likely: float
+    ) -> list[Trial]:
+        """The gammas nearest to the `likely` one go first, and the rest while there is time."""
+        trials: list[Trial] = []
+        for gamma in sorted(gammas, key=lambda gamma: abs(np.log(gamma / likely))):
+            if trials and not self.deadline.allows(self.deadline.elapsed / len(trials)):
+                break
+            trials.append(try_gamma(gamma))
+        return sorted(trials, key=lambda trial: trial.gamma)
 
     def fit(
         self, layout: Layout, expansion: Expansion, C: float, kept: Ints | None
