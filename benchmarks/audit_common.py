@@ -31,8 +31,9 @@ def model_trials(model, X, y, seed=0):
 
 
 def masked(X, y, **settings):
-    """A job and its key."""
-    return mask(X, y, Interface.of_arrays(np.unique(y), X.shape[1], None), SvmSettings(**settings))
+    """A job of the plain features, and its key."""
+    interface = Interface.of_arrays(np.unique(y), X.shape[1], None)
+    return mask(X, y, interface, SvmSettings(tuning="grid", **settings))
 
 
 def job_trials(job, key, X, y, seed=0):

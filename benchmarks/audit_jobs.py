@@ -59,7 +59,7 @@ def accuracy(X, y, noise):
     scores = []
     for seed in range(20):
         train, test, labels, truth = split(X, y, seed)
-        model = OutsourcedSVC(noise=noise, random_state=seed).fit(train, labels)
+        model = OutsourcedSVC(noise=noise, tuning="grid", random_state=seed).fit(train, labels)
         scores.append(model.score(test, truth))
     return 100 * np.mean(scores)
 

@@ -29,7 +29,7 @@ def audit_job(cli, monkeypatch):
     people(0).to_csv("t.csv", index=False)
 
     def run(masking="", auditing="--data t.csv", code=3):
-        cli(f"mask t.csv --label label --key key -o job --seed 0 {masking}")
+        cli(f"mask t.csv --label label --key key -o job --seed 0 --tuning grid {masking}")
         report = json.loads(cli(f"audit job --label label --json {auditing}", code=code).stdout)
         return {(each["name"], each["known_rows"]): each for each in report["findings"]}
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from veilml.core.files import PathLike
 from veilml.core.guarantee import Guarantee
 from veilml.core.notebook import summary_html, table_html
+from veilml.core.outputs import check_outputs
 
 Verdict = Literal["leaks", "not_found", "inconclusive"]
 # The probability, at most, that luck alone makes any finding of an audit leak.
@@ -211,6 +212,8 @@ class Report:
     columns: list[str]
     known_rows: int
     notes: list[str]
+    # The absolute paths of the files that the audit read, which no page may replace.
+    _inputs: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def summary(self) -> str:
@@ -268,7 +271,9 @@ class Report:
         dict
             The attributes and the summary, with the keys that `veilml audit --json` prints.
         """
-        return {"summary": self.summary} | asdict(self)
+        facts = asdict(self)
+        del facts["_inputs"]
+        return {"summary": self.summary} | facts
 
     def save_html(self, path: PathLike) -> None:
         """Write one page that needs no other file.
@@ -276,10 +281,11 @@ class Report:
         Parameters
         ----------
         path : str or path
-            The file to write.
+            The file to write. One that the audit read is refused.
         """
         from veilml.audit.html import write_page  # Matplotlib is slow to import.
 
+        check_outputs([path], self._inputs)
         write_page(self, path)
 
 

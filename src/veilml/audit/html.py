@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from veilml.audit.findings import Finding, Rate, Report
-from veilml.core.container import check_not_key
 from veilml.core.files import PathLike, atomic_write
 
 _SERIES = {"attack": "#b3261e", "guessing": "#9aa0a6", "control": "#3b6ea5"}
@@ -33,7 +32,6 @@ def write_page(report: Report, path: PathLike) -> None:
         curve=_curve(curve) if len(curve) > 1 else None,
         prices=_prices(report) if len(report.remedies) > 1 else None,
     )
-    check_not_key(Path(path))
     with atomic_write(Path(path)) as stream:
         stream.write(text.encode(errors="replace"))
 

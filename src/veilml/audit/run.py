@@ -1,5 +1,6 @@
 """run_audit: every attack that suits the file, within a time budget."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -62,12 +63,13 @@ def run_audit(
         Rows like the table's that were not in it. Membership inference needs them.
     known_rows : int, optional
         The verdict counts adversaries who know at most this many true rows. By default it is
-        twice the number of features.
+        twice the number of features, or of the encoded ones if they are more.
     label : str, optional
         The class column of `X` and `holdout`. By default it is the one that the model, the key or
         the schema names. For a published table it stands in for a sensitive column.
     key : key or path, optional
-        The key of a job or a published table. It serves scoring only, and no attack sees it.
+        The key of a job or a published table. It serves scoring, and no attack sees its mask. The
+        attacks that are said to know a job's encoding get it from there.
     schema : Schema or path, optional
         The schema that a job was masked with, if `key` is not given.
     html : path, optional
@@ -101,8 +103,9 @@ def run_audit(
         The verdict, each attack's finding, and what mitigations would cost.
     """
     holdout_parts = holdout if isinstance(holdout, tuple | list) else [holdout]
-    inputs = [model_or_path, X, *holdout_parts, key, schema]
-    check_outputs([html], [given for given in inputs if is_path(given)])
+    inputs: list[Any] = [model_or_path, X, *holdout_parts, key, schema]
+    paths = [os.fspath(given) for given in inputs if is_path(given)]
+    check_outputs([html], paths)
     Dialect.from_options(options)  # A mistaken option is refused even if no file is read.
     request = Request(
         X=X,
@@ -120,7 +123,7 @@ def run_audit(
     target = target_for(source).open(source, request)
     # Attacks divide by whatever they find, and the mitigations' models are thrown away.
     with serial_blas(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        report = target.report()
+        report = replace(target.report(), _inputs=tuple(map(os.path.abspath, paths)))
     if reword:
         report = _reworded(report, reword)
     if html:

@@ -196,3 +196,6 @@ class Attack:
     is_attack: bool = True
     # Whether to try it on this view. `DoesNotApply` leaves a finding, and this leaves none.
     suits: Callable[[Any], bool] = lambda view: True
+    # If the file's rows are encoded, whether it is given and guesses encoded rows. Otherwise it
+    # works with the table's own features.
+    needs_encoding: bool = True

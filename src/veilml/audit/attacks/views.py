@@ -33,6 +33,11 @@ class Codebook:
     two_valued: Bools
     spread: Floats
     percentiles: Floats
+    mean: Floats
+    # If these features are an encoding's: the codebook of the table's own, and the affine functions
+    # of an encoded row that give its yes/no features, each with the constant first.
+    plain: "Codebook | None" = None
+    indicators: Floats | None = None
 
     @property
     def span(self) -> Floats:
@@ -104,6 +109,8 @@ class MaskedView:
     is_gaussian: bool
     # Whether the rows' first columns are the table's under a rigid motion.
     is_geometric: bool = False
+    # The landmarks under the rows' mask, which an adaptive job has.
+    landmarks_as_rows: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ from veilml.audit.attacks.solvers.align import rotated
 from veilml.audit.attacks.solvers.percentiles import by_line, by_rank, on_grid, ranks
 from veilml.audit.clock import Clock, OutOfTime
 from veilml.audit.findings import Finding
+from veilml.audit.scoring.encoded import columns_read, encoded_measure, in_columns
 from veilml.audit.scoring.plain_learners import PlainQueries
 from veilml.audit.scoring.scores import Scorer, correlations
 from veilml.audit.scoring.truth import Labeled, Truth
@@ -51,6 +52,8 @@ class Wording:
     )
     # It replaces each attack's own advice.
     advice: str | None = None
+    # Whether the file lacks the encoding of its rows, so that it is extra knowledge.
+    lacks_encoding: bool = False
 
 
 class _NotScored(Exception):
@@ -68,16 +71,20 @@ class Trials:
     def findings(self, attack: Attack, clock: Clock) -> Iterator[Finding]:
         counts = self._counts(attack.knows)
         shuffled = self.rng.permutation(len(self.truth.table))
+        truth = self.truth if attack.needs_encoding else self.truth.unencoded()
         for index, count in enumerate(counts):
+            given = GIVEN[attack.knows].format(count=count)
+            if count and attack.needs_encoding and self.wording.lacks_encoding:
+                given += ", with the encoding"
             blank = Finding(
                 attack.name,
                 attack.title.format(subject=self.wording.subject, count=count),
-                GIVEN[attack.knows].format(count=count),
+                given,
                 known_rows=0 if attack.knows is Knowledge.SOME_QUERIES else count,
                 advice=self.wording.advice or attack.advice,
             )
             time_allowed = clock.part(1 / min(3, len(counts) - index))
-            trial = _Trial(self, attack, Scorer(self.truth, blank, self.rng), time_allowed)
+            trial = _Trial(self, attack, Scorer(truth, blank, self.rng), time_allowed)
             try:
                 yield trial.run(shuffled[:count], count)
             except DoesNotApply as reason:
@@ -158,12 +165,25 @@ class _Trial:
         unknown = ~np.isin(np.arange(len(truth.table)), known)
         if answer.in_job_order and truth.order is not None:
             asked = unknown[truth.order]
-            return self.scorer.aimed_rows(answer.values[asked], truth.order[asked])
-        finding = self.scorer.loose_rows(answer.values, unknown)
-        if answer.in_job_order:
-            return replace(finding, cut_short=True, note=self.trials.wording.unmatched)
+            guesses = answer.values[asked]
+            aims = truth.order[asked]
+            finding = self.scorer.aimed_rows(guesses, aims)
+            if self.trials.truth.plain and not self.attack.needs_encoding:
+                read = columns_read(truth, guesses, truth.table.rows[aims])
+                # It may answer for only some features, which make no whole row.
+                is_whole = not np.isnan(guesses[:, truth.codebook.spread > 0]).any()
+                return replace(
+                    finding,
+                    note=f"Only the features that it answers for are compared. {read}",
+                    rows_exact=finding.rows_exact if is_whole else 0,
+                )
+            return in_columns(truth, finding, guesses, aims)
         doubt = answer.doubt if answer.finished else _OUT_OF_TIME
-        return replace(finding, cut_short=bool(doubt), note=doubt)
+        if answer.in_job_order:
+            doubt = self.trials.wording.unmatched
+        finding = self.scorer.loose_rows(answer.values, unknown)
+        finding = replace(finding, cut_short=bool(doubt), note=doubt)
+        return in_columns(truth, finding, answer.values, None)
 
     def _shape(self, shape: Shape) -> Finding:
         """Each half is moved onto the table by the motion that suits the other half."""
@@ -186,10 +206,10 @@ class _Trial:
         )
         if np.ndim(shape.units):
             freedom += ", once its columns are standardized"
-        note = f"The adversary has the table up to {freedom}, and so not yet its values."
-        return replace(
-            self.scorer.aimed_rows(moved, order), note=note, examples=(), gives_values=False
-        )
+        table = "encoded table" if self.scorer.truth.plain else "table"
+        note = f"The adversary has the {table} up to {freedom}, and so not yet its values."
+        finding = encoded_measure(self.scorer.truth, self.scorer.aimed_rows(moved, order))
+        return replace(finding, note=note, examples=(), gives_values=False)
 
     def _unnamed(self, answer: Unnamed) -> Finding:
         """Each half of the rows is told which column is which by the other half."""
@@ -276,7 +296,8 @@ class _Trial:
         if not finished:
             note += " The table is too large for the full attack."
         too_few = len(guesses) < min(_LEAST_TARGETS, len(targets))
-        return replace(finding, note=note, cut_short=too_few or not finished)
+        finding = replace(finding, note=note, cut_short=too_few or not finished)
+        return in_columns(self.scorer.truth, finding, np.array(guesses), targets[: len(guesses)])
 
 
 def _given(source: Labeled, picks: Ints) -> Given:

@@ -9,6 +9,7 @@ import pandas as pd
 import scipy.sparse
 
 from veilml.audit.findings import Rate
+from veilml.audit.scoring.encoded import encoded_truth
 from veilml.audit.scoring.scores import luck
 from veilml.audit.scoring.truth import Labeled, Truth
 from veilml.audit.targets.target import Request, as_pandas, is_path
@@ -162,13 +163,19 @@ def read_truth(interface: Interface, data: Data, holdout: Data | None) -> Truth:
             replace(side, rows=np.pad(side.rows, ((0, 0), (0, width - side.rows.shape[1]))))
             for side in (table, control)
         )
-        _check_apart(table, control)
-    titles = replace(interface, n_features=table.rows.shape[1]).feature_titles
-    return Truth(table, control, titles, interface.schema)
+    titles = replace(interface, n_features=table.rows.shape[1], encoding=None).feature_titles
+    truth = Truth(table, control, titles, interface.schema)
+    if interface.encoding:
+        truth = encoded_truth(truth, interface.encoding)
+    plain = truth.unencoded()
+    if plain.holdout:
+        _check_apart(plain.table, plain.holdout)
+    return truth
 
 
 def _encode(interface: Interface, data: Data) -> Labeled:
-    features = interface.features(data.rows)
+    """The features before any encoding. If there is one, they hold NaN for a missing value."""
+    features = (interface.unencoded if interface.encoding else interface.features)(data.rows)
     check_size(*features.shape)
     return Labeled(dense(features), encode_labels(data.labels, data.label, interface.class_names))
 

@@ -1,12 +1,13 @@
 """The audit that models and masked jobs share: both were made from labeled rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from veilml.audit.attacks import attacks_for
+from veilml.audit.attacks.attack import GIVEN, Knowledge
 from veilml.audit.findings import Finding, Report, judge, verdict_of
 from veilml.audit.mitigations import Retraining, price_mitigations
-from veilml.audit.scoring.trials import Trials
+from veilml.audit.scoring.trials import Trials, Wording
 from veilml.audit.scoring.truth import Truth
 from veilml.audit.settings import AuditSettings
 from veilml.core import progress
@@ -24,26 +25,28 @@ class RowAudit:
     truth: Truth
     retraining: Retraining
     notes: tuple[str, ...] = ()
+    wording: Wording = field(default_factory=Wording)
 
     def run(self, views: Sequence[object], settings: AuditSettings) -> Report:
         clock = settings.clock()
         rng = generator(settings.random_state)
-        n_rows, width = self.truth.table.rows.shape
-        known_rows = settings.most_known(n_rows, width)
+        known_rows = self._most_known(settings)
         runs = [(view, attack) for view in views for attack in attacks_for(view)]
         attack_time = clock.part(_ATTACKS_FRACTION)
         findings: list[Finding] = []
         progress.report("Auditing", 0, 100)
         for index, (view, attack) in enumerate(runs):
             fraction = attack.effort / sum(later.effort for _, later in runs[index:])
-            trials = Trials(view, self.truth, known_rows, rng)
+            trials = Trials(view, self.truth, known_rows, rng, self.wording)
             findings += trials.findings(attack, attack_time.part(min(1.0, 1.5 * fraction)))
-        mitigations = price_mitigations(self.retraining, self.truth, clock, rng)
+        mitigations = price_mitigations(self.retraining, self.truth.unencoded(), clock, rng)
         progress.report("Auditing", 100, 100)
         findings = judge(findings, known_rows)
         if not settings.show_rows:
             findings = [replace(finding, examples=()) for finding in findings]
         notes = list(self.notes)
+        if self.truth.plain and mitigations:
+            notes.append("The mitigations and their reference were trained without the encoding.")
         if self.truth.holdout is None:
             notes.append(
                 "Without a holdout, other rows of the table or made-up ones were the control."
@@ -54,8 +57,38 @@ class RowAudit:
             remedies=mitigations,
             subject=self.name,
             guarantee=self.guarantee,
-            rows=n_rows,
+            rows=len(self.truth.table),
             columns=self.truth.columns,
             known_rows=known_rows,
             notes=notes,
         )
+
+    def not_run(self, views: Sequence[object], settings: AuditSettings, cause: str) -> Report:
+        """The report on a file against which no answer could be scored."""
+        findings = [
+            Finding(
+                attack.name,
+                attack.title.format(subject=self.wording.subject, count=0),
+                GIVEN[Knowledge.NOTHING],
+                known_rows=0,
+                cut_short=True,
+                note="It was not run.",
+            )
+            for view in views
+            for attack in attacks_for(view)
+        ]
+        return Report(
+            verdict="inconclusive",
+            findings=findings,
+            remedies=[],
+            subject=self.name,
+            guarantee=self.guarantee,
+            rows=len(self.truth.table),
+            columns=self.truth.columns,
+            known_rows=self._most_known(settings),
+            notes=[cause],
+        )
+
+    def _most_known(self, settings: AuditSettings) -> int:
+        n_rows, width = self.truth.table.rows.shape
+        return settings.most_known(n_rows, max(width, len(self.truth.titles)))

@@ -36,7 +36,7 @@ def audit(
         ),
     ] = None,
     key: Annotated[
-        Path | None, Option(help="A job's or table's key. It serves scoring only.")
+        Path | None, Option(help="A job's or table's key. No attack sees its mask.")
     ] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write a report.")] = None,
     seconds: Annotated[float, Option(help="The time budget.")] = defaults.AUDIT_SECONDS,

@@ -17,7 +17,7 @@ _STARTS = 400
 
 
 def recover(view: JobView, given: Given, clock: Clock) -> Columns:
-    if not view.codebook.two_valued.any():
+    if not (view.codebook.plain or view.codebook).two_valued.any():
         raise DoesNotApply("The table has no category or yes/no column.")
     points, rng = split_product(view)[0], np.random.default_rng(0)
     sample = points[:_MOST_ROWS] - points[:_MOST_ROWS].mean(axis=0)
@@ -86,4 +86,5 @@ ATTACK = Attack(
     recover,
     "The provider can read these columns, and a public count often gives their names. Leave "
     "sensitive ones out (`drop`). Small noise does not hide them.",
+    needs_encoding=False,
 )

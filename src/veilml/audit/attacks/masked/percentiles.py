@@ -23,6 +23,8 @@ _STAGES = ((300, 12, 150), (1000, 30, 15), (20_000, 30, 3))
 
 def recover(view: MaskedView, given: Given, clock: Clock) -> Rows:
     book, width = view.codebook, len(view.codebook.low)
+    if book.plain is not None:
+        raise DoesNotApply("The columns' percentiles do not give those of the encoded rows.")
     if width > _MOST_FEATURES:
         raise DoesNotApply(f"It is for tables of up to {_MOST_FEATURES} features.")
     unfolded = unfold(view, clock)

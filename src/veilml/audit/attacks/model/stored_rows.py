@@ -9,8 +9,9 @@ from veilml.audit.clock import Clock
 
 def recover(view: ModelView, given: Given, clock: Clock) -> Rows:
     doubt = (
-        f"The file holds {view.n_held:,} training rows. Any that are not counted here are in other "
-        "units or columns, of another table, or so coarse that others share them."
+        f"The file holds {view.n_held:,} training rows, or means of a few. Any that are not "
+        "counted here are means, in other units or columns, of another table, or so coarse that "
+        "others share them."
     )
     return Rows(np.unique(view.stored, axis=0), doubt=doubt if view.n_held else "")
 

@@ -13,6 +13,22 @@ from veilml.core.arrays import Floats
 _MOST_UNKNOWNS = 2000
 
 
+def rows_by_landmarks(view: MaskedView) -> Floats | None:
+    """From landmarks that are sent under both masks. None if they do not span the rows.
+
+    The linear map from one form to the other turns any row into a landmark, and so gives its
+    distance to every other row.
+    """
+    as_rows = view.landmarks_as_rows
+    if as_rows is None:
+        return None
+    inverse = np.linalg.pinv(as_rows, 1e-11)
+    outside = view.rows - view.rows @ (inverse @ as_rows)
+    if np.linalg.norm(outside) > 1e-7 * np.linalg.norm(view.rows):
+        return None
+    return _factor(view.rows, inverse @ view.landmarks)[0]
+
+
 def rows_by_cone(view: MaskedView) -> Floats | None:
     """None if the landmarks do not fix Q."""
     width = view.landmarks.shape[1]

@@ -6,7 +6,8 @@ mean squared distance of each point to the other set then settles A (Schönemann
 
     minimize Σᵢ (‖xᵢ‖² − meanⱼ Dᵢⱼ)² + Σⱼ (‖rⱼ‖² − meanᵢ Dᵢⱼ)², up to terms that are affine.
 
-That is the way for a table too wide for its landmarks to fix their cone.
+That is the way for a table too wide for its landmarks to fix their cone. An adaptive job needs
+neither, since one linear system gives its distances.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from veilml.audit.attacks.solvers.cone import rows_by_cone
+from veilml.audit.attacks.solvers.cone import rows_by_cone, rows_by_landmarks
 from veilml.audit.attacks.solvers.margins import split_margins, standardized_rows
 from veilml.audit.attacks.views import MaskedView, RaspView, RotatedView
 from veilml.audit.clock import Clock
@@ -51,6 +52,8 @@ def _unfold(view: MaskedView, clock: Clock) -> Unfolded:
         return Unfolded(view.rows, view.rows.shape[1] == len(units), units)
     if isinstance(view, RaspView):
         return Unfolded(standardized_rows(view, clock), False, units)
+    if (points := rows_by_landmarks(view)) is not None:
+        return Unfolded(points, True)
     U, V = split_product(view)
     n = U.shape[1]
     solvable = 0 < n * (n + 1) // 2 <= min(_MOST_UNKNOWNS, len(U) + len(V) - 2 * n - 3)

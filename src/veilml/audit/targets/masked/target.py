@@ -5,20 +5,36 @@ from pathlib import Path
 from typing import Any, Self
 
 from veilml.audit.findings import Report
+from veilml.audit.scoring.trials import Wording
 from veilml.audit.scoring.truth import Truth
 from veilml.audit.settings import AuditSettings
-from veilml.audit.targets.inputs import read_data, read_truth
+from veilml.audit.targets.inputs import Data, read_data, read_truth
 from veilml.audit.targets.masked.methods import MaskedMethod, method_of
 from veilml.audit.targets.target import Request, Source, Target, is_path
 from veilml.audit.targets.training_rows import RowAudit
 from veilml.core import container
-from veilml.core.errors import VeilError
+from veilml.core.errors import VeilError, collecting_warnings
+from veilml.learn.encoding.fit import learn_encoding
 from veilml.models.interface import Interface
 from veilml.outsource.base import key_types
 from veilml.outsource.handover import MaskedJob
 from veilml.provider.methods.base import Job
 from veilml.provider.methods.kinds import JOBS
+from veilml.tables.schema.encode import encode_features
 from veilml.tables.training import as_schema
+
+_ENCODED = (
+    "The job's rows are in an encoding that was learned from the table, and that the job does not "
+    "hold. The attacks from known rows assume that the adversary has it, as anyone with the model "
+    "does, and knows each column's distribution. The attack without the encoding learns it from "
+    "the known rows. Distances and yes/no columns need no knowledge of it."
+)
+_NOT_MATCHED = (
+    "The job's rows could not be matched to the table's, so attacks cannot be scored. This job "
+    "may be in an encoding, and learning that again takes the very table that was masked, with "
+    "its rows in the same order, and the same options and version of veilml. Pass the job's key "
+    "(`key`), or the options that `veilml.mask` got."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +44,8 @@ class MaskedTarget(Target):
     method: MaskedMethod
     truth: Truth
     settings: AuditSettings
+    # Whether the job may be in an encoding that the audit could not find.
+    is_unreadable: bool = False
 
     @staticmethod
     def recognizes(source: Source) -> bool:
@@ -53,9 +71,20 @@ class MaskedTarget(Target):
             roles = replace(request.roles, label=table.label)
             interface = Interface.of_schema(roles.learn(table.as_table()))
         table = table.named_as(interface)
-        truth = read_truth(interface, table, holdout.named_as(interface) if holdout else None)
+        holdout = holdout.named_as(interface) if holdout else None
+
+        def matched(interface: Interface) -> Truth:
+            truth = read_truth(interface, table, holdout)
+            if truth.table.rows.shape != method.shape(job):
+                return truth
+            return replace(truth, order=method.order(job, truth, key))
+
+        truth = matched(interface)
+        lacks_encoding = key is None and truth.order is None and method.may_be_encoded(job)
+        if lacks_encoding and len(truth.table) == method.shape(job)[0]:
+            truth = matched(_with_encoding(interface, table, truth))
+            return cls(name, job, method, truth, request.settings, truth.order is None)
         _check_shape(method.shape(job), truth)
-        truth = replace(truth, order=method.order(job, truth, key))
         return cls(name, job, method, truth, request.settings)
 
     def view(self) -> tuple[object]:
@@ -64,6 +93,12 @@ class MaskedTarget(Target):
     def report(self) -> Report:
         retraining = self.method.retraining(self.job)
         audit = RowAudit(self.name, self.job.guarantee, self.truth, retraining)
+        if self.truth.table.rows.shape != self.method.shape(self.job):
+            return audit.not_run(self.view(), self.settings, _NOT_MATCHED)
+        if self.truth.plain:
+            audit = replace(audit, notes=(_ENCODED,), wording=Wording(lacks_encoding=True))
+        if self.is_unreadable:
+            audit = replace(audit, wording=replace(audit.wording, unmatched=_NOT_MATCHED))
         return audit.run(self.view(), self.settings)
 
 
@@ -83,6 +118,15 @@ def _known_interface(key: Any, request: Request) -> Interface | None:
     if schema := as_schema(request.schema):
         return Interface.of_schema(schema)
     return key.interface if key else None
+
+
+def _with_encoding(interface: Interface, table: Data, truth: Truth) -> Interface:
+    """The same rows in the same order give the encoding that masking learned."""
+    assert interface.schema is not None
+    with collecting_warnings():  # Reading the table has given them already.
+        features = encode_features(interface.schema, table.as_table(), keep_missing=True)
+    encoding = learn_encoding(features, truth.table.labels, interface.scaled_fills)
+    return replace(interface, encoding=encoding)
 
 
 def _check_shape(shape: tuple[int, int], truth: Truth) -> None:

@@ -25,8 +25,9 @@ def count_training_rows(estimator: Any) -> int:
 def possible_rows(steps: Sequence[Any], last: Any, interface: Interface) -> Floats:
     """Every matrix as wide as its step's input, as the features of the last step."""
     width = interface.n_features
-    found = [np.empty((0, width))]
-    found += [dense(matrix) for _, matrix in _matrices(last, set()) if matrix.shape[1] == width]
+    found = [np.empty((0, interface.width))]
+    held = (dense(matrix) for _, matrix in _matrices(last, set()) if matrix.shape[1] == width)
+    found += [_encoded(rows, interface) for rows in held if len(rows)]
     for index, step in enumerate(steps):
         for _, matrix in _matrices(step, set()):
             if matrix.shape[1] != getattr(step, "n_features_in_", None):
@@ -43,9 +44,13 @@ def possible_rows(steps: Sequence[Any], last: Any, interface: Interface) -> Floa
     return np.vstack(found)
 
 
+def _encoded(rows: Floats, interface: Interface) -> Floats:
+    return interface.encoding.apply(rows) if interface.encoding else rows
+
+
 def _features(rows: Any, interface: Interface) -> Floats:
     if interface.schema is None:
-        return dense(rows.to_numpy() if is_frame(rows) else rows)
+        return _encoded(dense(rows.to_numpy() if is_frame(rows) else rows), interface)
     with collecting_warnings():  # They would be about a matrix that the user never saw.
         return dense(interface.features(as_pandas(rows)))
 

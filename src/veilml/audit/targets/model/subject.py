@@ -20,6 +20,7 @@ from veilml.core.arrays import Floats, Ints, dense
 from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
 from veilml.models.interface import Interface
+from veilml.models.kinds.landmark import LandmarkScorer
 from veilml.models.model import Model
 from veilml.release.conversion.libsvm_source import read_libsvm_model
 from veilml.release.conversion.source import Source as SupportVectors
@@ -42,6 +43,8 @@ class Subject:
     notes: tuple[str, ...] = ()
     # The estimator itself, if it holds no veilml `Model`.
     foreign: Any = None
+    # False if the audit does not know how to read this kind of model's weights.
+    is_known: bool = True
 
 
 def open_subject(source: Source) -> Subject:
@@ -65,10 +68,24 @@ def _of_model(model: Model, name: str, around: Sequence[Floats] = (), n_held: in
     def margins(rows: Floats, labels: Ints) -> Floats:
         return _margins(model.class_scores(model.scores(rows)), labels)
 
-    weights = tuple(taylor_weights(model))
+    if model.interface.encoding:
+        notes += (
+            "The model holds the encoding of its rows, so every adversary has that. Decoding a "
+            "row also uses each column's distribution.",
+        )
+    weights = taylor_weights(model)
+    if weights is None:
+        notes += (
+            f"The audit cannot read the weights of a model of the kind {model.scorer.type!r}, so "
+            "no attack on them was tried.",
+        )
+    if isinstance(model.scorer, LandmarkScorer) and model.scorer.near_rows:
+        n_held = max(n_held, len(model.scorer.landmarks))
     stored = np.vstack([model.scorer.stored_rows(), *around])
-    view = partial(ModelView, stored=stored, weights=weights, margins=margins, n_held=n_held)
-    return Subject(name, model.guarantee, view, model.interface, notes=notes)
+    view = partial(ModelView, stored=stored, weights=weights or (), margins=margins, n_held=n_held)
+    return Subject(
+        name, model.guarantee, view, model.interface, notes=notes, is_known=weights is not None
+    )
 
 
 def _of_libsvm(source: SupportVectors, name: str) -> Subject:

@@ -68,6 +68,8 @@ class ModelTarget(Target):
         report = audit.run([view], self.settings)
         if report.verdict != "not_found":
             return report
+        if not subject.is_known:
+            return replace(report, verdict="inconclusive")
         report.notes.append("This holds only if the table is the one that the model was made from.")
         if subject.guarantee.kind == "none" and view.weights:
             report.notes.append("The attacks failed, but the model breaks the leak rule.")

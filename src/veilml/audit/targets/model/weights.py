@@ -16,14 +16,18 @@ from veilml.models.kinds.taylor import TaylorScorer
 from veilml.models.model import Model
 from veilml.models.scaling import Scaling
 
+# The kinds whose weights are no sums over Taylor features of rows.
+_WITHOUT_TAYLOR_WEIGHTS = ("landmark", "boosted", "binned", "linear")
 
-def taylor_weights(model: Model) -> Iterator[Weights]:
-    """Other model kinds have none."""
+
+def taylor_weights(model: Model) -> tuple[Weights, ...] | None:
+    """None for a kind of model that the audit does not know."""
     scorer = model.scorer
     if isinstance(scorer, TaylorScorer):
-        yield from _global_weights(scorer, model.interface.n_features, _signs(model))
-    elif isinstance(scorer, LocalScorer):
-        yield from _local_weights(scorer, _signs(model))
+        return tuple(_global_weights(scorer, model.interface.width, _signs(model)))
+    if isinstance(scorer, LocalScorer):
+        return tuple(_local_weights(scorer, _signs(model)))
+    return () if scorer.type in _WITHOUT_TAYLOR_WEIGHTS else None
 
 
 def _signs(model: Model) -> list[Floats]:

@@ -25,6 +25,8 @@ class MaskedMethod:
     # Each job row's place in the table, with the key if there is one. None if that cannot be told.
     order: Callable[[Any, Truth, Any], Ints | None]
     retraining: Callable[[Any], Retraining]
+    # Whether the owner may have encoded the rows before masking them.
+    may_be_encoded: Callable[[Any], bool] = lambda job: False
 
 
 def masked_methods() -> list[MaskedMethod]:

@@ -26,6 +26,7 @@ def view(job: SvmJob, book: Codebook) -> JobView:
         job.labels,
         is_gaussian=job.kernel.name == "rbf",
         is_geometric=job.method == "geometric",
+        landmarks_as_rows=job.adaptive.landmarks_as_rows if job.adaptive else None,
     )
 
 
@@ -51,4 +52,8 @@ def retraining(job: SvmJob) -> Retraining:
     return Retraining(build=partial(kernel_svm, kernel=job.kernel.name), mask_options=mask_options)
 
 
-METHOD = MaskedMethod(SvmJob, shape, view, order, retraining)
+def may_be_encoded(job: SvmJob) -> bool:
+    return job.adaptive is not None
+
+
+METHOD = MaskedMethod(SvmJob, shape, view, order, retraining, may_be_encoded)
