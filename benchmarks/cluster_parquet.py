@@ -18,7 +18,7 @@ from veilml.learn.svm.sharded import Terms
 from veilml.models.interface import Interface
 from veilml.release.taylor.cluster_table import open_table
 from veilml.release.taylor.cluster_training import train_on_cluster
-from veilml.release.taylor.training import TaylorSettings
+from veilml.release.taylor.settings import TaylorSettings
 from veilml.tables.io.formats.parquet import SPAN_ROWS
 from veilml.tables.training import Roles
 

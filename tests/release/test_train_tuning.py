@@ -9,7 +9,7 @@ import veilml
 from veilml.learn.selection import DEFAULT_CS, Task, rank
 from veilml.learn.taylor import solver
 from veilml.release import guarantees
-from veilml.release.taylor.training import TaylorSettings
+from veilml.release.taylor.settings import TaylorSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 

@@ -16,7 +16,7 @@ from veilml.core.randomness import Seed
 from veilml.models.interface import Interface, class_weights
 from veilml.models.model import Model
 from veilml.release.taylor import training
-from veilml.release.taylor.training import TaylorSettings
+from veilml.release.taylor.settings import TaylorSettings
 from veilml.tables.io.dialect import Dialect, ReadOptions
 from veilml.tables.schema import Schema
 from veilml.tables.training import Roles, as_schema, check_every_class_has_rows, read_training

@@ -30,7 +30,8 @@ from veilml.models.scaling import Scaling
 from veilml.release import guarantees, leakage
 from veilml.release.taylor.cluster_table import ClusterTable
 from veilml.release.taylor.layout import Layout, Whole
-from veilml.release.taylor.training import FADED, TaylorSettings, Trainer, Trial, warn_if_faded
+from veilml.release.taylor.settings import TaylorSettings
+from veilml.release.taylor.training import FADED, Trainer, Trial, warn_if_faded
 from veilml.tables.training import check_class_counts
 
 MAX_FEATURES = 10_000

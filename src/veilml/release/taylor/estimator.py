@@ -9,7 +9,8 @@ from veilml.core import defaults
 from veilml.core.files import PathLike
 from veilml.core.randomness import Seed
 from veilml.models.estimator import ModelClassifier, search_results
-from veilml.release.taylor.training import TaylorSettings, train
+from veilml.release.taylor.settings import TaylorSettings
+from veilml.release.taylor.training import train
 from veilml.tables.schema import Schema
 
 

@@ -2,30 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from veilml.core import defaults, progress
+from veilml.core import progress
 from veilml.core.arrays import Bools, Floats, Ints, Matrix
-from veilml.core.errors import LeakWarning, VeilError, check_limit, is_within, warn
-from veilml.core.randomness import Seed, generator
+from veilml.core.errors import LeakWarning, check_limit, warn
+from veilml.core.randomness import generator
 from veilml.core.threads import map_threads, serial_blas
-from veilml.learn.clusters import LEAST_MEMBERS
 from veilml.learn.deadline import Deadline
 from veilml.learn.folds import assign_folds, class_costs
-from veilml.learn.metrics import Scoring, check_scoring, positive_classes
+from veilml.learn.metrics import positive_classes
 from veilml.learn.selection import (
-    DEFAULT_CS,
-    DEFAULT_GAMMAS,
     NOT_CONVERGED,
     Ranking,
     Task,
-    grid_values,
-    rank,
 )
-from veilml.learn.taylor.expansion import MAX_WEIGHTS, Expansion, check_degree, check_size
+from veilml.learn.taylor.expansion import MAX_WEIGHTS, Expansion, check_size
 from veilml.learn.taylor.monomials import count_monomials
 from veilml.learn.taylor.solver import Solution, held_out_scores, solve
 from veilml.models.decision import warn_of_neglected_classes, with_calibration
@@ -33,65 +27,13 @@ from veilml.models.interface import Interface
 from veilml.models.model import Model, Selection, check_threshold
 from veilml.release import guarantees, leakage
 from veilml.release.taylor.layout import Cells, Layout, Whole, best_columns
+from veilml.release.taylor.settings import TaylorSettings
 
 # The length of a row's features, which is 1 at the center, under which the row hardly counts.
 FADED = 0.003
 # Without held-out scores, so many training rows show whether a class is ever predicted.
 _JUDGED_ROWS = 20_000
 _SELECT = "Or keep fewer columns, with `max_columns`."
-
-
-@dataclass(frozen=True)
-class TaylorSettings:
-    """The fields are TaylorSVC's arguments, and mean the same."""
-
-    degree: int = 2
-    gamma: Any = "auto"
-    C: Any = 1.0
-    class_weight: Any = None
-    cv: Any = defaults.CV
-    scoring: Any = defaults.SCORING
-    max_columns: int | None = None
-    cells: int | None = None
-    min_cell_rows: int = defaults.MIN_CELL_ROWS
-    probability: bool = False
-    threshold: float | None = None
-    random_state: Seed = None
-    seconds: float | None = None
-
-    def __post_init__(self) -> None:
-        check_degree(self.degree)
-        check_scoring(self.reported_scoring)
-        if self.seconds is not None and not is_within(self.seconds, 1e-9, 1e9):
-            raise VeilError(f"`seconds` must be a number above 0, not {self.seconds!r}.")
-        for name, least in {"max_columns": 1, "cells": 1, "min_cell_rows": LEAST_MEMBERS}.items():
-            value = getattr(self, name)
-            optional = value is None and least == 1
-            if not optional and not (isinstance(value, Integral) and int(value) >= least):
-                raise VeilError(f"`{name}` must be an integer from {least} up, not {value!r}.")
-        self.grid(1.0)
-
-    def grid(self, automatic: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        gamma = automatic if isinstance(self.gamma, str) and self.gamma == "auto" else self.gamma
-        return grid_values("C", self.C, DEFAULT_CS), grid_values("gamma", gamma, DEFAULT_GAMMAS)
-
-    def scales_robustly(self, interface: Interface) -> bool:
-        """Only what a schema scaled, and not under a given gamma, which is in those units."""
-        return interface.schema is not None and (self.gamma is None or isinstance(self.gamma, str))
-
-    def rank(self, held_out: Floats, task: Task) -> Ranking:
-        """Without a scoring the loss decides: with a rare class, most points tie in accuracy."""
-        return rank(held_out, task, by_loss=self.scoring is None)
-
-    @property
-    def reported_scoring(self) -> Scoring:
-        return defaults.SCORING if self.scoring is None else self.scoring
-
-    @property
-    def cross_validates(self) -> bool:
-        """To search, or for the held-out scores on which probabilities are calibrated."""
-        searches = any(given is None or np.ndim(given) for given in (self.C, self.gamma))
-        return searches or bool(self.probability) or self.threshold is not None
 
 
 @dataclass(frozen=True, eq=False)
