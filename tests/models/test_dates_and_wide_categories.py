@@ -137,3 +137,13 @@ def test_a_graph_looks_a_wide_category_up(folder, shops, columns):
     if model.interface.encoding:
         constants = onnx.load("m.onnx").graph.initializer
         assert not any(tensor.dims == [230] for tensor in constants)  # Of a one-hot comparison.
+
+
+@pytest.mark.slow
+def test_later_rows_can_be_appended(folder, visits, provider):
+    jobs = veilml.connect(provider.url)
+    job = jobs.submit(visits, label="y", key="owner.key")
+    later = visits[20:80].assign(seen=pd.Timestamp("2030-01-01"), y=True)
+    grown = jobs.append(job, later, key="owner.key", wait=True)
+    assert grown.rows == 460
+    assert grown.model.predict(later).all()

@@ -98,7 +98,7 @@ def test_a_schema_or_its_path_is_used_as_it_is(patients, cli):
     trained = veilml.load("model.veil")
     X, y = patients.drop(columns="outcome"), patients.outcome
     for schema in ("schema.toml", trained.interface.schema):
-        scores = TaylorSVC(schema=schema).fit(X, y).decision_function(X)
+        scores = TaylorSVC(C=1, gamma=0.25, schema=schema).fit(X, y).decision_function(X)
         np.testing.assert_allclose(scores, trained.decision_function(X))
     with pytest.raises(VeilError, match="'lost', which is not one of the schema's classes"):
         TaylorSVC(schema="schema.toml").fit(X, y.replace("cured", "lost"))

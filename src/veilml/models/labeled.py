@@ -22,7 +22,7 @@ def read_labeled(
     """
     if label is None and interface.schema:
         label = interface.schema.label
-    roles = Roles(None if label is None else str(label))
+    roles = Roles.of(label, None, None, None, None)
     source = with_index_columns(source, [*roles.names, *also])
     rows = as_table(source, dialect, [*interface.columns, *roles.names, *also])
     name = roles.label_in(rows)

@@ -52,8 +52,8 @@ def check_is_readable(X: Any) -> None:
             return  # It holds other objects than text, which scikit-learn names.
         except ValueError:
             raise VeilError(
-                "X is an array with text, but an array must hold numbers only. Pass a pandas or "
-                "polars DataFrame, whose text columns are read as categories or dates."
+                "X is an array with text. To have text read as categories or dates, X must be a "
+                "pandas or polars DataFrame."
             ) from None
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from veilml.cluster.connection import Cluster
 from veilml.cluster.shards import Shards
 from veilml.core import progress
-from veilml.core.arrays import Ints
+from veilml.core.arrays import Ints, dense
 from veilml.core.errors import collecting_warnings, warn
 from veilml.learn.svm.sharded import Block
 from veilml.tables.io.formats.parquet import Span, plan_spans
@@ -90,7 +90,7 @@ def open_table(
         schema = schema if fraction >= 1 else with_room_for_unseen(schema)
     table = table.keep(_thinned(len(table), len(schema.features)))
     with collecting_warnings():
-        features = encode_features(schema, table)
+        features = dense(encode_features(schema, table))  # As the workers have theirs.
     sample = Training(schema, features, encode_labels(table, label, schema.classes), None)
     return ClusterTable(cluster, spans, len(names), sample, decimal, roles.group)
 

@@ -120,7 +120,7 @@ def _holds_dates(texts: Sequence[str]) -> bool:
 def _proven_order(texts: Sequence[str]) -> Order | None:
     """The order under which alone some values are dates. "ymd" if no value needs one."""
     day_first, month_first = (_is_date(texts, order) for order in _ORDERS)
-    proven = [(day_first & ~month_first).any(), (month_first & ~day_first).any()]
+    proven = [any(day_first & ~month_first), any(month_first & ~day_first)]
     if sum(proven) == 1:
         return _ORDERS[proven.index(True)]
     return None if ((day_first | month_first) & ~_is_date(texts, "ymd")).any() else "ymd"
