@@ -35,15 +35,17 @@ def main():
     arguments.add_argument("--tables", nargs="+", default=["magic", "spambase", "phoneme"])
     arguments.add_argument("--repeats", type=int, default=3)
     arguments.add_argument("--seed", type=int, default=0)
+    arguments.add_argument("--tuning", choices=["grid", "auto"], default="grid")
     options = arguments.parse_args()
     print_header("Table", "One worker, s", "Two, s", "Ratio", "Two against one", "With a kill")
     with dask_cluster(1, "4GB") as single, dask_cluster(2, "4GB") as double:
         addresses = [client.scheduler.address for client in (single, double)]
         for name in options.tables:
-            job = masked_job(*load_scaled(options.data, name), random_state=options.seed)
+            X, y = load_scaled(options.data, name)
+            job = masked_job(X, y, tuning=options.tuning, random_state=options.seed)
             double.wait_for_workers(2)
             for client in (single, double):
-                client.run(exec, "import veilml.provider.methods.svm.cluster_search")
+                client.run(exec, "import veilml.provider.methods.svm.trainer")
             # In turn, since the machine's speed drifts.
             runs = [timed(job.solve, 2048, at) for _ in range(options.repeats) for at in addresses]
             seconds, (alone, spread, *_) = zip(*runs, strict=True)

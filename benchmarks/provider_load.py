@@ -40,7 +40,10 @@ def main():
     arguments.add_argument("--kills", type=int, default=3)
     options = arguments.parse_args()
     X, y = load_scaled(options.data, "heart")
-    jobs = [[masked_job(X, y) for _ in range(options.jobs_each)] for _ in range(options.clients)]
+    jobs = [
+        [masked_job(X, y, tuning="grid") for _ in range(options.jobs_each)]
+        for _ in range(options.clients)
+    ]
     total, checked = options.clients * options.jobs_each, []
 
     def client(token, own):
@@ -57,7 +60,7 @@ def main():
         server, url = start_provider(data)
         try:
             with connect(Provider(url), watcher) as remote:
-                watched = remote.submit(container.encode(masked_job(X, y))).id
+                watched = remote.submit(container.encode(masked_job(X, y, tuning="grid"))).id
             context = multiprocessing.get_context("spawn")
             stop, results = context.Event(), context.Queue()
             context.Process(target=probe, args=(url, watcher, watched, stop, results)).start()

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import veilml
+from veilml.core import container
+from veilml.outsource.key import KEYS
 
 TRAIN = "patients.csv --label outcome --seed 0"
 
@@ -123,7 +125,7 @@ def test_ids_are_flagged_dropped_or_grouped(cli, patients):
     job, key = load_file("job"), load_file("key")
     folds = job["folds"][key["order"].argsort()]
     assert (folds[:240] == folds[240:]).all()
-    assert job["rows"].shape[1] == 5 + 2
+    assert container.read(KEYS, "key").interface.columns == ["age", "marker", "ward"]
 
 
 def test_edited_schema_is_used(cli, folder):
@@ -216,7 +218,7 @@ def test_terminal_gets_a_progress_bar(folder):
             pass
         assert "cv_score" in json.load(run.stdout)
     os.close(reader)
-    assert b"Searching C and gamma" in shown
+    assert b"Searching with" in shown
 
 
 def test_demo_runs_the_real_commands(folder):

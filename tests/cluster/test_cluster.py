@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support.processes import DaskCluster, make_job, quick_job, until
+from support.processes import DaskCluster, make_adaptive_job, make_job, quick_job, until
 
 import veilml
 from veilml import OutsourcedSVC, solve
@@ -19,8 +19,9 @@ from veilml.learn.svm import sharded
 from veilml.learn.svm.design import Design
 from veilml.learn.svm.losses import SquaredHinge
 from veilml.learn.svm.newton import Newton
+from veilml.learn.svm.reduced import kernel_features
 from veilml.outsource.base import check_result
-from veilml.provider.methods.svm import cluster_search
+from veilml.provider.methods.svm import cluster_search, cluster_trials
 from veilml.release.taylor import cluster_table, cluster_training
 
 # One process starts the cluster for all of these.
@@ -91,15 +92,8 @@ def test_a_spread_search_equals_a_local_one_even_if_a_worker_dies(cluster):
         assert_same(solve(job, scheduler=cluster.address), local)
 
 
-def test_a_fit_that_was_begun_early_is_the_final_one(cluster, monkeypatch):
+def test_a_fit_that_was_begun_early_is_the_final_one(cluster, submitted):
     job, _ = make_job(width=12, n_landmarks="auto", gamma=[0.1, 0.5])
-    submit, submitted = Cluster.submit, []
-
-    def noting(self, work, *arguments, **options):
-        submitted.append(work.func.__name__)
-        return submit(self, work, *arguments, **options)
-
-    monkeypatch.setattr(Cluster, "submit", noting)
     assert_same(solve(job, scheduler=cluster.address), solve(job))
     assert submitted.count("_fit") == 1 and submitted[-1] == "_walk"
 
@@ -125,6 +119,68 @@ def test_sharded_rows_keep_their_weights(cluster, monkeypatch, rng):
     result = solve(job, scheduler=cluster.address)
     assert_same(result, solve(job, memory_mb=1), cells=False)
     check_result(job, result)
+
+
+@pytest.fixture
+def submitted(monkeypatch):
+    """The names of the functions that went to the cluster."""
+    submit, names = Cluster.submit, []
+
+    def noting(self, work, *arguments, **options):
+        names.append(work.func.__name__)
+        return submit(self, work, *arguments, **options)
+
+    monkeypatch.setattr(Cluster, "submit", noting)
+    return names
+
+
+def assert_same_climb(job, found, expected):
+    """Near landmarks can trade weight at no cost, so the scores are compared, not the weights."""
+    assert found.outcome.best == expected.outcome.best
+    tried = (
+        [(cell.C, cell.gamma, cell.n_landmarks) for cell in result.outcome.cells]
+        for result in (found, expected)
+    )
+    assert next(tried) == next(tried)
+    np.testing.assert_allclose(found.outcome.held_out, expected.outcome.held_out, atol=1e-5)
+    best = found.outcome.cells[found.outcome.best]
+    features = kernel_features(job.rows, job.landmarks[: best.n_landmarks], job.kernel, best.gamma)
+    assert np.abs(features @ (found.outcome.weights - expected.outcome.weights).T).max() < 1e-5
+    check_result(job, found)
+
+
+def test_adaptive_trials_are_tasks_and_equal_local_ones_even_if_a_worker_dies(cluster, submitted):
+    job, _ = make_adaptive_job(600, 3)
+    with killing_a_worker(cluster, "Searching"):
+        result = solve(job, scheduler=cluster.address)
+    assert_same_climb(job, result, solve(job))
+    assert set(submitted) == {"_trial"}
+
+
+def test_an_adaptive_search_sums_sharded_rows_with_their_weights(
+    cluster, monkeypatch, submitted, rng
+):
+    job, _ = make_adaptive_job(8000, 3, n_landmarks=20, cv=3)
+    job = replace(job, row_weights=rng.uniform(0.1, 5, 8000))
+    monkeypatch.setattr(connection, "_USABLE_SHARE", 2e-4)  # 400 kB
+    with killing_a_worker(cluster, "Searching"):
+        result = solve(job, scheduler=cluster.address)
+    assert_same_climb(job, result, solve(job))
+    assert set(submitted) == {"_fold", "_merge"}
+
+
+def test_a_single_trial_on_many_rows_is_shared_by_the_workers(cluster, monkeypatch, submitted):
+    job, _ = make_adaptive_job(600)
+    monkeypatch.setattr(cluster_trials, "_LEAST_SHARD_ROWS", 300)
+    assert_same_climb(job, solve(job, scheduler=cluster.address), solve(job))
+    assert set(submitted) == {"_trial", "_fold", "_merge"}
+
+
+def test_matrices_too_large_for_a_worker_stay_here(cluster, monkeypatch, submitted):
+    job, _ = make_adaptive_job(n_landmarks=200)
+    monkeypatch.setattr(connection, "_USABLE_SHARE", 1e-3)  # 2 MB
+    assert_same_climb(job, solve(job, scheduler=cluster.address), solve(job))
+    assert not submitted
 
 
 def test_equal_tasks_do_not_share_a_result(cluster):

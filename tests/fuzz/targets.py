@@ -221,7 +221,8 @@ TALKS = {
     "exact": (partial(train_jointly, exact=True), _TRAINING),
     "private": (partial(train_jointly, epsilon=1), _TRAINING),
 }
-_FOLDERS, _TABLES = [".", "geometric", "planes", "stumps"], ["levels", "ranges", "tree"]
+_FOLDERS = [".", "geometric", "planes", "stumps", "../v2/encoded"]
+_TABLES = ["levels", "ranges", "tree"]
 _MODELS = ["taylor", "local", "converted", "voting", "linear", "private"]
 _MODELS += [f"{folder}/model" for folder in (*_FOLDERS, "collected")]
 TARGETS = {

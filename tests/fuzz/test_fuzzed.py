@@ -20,7 +20,7 @@ from veilml.joint.parties.party import Party
 from veilml.models.model import Model
 from veilml.outsource.key import KEYS
 from veilml.privacy.ledger import Ledger
-from veilml.provider.methods.kinds import REPLIES, RESULTS
+from veilml.provider.methods.kinds import JOBS, REPLIES, RESULTS
 from veilml.publish.perturbation.key import TableKey
 
 
@@ -60,7 +60,17 @@ OTHER_WIDTH = {f"rasp.queries.{name}": shorter for name in ("scaling.scale", "sc
 OTHER_WIDTH |= {"rasp.queries.slopes": shorter, "rasp.matrix": lambda old: old[1:, 1:]}
 ONE_COLUMN_IN = {f"perturbation.{name}": shorter for name in ("mean", "spread", "motion.matrix")}
 # By type of record: the sample, what is changed in it, and the reason that the error gives.
+ADAPTIVE_JOB, AS_ROWS = "../v2/encoded/job.veil", "adaptive.landmarks_as_rows"
 RECORDS = {
+    JOBS: [
+        (ADAPTIVE_JOB, {AS_ROWS: lambda old: old * math.nan}, "finite"),
+        (ADAPTIVE_JOB, {AS_ROWS: lambda old: old * 1e200}, "under 1e140"),
+        (ADAPTIVE_JOB, {"rows": lambda old: old * 1e200}, "under 1e140"),
+        (ADAPTIVE_JOB, {AS_ROWS: shorter}, "each landmark as a row"),
+        (ADAPTIVE_JOB, {AS_ROWS: lambda old: old[::-1]}, "must be the job's landmarks"),
+        (ADAPTIVE_JOB, {AS_ROWS: lambda old: old * old[:, :1]}, "must be the job's landmarks"),
+        (ADAPTIVE_JOB, {"content.gammas": [1.0, 1e300]}, "`gamma` needs"),
+    ],
     KEYS: [
         ("key.veil", {"centre": shorter}, "must fit the columns"),
         ("key.veil", {"landmarks": shorter}, "must fit the columns"),

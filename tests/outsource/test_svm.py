@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import veilml
 from veilml import OutsourcedSVC, VeilError
+from veilml.outsource.prediction import score_batch
 
 SMALL = {"C": [1, 32], "gamma": [0.03, 0.5], "random_state": 0}
 
@@ -26,7 +27,13 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(
-    [OutsourcedSVC(**SMALL), OutsourcedSVC("linear", C=1, random_state=0)],
+    [
+        OutsourcedSVC(random_state=0),
+        OutsourcedSVC(probability=True, n_landmarks=30, random_state=0),
+        OutsourcedSVC(tuning="grid", **SMALL),
+        OutsourcedSVC(probability=True, **SMALL),
+        OutsourcedSVC("linear", C=1, random_state=0),
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
@@ -37,7 +44,7 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid"])
 def test_full_search_learns_with_every_kernel(cancer, kernel, landmarks):
     X, X_test, y, y_test = cancer
-    model = OutsourcedSVC(kernel, landmarks=landmarks, random_state=0).fit(X, y)
+    model = OutsourcedSVC(kernel, landmarks=landmarks, tuning="grid", random_state=0).fit(X, y)
     assert model.score(X_test, y_test) > 0.92
     results = pd.DataFrame(model.cv_results_)
     assert len(results) >= (11 if kernel == "linear" else 110)
@@ -73,7 +80,7 @@ def test_spare_landmarks_are_used_only_where_they_help(cancer):
     fixed = OutsourcedSVC(n_landmarks=100, **grid).fit(X[:900], y[:900])
     assert auto.n_landmarks_ > fixed.n_landmarks_ == 100
     assert auto.score(X[900:], y[900:]) > fixed.score(X[900:], y[900:]) + 0.02
-    easy = OutsourcedSVC(random_state=0).fit(cancer[0], cancer[2])
+    easy = OutsourcedSVC(tuning="grid", random_state=0).fit(cancer[0], cancer[2])
     assert set(easy.cv_results_["n_landmarks"]) == {120}
 
 
@@ -200,7 +207,16 @@ def test_bad_rows_are_named(cancer):
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid"])
 def test_unscaled_rows_do_not_break_the_solver(kernel):
     X, y = load_wine(return_X_y=True)
-    assert OutsourcedSVC(kernel, random_state=0).fit(X, y).score(X, y) > 0.39
+    assert OutsourcedSVC(kernel, tuning="grid", random_state=0).fit(X, y).score(X, y) > 0.39
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_the_default_learns_in_any_unit_also_from_too_few_rows_for_an_encoding(unit):
+    X, y = make_classification(40, 5, random_state=0)
+    model = OutsourcedSVC(random_state=0).fit(unit * X, y)
+    assert model.score(unit * X, y) > 0.9
+    scores = score_batch(model.model_.scorer, unit * X, lambda query: query.answer())
+    np.testing.assert_allclose(scores, model.model_.scores(unit * X), atol=1e-6)
 
 
 def test_a_plain_model_scores_labels_of_any_type_and_notices_unscaled_rows(cancer):

@@ -35,6 +35,13 @@ def make_job(n_rows=120, n_classes=2, width=4, **settings):
     return mask(*_rings(n_rows, n_classes, width), SvmSettings(**defaults | settings))
 
 
+def make_adaptive_job(n_rows=400, n_classes=2, **settings):
+    """As `outsource` sends by default."""
+    return make_job(
+        n_rows, n_classes, **{"C": None, "gamma": None, "n_landmarks": "auto"} | settings
+    )
+
+
 def make_boost_job(n_rows=120, n_classes=2, **settings):
     chosen = masking.BoostSettings(**{"n_queries": 192, "random_state": 0} | settings)
     return masking.mask(*_rings(n_rows, n_classes, 4), chosen)
@@ -46,7 +53,7 @@ def quick_job(**settings):
 
 def long_job():
     """Tens of seconds of work. Tests stop it early."""
-    return quick_job(n_rows=6000, C=None, gamma=None, n_landmarks=1000)
+    return quick_job(n_rows=6000, C=None, gamma=None, n_landmarks=1000, tuning="grid")
 
 
 def until(condition, seconds=90):

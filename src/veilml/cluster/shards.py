@@ -9,7 +9,7 @@ from veilml.cluster.connection import Cluster, Sent, is_alive
 B = TypeVar("B")
 T = TypeVar("T")
 # Workers merge this many parts at a time, so the caller gets one part, however many pieces.
-_FAN_IN = 4
+FAN_IN = 4
 
 
 class Shards(Generic[B]):
@@ -38,7 +38,7 @@ class Shards(Generic[B]):
             read = self._read if self._held is None else iter
             parts = [submit(partial(_fold, read, work, merge), one) for one in self._sources()]
             while len(parts) > 1:
-                runs = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
+                runs = (parts[i : i + FAN_IN] for i in range(0, len(parts), FAN_IN))
                 # Merging goes first, so that parts do not pile up in the workers' memory.
                 parts = [submit(partial(_merge, merge), *run, priority=1) for run in runs]
             return parts[0]

@@ -28,6 +28,18 @@ def mask_more(
     return replace(added, tag=tag_of(added, key))
 
 
+def with_added_classes(key: AnyKey, whole: Any) -> AnyKey:
+    """The key as if it had masked all rows of the extended job, so that all of them calibrate."""
+    added = np.arange(len(key.order), len(whole.labels))
+    return replace(
+        key,
+        order=np.append(key.order, added),
+        labels=whole.labels,
+        row_weights=whole.row_weights,
+        job_guarantee=supplement_guarantee(key.job_guarantee),
+    )
+
+
 def tag_of(added: Supplement, key: AnyKey) -> str:
     """Only the key's holder can make it, so a provider cannot invent or alter a supplement."""
     secret = hashlib.sha256(b"veilml supplement tag 1" + key.mask.tobytes()).digest()

@@ -12,6 +12,7 @@ from veilml.core.randomness import Entropy
 from veilml.models.interface import Interface
 from veilml.models.model import Model
 from veilml.outsource import methods
+from veilml.provider.limits import Limits
 from veilml.provider.methods.base import Job, JobResult, Query
 
 J = TypeVar("J", bound=Job)
@@ -61,6 +62,10 @@ class BaseMethod(ABC, Generic[J, R, K]):
     @abstractmethod
     def finish(self, results: Sequence[R], key: K) -> Model:
         """The plain model."""
+
+    def within(self, jobs: Sequence[J], key: K, limits: Sequence[Limits]) -> tuple[Sequence[J], K]:
+        """The jobs and their key, without any optional part that a provider would refuse."""
+        return jobs, key
 
     def solve_here(
         self, jobs: Sequence[J], memory_mb: int, scheduler: str | None

@@ -124,8 +124,9 @@ class Connection:
         request.check_one_provider()
         check_paths(None, key, [*request.inputs, self.provider.authorities])
         rows, settings = request.read()
-        (job,), secret = prepare(request.method, rows, settings, Venue.of(self.provider))
+        jobs, secret = prepare(request.method, rows, settings, Venue.of(self.provider))
         with routes.connect(self.provider) as client:
+            (job,), secret = request.method.within(jobs, secret, [client.limits])
             return DetachedJob(remote.hand_over(client, job, secret, Path(key)), job.guarantee)
 
     def list(self) -> JobList:
@@ -161,7 +162,7 @@ class Connection:
         secret = open_key(key)
         with routes.connect(self.provider) as client:
             fetched = remote.fetch(client, _id_of(job), secret)
-        return _finished(fetched, secret, output)
+        return _finished(fetched, output)
 
     def append(
         self,
@@ -230,7 +231,7 @@ class Connection:
             except VeilError as error:
                 message = f"{error} The rows were sent, so do not append them again."
                 raise VeilError(message) from None
-        return _finished(fetched, secret, output)
+        return _finished(fetched, output)
 
     def cancel(self, job: str | Status | DetachedJob) -> Status:
         """Stop a job, and return its `JobStatus`. Its rows stay until you delete it."""
@@ -249,8 +250,8 @@ def _id_of(job: object) -> str:
     return job.id if isinstance(job, Status | DetachedJob) else str(job)
 
 
-def _finished(fetched: remote.Fetched, key: Any, output: PathLike | None) -> DetachedJob:
-    model = make_model([fetched.result], key)
+def _finished(fetched: remote.Fetched, output: PathLike | None) -> DetachedJob:
+    model = make_model([fetched.result], fetched.key)
     if output is not None:
         container.write(model, output)
     return DetachedJob(fetched.status, model.guarantee, model, fetched.rows)

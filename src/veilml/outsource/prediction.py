@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,9 @@ from veilml.outsource import guarantees, methods
 from veilml.outsource.base import Method
 from veilml.outsource.encrypted.polynomial import Polynomial
 from veilml.outsource.sampling import WRONG_SCORES, check_sample
-from veilml.provider.client import connect
+from veilml.provider.client import Remote, connect
 from veilml.provider.methods.base import Message, Query
-from veilml.provider.methods.svm.queries import Reply
+from veilml.provider.methods.svm.queries import Reply, reply_with
 
 _BATCH_BYTES = 32 << 20
 
@@ -88,13 +89,23 @@ def remote_scores(
         row_bytes = 8 * (scorer.n_features + 2 + 4 * scorer.n_scores)
         room = min(remote.limits.upload_mb, remote.limits.memory_mb) << 19
         size = max(1, min(_BATCH_BYTES, room) // row_bytes)
+        ask = partial(_ask_in_parts, remote)
         scores = []
         for start in range(0, features.shape[0], size):
             progress.report("Predicting", start, features.shape[0])
             with progress.on_progress(lambda *_: None):
-                scores.append(score_batch(scorer, features[start : start + size], remote.answer))
+                scores.append(score_batch(scorer, features[start : start + size], ask))
         progress.report("Predicting", 1, 1)
     return model.checked(np.vstack(scores)), guarantee
+
+
+def _ask_in_parts(remote: Remote, query: Query) -> Message:
+    replies = [remote.answer(part) for part in query.parts(remote.limits)]
+    scores = [reply.scores for reply in replies if isinstance(reply, Reply)]
+    if len(scores) < len(replies) or len({part.shape for part in scores}) > 1:
+        raise VeilError(WRONG_SCORES)
+    with np.errstate(over="ignore"):
+        return reply_with(query.guarantee, np.sum(scores, axis=0))
 
 
 def score_batch(scorer: Any, rows: Matrix, ask: Callable[[Query], Message]) -> Floats:

@@ -11,7 +11,7 @@ from veilml.core import container
 from veilml.core.errors import VeilError
 from veilml.models.model import Model
 from veilml.net.client import InDoubt
-from veilml.outsource.appending import tag_of
+from veilml.outsource.appending import tag_of, with_added_classes
 from veilml.outsource.base import check_result
 from veilml.outsource.handover import bound_to, read_own_job
 from veilml.provider.client import Remote
@@ -24,6 +24,7 @@ class Fetched(NamedTuple):
     status: Status
     result: JobResult
     rows: int  # Those that the result was checked against, whatever the status says.
+    key: Any  # It knows the classes of any added rows too.
 
 
 @contextmanager
@@ -95,4 +96,6 @@ def fetch(remote: Remote, job_id: str, key: Any, latest: Supplement | None = Non
     if latest and latest.tag not in supplements:
         raise VeilError("The provider has left out the added rows. No model was made.")
     whole = job.extended(supplements.values())
-    return Fetched(status, collect(remote, job_id, whole), whole.cost().rows)
+    if supplements:
+        key = with_added_classes(key, whole)
+    return Fetched(status, collect(remote, job_id, whole), whole.cost().rows, key)

@@ -123,8 +123,9 @@ def train_outsourced(
     if key is None:
         return train(request.method, rows, settings, venue, output)[0]
 
-    (job,), secret = prepare(request.method, rows, settings, venue)
+    jobs, secret = prepare(request.method, rows, settings, venue)
     with connect(venue.providers[0]) as client:
+        (job,), secret = request.method.within(jobs, secret, [client.limits])
         status = remote.hand_over(client, job, secret, Path(key))
         if on_submit:
             on_submit(status)
@@ -158,6 +159,7 @@ def train(
         check_room(Path(output), len(container.encode(key)))  # A model is about as large.
     with ExitStack() as stack:
         clients = [stack.enter_context(connect(provider)) for provider in venue.providers]
+        jobs, key = method.within(jobs, key, [client.limits for client in clients])
         # All jobs are sent before any is awaited, since one may need the others to run.
         ids = [
             stack.enter_context(remote.submitted(client, job))

@@ -30,6 +30,8 @@ class Shape(BaseModel):
     Cs: int = 0
     gammas: int = 0
     queries: int = 0
+    # Whether the search can do without the landmarks after the first ones.
+    has_spare_landmarks: bool = False
     # The memory that the fields above do not account for. Any other method states its own here.
     other_bytes: int = 0
 
@@ -71,7 +73,8 @@ class Limits(BaseModel):
         cells = shape.Cs * shape.gammas
         matrices = matrix_bytes(shape.first_landmarks, shape.folds)
         check_limit("grid cells", cells, self.grid_cells, "Try fewer values of C or gamma.")
-        self.check_landmarks(shape.landmarks)
+        needed = shape.first_landmarks if shape.has_spare_landmarks else shape.landmarks
+        self.check_landmarks(needed)
         self.check_memory(shape.fixed_mb + math.ceil(matrices / 2**20))
 
     def check_query(self, cost: QueryCost) -> None:

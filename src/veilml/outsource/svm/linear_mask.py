@@ -21,6 +21,18 @@ def draw_mask(width: int, entropy: Entropy) -> tuple[Floats, Floats]:
     return (left * stretch) @ right, (left / stretch) @ right
 
 
+def in_units_of(landmarks: Floats, matrix: Floats, inverse: Floats) -> tuple[Floats, Floats]:
+    """The Gaussian kernel's mask, for features that may be far from 1 in size.
+
+    A lifted row holds x, 1 and ‖x‖². Mixing them would round away the small ones, so the mask first
+    brings them to one size. For features that are scaled already, it is unchanged.
+    """
+    size = np.sqrt(np.square(landmarks).sum(axis=1).mean())
+    unit = 16.0 ** np.trunc(np.log2(size) / 4) if 1e-60 < size < 1e60 else 1.0
+    sizes = np.append(np.full(landmarks.shape[1], unit), [1.0, unit**2])
+    return matrix / sizes, inverse * sizes
+
+
 def mask_rows(
     rows: Matrix,
     order: Ints,

@@ -31,7 +31,7 @@ from veilml.outsource.key import SvmKey, key_guarantee
 from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm.geometric_mask import draw_motion
 from veilml.outsource.svm.landmarks import draw_landmarks
-from veilml.outsource.svm.linear_mask import draw_mask, mask_rows
+from veilml.outsource.svm.linear_mask import draw_mask, in_units_of, mask_rows
 from veilml.provider.methods.svm.messages import Adaptive, SvmJob, SvmResult, check_size
 
 _STORED = {
@@ -96,6 +96,7 @@ def mask(
     adaptive = None
     scoring: Any = settings.scoring or defaults.SCORING
     if settings.is_adaptive:
+        matrix, inverse = in_units_of(landmarks, matrix, inverse)
         adaptive = Adaptive(kernel.lift_rows(landmarks) @ matrix.T, settings.scoring)
         guarantee = adaptive_guarantee(guarantee, interface.encoding is not None)
         scoring = _OLDER_SCORING if settings.scoring in (None, "neg_log_loss") else scoring

@@ -1,6 +1,7 @@
 """The reduced SVM as two outsourcing methods: under a linear mask, and under a rotation."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from veilml.core import defaults
@@ -15,9 +16,10 @@ from veilml.outsource.key import SvmKey
 from veilml.outsource.settings import SvmSettings
 from veilml.outsource.svm import masking
 from veilml.outsource.svm.appending import mask_in_groups
-from veilml.outsource.svm.linear_mask import draw_mask, mask_rows
+from veilml.outsource.svm.linear_mask import draw_mask, in_units_of, mask_rows
 from veilml.outsource.svm.plausibility import warn_if_implausible
 from veilml.outsource.svm.verification import svm_flaw
+from veilml.provider.limits import Limits
 from veilml.provider.methods.svm.messages import SvmJob, SvmResult
 from veilml.provider.methods.svm.queries import SvmQuery
 
@@ -45,6 +47,13 @@ class SvmMethod(BaseMethod[SvmJob, SvmResult, SvmKey]):
         )
         return [job], key
 
+    def within(
+        self, jobs: Sequence[SvmJob], key: SvmKey, limits: Sequence[Limits]
+    ) -> tuple[Sequence[SvmJob], SvmKey]:
+        """An older provider refuses spare landmarks over its limit, where a newer ignores them."""
+        job = jobs[0].within(limits[0])
+        return [job], replace(key, landmarks=key.landmarks[: len(job.landmarks)])
+
     def verify(self, jobs: Sequence[SvmJob], results: Sequence[SvmResult]) -> str | None:
         flaw = svm_flaw(jobs[0], results[0])
         if flaw is None:
@@ -69,6 +78,8 @@ class SvmMethod(BaseMethod[SvmJob, SvmResult, SvmKey]):
         """Lin (2011), section 2.4.4."""
         kernel = scorer.kernel
         matrix, inverse = draw_mask(kernel.lifted_width(rows.shape[1]), entropy)
+        if kernel.name == "rbf":
+            matrix, inverse = in_units_of(scorer.landmarks, matrix, inverse)
         masked = mask_rows(rows, order, scorer.centre, kernel, matrix, 0.0, entropy)
         landmarks = kernel.lift_landmarks(scorer.landmarks) @ inverse.T
         guarantee = self.query_guarantee(scorer)

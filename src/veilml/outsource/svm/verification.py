@@ -119,6 +119,10 @@ def least_squares_gap(job: SvmJob, cell: Cell, weights: Floats) -> float:
         objective = ridge + loss[:, 0]
         if not (objective <= (1 + MAX_GAP) * costs.sum()).all():  # The objective at zero weights.
             return np.inf
-        steps = cho_solve(cho_factor(penalty, overwrite_a=True), gradient.T).T
+        try:
+            factor = cho_factor(penalty, overwrite_a=True)
+        except np.linalg.LinAlgError:  # The objective is not convex, so a gradient proves nothing.
+            return np.inf
+        steps = cho_solve(factor, gradient.T, check_finite=False).T
         scale = np.maximum(ridge, np.minimum(objective, costs.sum() - objective))
         return float(np.max(0.5 * np.vecdot(gradient, steps) / (scale + 1e-300)))

@@ -8,7 +8,7 @@ from veilml.core import defaults
 from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
 from veilml.core.notebook import summary_html
-from veilml.provider.limits import QueryCost, Shape
+from veilml.provider.limits import Limits, QueryCost, Shape
 from veilml.provider.methods.supplements import Supplement
 
 
@@ -58,6 +58,10 @@ class Job(Message):
     def solve(self, memory_mb: int = defaults.MEMORY_MB, scheduler: str | None = None) -> JobResult:
         """`memory_mb` is what the solver may take beyond the job's `cost`."""
 
+    def within(self, limits: Limits) -> Self:
+        """The job without any optional part that is over the limits."""
+        return self
+
     def extended(self, supplements: Iterable[Supplement]) -> Self:
         """The job with the added rows after its own."""
         if list(supplements):
@@ -77,3 +81,7 @@ class Query(Message):
     @abstractmethod
     def answer(self) -> Message:
         """The reply."""
+
+    def parts(self, limits: Limits) -> list[Self]:
+        """Queries within the limits whose scores add up to this one's, if it can be split."""
+        return [self]

@@ -83,12 +83,12 @@ def _child(work: Callable[[], Any], pipe: Connection) -> None:
     if hasattr(os, "nice"):
         os.nice(10)  # The server's answers come first.
     warnings.simplefilter("ignore")  # They would go to the log, and may quote values.
-    last = ("", 0.0)
+    last = ("", 0, 0.0)
 
     def tell(stage: str, done: int, total: int) -> None:
         nonlocal last
-        if stage != last[0] or time.monotonic() > last[1] + _POLL_SECONDS:
-            last = stage, time.monotonic()
+        if (stage, total) != last[:2] or time.monotonic() > last[2] + _POLL_SECONDS:
+            last = stage, total, time.monotonic()
             pipe.send(("progress", (stage, done, total)))
 
     try:

@@ -34,6 +34,7 @@ def train(uploads: Sequence[Path], limits: Limits, scheduler: str | None) -> byt
         raise VeilError("The provider has lost this job's files. Delete it, and send it again.")
     added = (container.read(Supplement, path, "A stored supplement") for path in uploads[1:])
     job: Job = container.read(JOBS, uploads[0], "The stored job").extended(added)
+    job = job.within(limits)
     shape = job.cost()
     limits.check(shape)  # The server may have been started again with lower ones.
     return container.encode(job.solve(limits.memory_mb - shape.fixed_mb, scheduler))

@@ -32,7 +32,8 @@ class ConvertedSVC(ModelClassifier):
     degree_ : int
         The degree of the expansion, which is 1 for a linear kernel.
     gamma_ : float or None
-        The kernel's width, or None for a linear kernel.
+        The kernel's width, or None for a linear kernel. An outsourced model whose kernel is too
+        narrow for the degree is refitted on its landmarks, with a lower gamma.
     agreement_ : float
         The fraction of X, or else of the support vectors, that get the source's label.
     measured_on_ : str
@@ -112,7 +113,7 @@ def convert_svc(
         conversion.model.classes_ if plain.classes is None else plain.classes.copy()
     )
     converted.degree_ = conversion.degree
-    converted.gamma_ = plain.gamma
+    converted.gamma_ = conversion.gamma
     converted.agreement_ = conversion.agreement
     converted.measured_on_ = conversion.compared
     converted.n_features_in_ = len(interface.columns) or interface.n_features

@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy.optimize import least_squares
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
@@ -18,6 +18,7 @@ from veilml.core.errors import VeilError
 from veilml.models.estimator import ModelClassifier
 from veilml.models.interface import Interface
 from veilml.models.kinds.voting import Voting
+from veilml.models.pipeline.convert import model_of_pipeline
 from veilml.models.scaling import Scaling
 from veilml.release.conversion.calibrated import calibrated_estimator, with_calibration
 from veilml.release.conversion.source import (
@@ -67,6 +68,10 @@ def _source(scalers: list[Any], last: Any) -> Source:
                 "has a schema. That model scales its own columns, so train it without the scaler."
             )
         return replace(outsourced_source(last.model_), classes=last.classes_)
+    if isinstance(last, ModelClassifier) and last.model_.interface.encoding:
+        # The scalers come before the encoding, so they stay steps of the model's interface.
+        model = model_of_pipeline(make_pipeline(*scalers, last))
+        return replace(outsourced_source(model), classes=last.classes_)
     scaling = Scaling.none(last.n_features_in_)
     for scaler in scalers:
         scaling = _fold(scaling, scaler)

@@ -1,7 +1,7 @@
 """What passes between owner and provider to train: a job one way, its result the other."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from veilml.learn.selection import Task, grid_values
 from veilml.learn.svm.adaptive import Problem
 from veilml.learn.svm.kernels import Kernel
 from veilml.learn.svm.reduced import Outcome
-from veilml.provider.limits import Shape
+from veilml.provider.limits import Limits, Shape
 from veilml.provider.methods.base import Job, JobResult
 from veilml.provider.methods.supplements import Supplement, with_added_rows
 from veilml.provider.methods.svm.trainer import search
@@ -25,6 +25,8 @@ from veilml.tables.schema.learn import MAX_CLASSES
 from veilml.tables.table import MAX_CELLS
 
 MAX_FEATURES = 10_000
+# Inner products of such values stay finite, also at the largest gamma.
+_LARGEST_VALUE = 1e140
 
 
 def check_size(n_rows: int, n_features: int, n_landmarks: int, n_classes: int) -> None:
@@ -55,6 +57,16 @@ class Adaptive:
     landmarks_as_rows: Floats
     # None ranks by the held-out loss, and reports the accuracy.
     scoring: Scoring | None = None
+
+    def matches(self, landmarks: Floats) -> bool:
+        """The products are −½ the squared distances: 0 to a landmark itself, and symmetric."""
+        as_rows = self.landmarks_as_rows
+        rounding = 1e-8 * np.abs(as_rows).max() * np.abs(landmarks).max() * landmarks.shape[1]
+        to_itself = np.vecdot(as_rows, landmarks)
+        # One random vector tests the symmetry, without making the matrix.
+        probe = np.random.default_rng(0).normal(size=len(landmarks)) / len(landmarks) ** 0.5
+        asymmetry = as_rows @ (probe @ landmarks) - landmarks @ (probe @ as_rows)
+        return bool(max(np.abs(to_itself).max(), np.abs(asymmetry).max()) <= rounding)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,6 +115,17 @@ class SvmJob(Job, Weighted):
         }
         check_rules(self.KIND, rules)
         check_task(self.task, n_rows)
+        if self.adaptive:
+            self._check_adaptive(self.adaptive)
+
+    def _check_adaptive(self, adaptive: Adaptive) -> None:
+        arrays = self.rows, self.landmarks, adaptive.landmarks_as_rows
+        are_moderate = all(
+            -_LARGEST_VALUE < array.min() <= array.max() < _LARGEST_VALUE for array in arrays
+        )
+        check_rules(self.KIND, {"its values must be finite and under 1e140": are_moderate})
+        rule = "the landmarks as rows must be the job's landmarks"
+        check_rules(self.KIND, {rule: adaptive.matches(self.landmarks)})
 
     @property
     def task(self) -> Task:
@@ -132,7 +155,25 @@ class SvmJob(Job, Weighted):
             first_landmarks=self.first_landmarks,
             Cs=len(self.Cs),
             gammas=len(self.gammas),
+            has_spare_landmarks=self.adaptive is not None,
+            other_bytes=self._adaptive_bytes(),
         )
+
+    def _adaptive_bytes(self) -> int:
+        """The landmarks as rows, and two copies of the weights of every fold, C and class."""
+        if self.adaptive is None:
+            return 0
+        n_fits = (self.task.n_folds + 1) * len(self.Cs) * len(self.task.positives)
+        return self.landmarks.nbytes + 16 * n_fits * (len(self.landmarks) + 1)
+
+    def within(self, limits: Limits) -> Self:
+        """An adaptive job gives up the spare landmarks that are over the limit."""
+        count = limits.landmarks
+        if self.adaptive is None or not self.first_landmarks <= count < len(self.landmarks):
+            return self
+        as_rows = self.adaptive.landmarks_as_rows[:count]
+        adaptive = replace(self.adaptive, landmarks_as_rows=as_rows)
+        return replace(self, landmarks=self.landmarks[:count], adaptive=adaptive)
 
     def solve(self, memory_mb: int = MEMORY_MB, scheduler: str | None = None) -> "SvmResult":
         return SvmResult(self.guarantee, self.id, search(self, memory_mb, scheduler))

@@ -1,7 +1,7 @@
 """What passes between owner and provider to predict: a query one way, its reply the other."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from veilml.core.errors import VeilError, check_rules
 from veilml.core.guarantee import Guarantee
 from veilml.core.threads import map_threads
 from veilml.learn.svm.kernels import Kernel
-from veilml.provider.limits import QueryCost
+from veilml.provider.limits import Limits, QueryCost
 from veilml.provider.methods.base import Message, Query
 from veilml.provider.methods.svm.messages import check_size
 
@@ -42,6 +42,15 @@ class SvmQuery(Query):
 
     def cost(self) -> QueryCost:
         return QueryCost(scoring_bytes(self.rows, len(self.weights)), len(self.landmarks))
+
+    def parts(self, limits: Limits) -> list[Self]:
+        """A score is a sum over the landmarks, so a provider can take them a run at a time."""
+        size = max(1, limits.landmarks)
+        runs = (slice(start, start + size) for start in range(0, len(self.landmarks), size))
+        return [
+            replace(self, landmarks=self.landmarks[run], weights=self.weights[:, run])
+            for run in runs
+        ]
 
     def answer(self) -> "Reply":
         return reply_with(self.guarantee, self.scores())
