@@ -82,11 +82,11 @@ def test_rare_categories_are_pooled_by_their_class_mix_if_it_is_real(is_informat
     y = (risks[codes] + np.log(noise) + rng.logistic(size=len(codes)) > 0).astype(np.int64)
     X = csr_array(np.column_stack([noise, np.eye(600)[codes]]))
     encoding = learn_encoding(X, y, np.zeros(601))
-    assert encoding.n_outputs <= 204
-    rare = encoding.linear_weights[200:]
+    assert encoding.n_outputs <= 54
+    rare = encoding.linear_weights[50:]
     if is_informative:
         direction = np.linalg.svd(rare, full_matrices=False)[0][:, 0]
-        area = roc_auc_score(risks[encoding.linear[200:] - 1] > 0, direction)
+        area = roc_auc_score(risks[encoding.linear[50:] - 1] > 0, direction)
         assert max(area, 1 - area) > 0.9
     else:
         assert not rare.any()

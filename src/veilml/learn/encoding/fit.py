@@ -21,8 +21,10 @@ _CURVE_ROWS = 50_000
 # Beyond so many numeric features there are no ranks, and then no encoding at all.
 _MOST_WITH_RANKS = 100
 _MOST_NUMERIC = 400
-# The commonest yes/no features get a direction each. The others share one for each class.
+# Each yes/no feature gets a direction. If there are more than this, only the commonest do, and the
+# others share one for each class.
 _MOST_INDICATORS = 200
+_COMMONEST = 50
 _LEAST_MISSING = 5
 
 
@@ -107,7 +109,9 @@ def _basis(features: Matrix, targets: Floats, sample: Ints, fills: Floats) -> En
     linear = np.array(list(indicators), dtype=np.int64)
     steps, fractions = np.array(list(indicators.values())).reshape(-1, 2).T
     by_rarity = np.argsort(np.abs(fractions - 0.5), kind="stable")
-    common, rare = np.split(by_rarity, [_MOST_INDICATORS])
+    common, rare = np.split(
+        by_rarity, [_COMMONEST if len(linear) > _MOST_INDICATORS else len(linear)]
+    )
     pooled = _pooled_effects(filled(features[:, linear[rare]], fills[linear[rare]]), targets)
     scales = np.concatenate(
         [
