@@ -34,6 +34,7 @@ VERSIONS = {
     "reply": 1,
     "recoding": 1,
     "message": 1,
+    "share": 1,
     KEY_KIND: 2,
     LEDGER_KIND: 1,
 }

@@ -39,12 +39,11 @@ class Entry:
     options: tuple[Option, ...]
 
 
+_DECIDING = (Option("class_weight"), Option("threshold"), Option("random_state"))
 _COMMON = (
     Option("cv", defaults.CV),
     Option("scoring"),
-    Option("class_weight"),
-    Option("threshold"),
-    Option("random_state"),
+    *_DECIDING,
     Option(
         "noise",
         None,
@@ -100,6 +99,11 @@ METHODS = {
     "boost": Entry("veilml.outsource.boost.method:BOOST", "PerturBoost", _COMMON + _BOOST),
     "geometric": Entry(
         "veilml.outsource.svm.method:GEOMETRIC", "an SVM under a rotation", _COMMON + _SVM
+    ),
+    "shares": Entry(
+        "veilml.outsource.secret_shared.method:SHARES",
+        "an SVM on secret shares, at three servers, with a proof",
+        _DECIDING,
     ),
 }
 

@@ -6,11 +6,18 @@ from pydantic import Field
 
 from veilml.models.kinds.binned import BinnedScorer
 from veilml.models.kinds.boosted import BoostedScorer
+from veilml.models.kinds.fourier import FourierScorer
 from veilml.models.kinds.landmark import LandmarkScorer
 from veilml.models.kinds.local import LocalScorer
 from veilml.models.kinds.taylor import LinearScorer, TaylorScorer
 
 Scorer: TypeAlias = Annotated[
-    BinnedScorer | BoostedScorer | LandmarkScorer | LinearScorer | LocalScorer | TaylorScorer,
+    BinnedScorer
+    | BoostedScorer
+    | FourierScorer
+    | LandmarkScorer
+    | LinearScorer
+    | LocalScorer
+    | TaylorScorer,
     Field(discriminator="type"),
 ]

@@ -16,6 +16,10 @@ RECORDS: dict[str, tuple[str, ...]] = {
         "veilml.provider.methods.boost:BoostResult",
         "veilml.provider.methods.boost:BoostQuery",
     ),
+    "shares": (
+        "veilml.provider.methods.shares.messages:SharesJob",
+        "veilml.provider.methods.shares.messages:SharesResult",
+    ),
     "ckks": (
         "veilml.provider.methods.ckks:EncryptedQuery",
         "veilml.provider.methods.ckks:EncryptedReply",
