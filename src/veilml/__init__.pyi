@@ -36,6 +36,7 @@ from .joint.api.server import PartyServer as PartyServer
 from .joint.knn.estimator import PrivateKNN as PrivateKNN
 from .joint.knn.similarity import bwc_similarity as bwc_similarity
 from .joint.parties.local import private_match as private_match
+from .joint.shares.model import SharedModel as SharedModel
 from .joint.training.estimator import JointSVC as JointSVC
 from .models.calibrating import calibrate as calibrate
 from .models.evaluation.result import Evaluation as Evaluation
@@ -55,6 +56,7 @@ from .outsource.jobs import Connection as Connection
 from .outsource.jobs import DetachedJob as DetachedJob
 from .outsource.jobs import connect as connect
 from .outsource.prediction import predict_remotely as predict_remotely
+from .outsource.secret_shared.estimator import SecretSharedSVC as SecretSharedSVC
 from .outsource.svm.estimator import OutsourcedSVC as OutsourcedSVC
 from .outsource.training import train_outsourced as train_outsourced
 from .prediction import Predictions as Predictions

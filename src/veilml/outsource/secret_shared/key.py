@@ -35,7 +35,7 @@ class SharesKey(Secret):
     held_back_labels: Ints
     class_costs: Floats
     threshold: float | None
-    job_guarantee: Guarantee
+    model_guarantee: Guarantee
     guarantee: Guarantee = _GUARANTEE
     type: Literal["shares"] = "shares"
 

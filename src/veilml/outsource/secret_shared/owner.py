@@ -1,4 +1,4 @@
-"""One owner's two steps: share a table as three jobs, and turn their results into a model."""
+"""The owners' two steps: share a table as three jobs, and turn their results into a model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,30 +8,25 @@ import numpy as np
 
 from veilml.core.arrays import Floats, Ints, dense
 from veilml.core.errors import VeilError, collecting_warnings
-from veilml.core.guarantee import TO_HOLDER, Guarantee
 from veilml.core.randomness import Entropy, Seed, streams
 from veilml.crypto.party_key import PartyKey
+from veilml.learn.calibration import choose_calibration
 from veilml.learn.encoding.fit import learn_encoding
 from veilml.learn.encoding.metric import typical_squared_distance
-from veilml.learn.encoding.record import REVEALS as ENCODING
-from veilml.learn.folds import MAX_FOLDS, assign_folds, class_costs
-from veilml.learn.metrics import positive_classes
+from veilml.learn.folds import assign_folds, class_costs
 from veilml.models.decision import warn_of_neglected_classes, with_calibration
 from veilml.models.kinds.fourier import FourierScorer
 from veilml.models.model import Model, Selection, check_threshold
 from veilml.outsource.base import Rows
+from veilml.outsource.secret_shared import guarantees
+from veilml.outsource.secret_shared.held_back import check_held_back, hold_back
 from veilml.outsource.secret_shared.key import SharesKey
+from veilml.outsource.secret_shared.split import Split
 from veilml.provider.methods.shares.messages import SharesJob, SharesResult
-from veilml.provider.methods.shares.plan import LEAST_ROWS, Plan
+from veilml.provider.methods.shares.plan import Plan
 from veilml.provider.methods.shares.receiving import jobs_of, local_servers, read_training
 from veilml.provider.methods.shares.sealing import feature_words, label_words, share_part
-from veilml.provider.methods.shares.terms import Contribution, TrainingTerms
-
-# A tenth of the rows is held back, within these limits, and never over a quarter.
-_LEAST_HELD_BACK, _MOST_HELD_BACK = 20, 1000
-# A model is refused if its loss on them exceeds the reported one by this much, plus this many
-# standard errors.
-_ALLOWED_LOSS, _ALLOWED_ERRORS = 0.05, 4
+from veilml.provider.methods.shares.terms import TrainingTerms
 
 
 @dataclass(frozen=True)
@@ -43,6 +38,7 @@ class SharesSettings:
     random_state: Seed = None
     # The public keys of providers A and B, and of the dealer.
     servers: tuple[str, str, str] = field(default_factory=local_servers)
+    split: Split = field(default_factory=lambda: Split(n_owners=1))
 
 
 def share(rows: Rows, settings: SharesSettings) -> tuple[list[SharesJob], SharesKey]:
@@ -54,35 +50,42 @@ def share(rows: Rows, settings: SharesSettings) -> tuple[list[SharesJob], Shares
     check_threshold(settings.threshold, len(classes))
     costs = class_costs(settings.class_weight, classes, labels)
     public_rng, private_rng = streams(settings.random_state)
-    trained, held_back = _hold_back(labels, rows.groups, private_rng)
+    trained, held_back = hold_back(labels, rows.groups, private_rng)
 
-    encoding = learn_encoding(rows.features, labels, rows.interface.scaled_fills)
-    interface = replace(rows.interface, encoding=encoding)
+    split = settings.split
+    interface = rows.interface
+    if split.n_owners == 1:  # The encoding needs all columns and labels in one place.
+        encoding = learn_encoding(rows.features, labels, interface.scaled_fills)
+        interface = replace(interface, encoding=encoding)
     plan = Plan.for_sizes(len(trained), interface.width, len(classes), public_rng)
     features = dense(interface.encoded(rows.features))
     center = features.mean(axis=0)
-    # The plan's gammas suit rows that lie as far apart as standardized ones do.
-    distance = typical_squared_distance(features[private_rng.permutation(len(labels))[:1000]])
-    scale = np.full(len(center), np.sqrt(2 * len(center) / distance))
+    scale = _scales(features, split, private_rng)
 
-    sent = trained[_placed_by_fold(plan, labels[trained], _take(rows.groups, trained), private_rng)]
+    groups = _take(rows.groups, trained)
+    order = _placed_by_fold(plan, labels[trained], groups, split.owners_of(trained), private_rng)
+    sent = trained[order]
     words = np.hstack(
         [feature_words((features[sent] - center) * scale), label_words(labels[sent], len(classes))]
     )
-    owner = PartyKey.new()
+    owners = [PartyKey.new() for _ in range(split.n_owners)]
     terms = TrainingTerms(
         id=Entropy().token(),
         servers=settings.servers,
-        receiver=owner.public,
-        contributions=(Contribution(owner.public, 0, len(sent), tuple(range(words.shape[1]))),),
+        receiver=owners[0].public,
+        contributions=split.contributions([owner.public for owner in owners], sent, words.shape[1]),
         plan=plan,
         releases_model=True,
     )
-    jobs = jobs_of(terms, [share_part(terms, 0, words, owner)])
+    parts = [
+        share_part(terms, index, words[part.rows].take(part.columns, axis=1), owners[index])
+        for index, part in enumerate(terms.contributions)
+    ]
+    jobs = jobs_of(terms, parts)
     key = SharesKey(
         job_id=terms.id,
         terms=terms,
-        receiver=owner,
+        receiver=owners[0],
         interface=interface,
         center=center,
         scale=scale,
@@ -90,33 +93,42 @@ def share(rows: Rows, settings: SharesSettings) -> tuple[list[SharesJob], Shares
         held_back_labels=labels[held_back],
         class_costs=costs,
         threshold=settings.threshold,
-        job_guarantee=jobs[0].guarantee,
+        model_guarantee=guarantees.of_model(jobs[0].guarantee, interface, split),
     )
     return jobs, key
 
 
-def _hold_back(labels: Ints, groups: Any, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """The rows to train on, and the others. Each class has its part, and no group is split."""
-    if len(labels) < 2 * LEAST_ROWS:
-        raise VeilError(
-            f"Training on shares needs {2 * LEAST_ROWS} rows or more, not {len(labels)}."
-        )
-    wanted = np.clip(len(labels) // 10, _LEAST_HELD_BACK, _MOST_HELD_BACK)
-    with collecting_warnings():  # They are about cross-validation, which this is not.
-        folds = assign_folds(int(np.clip(len(labels) // wanted, 4, MAX_FOLDS)), labels, groups, rng)
-    return np.flatnonzero(folds > 0), np.flatnonzero(folds == 0)
+def _scales(features: Floats, split: Split, rng: np.random.Generator) -> Floats:
+    """The plan's gammas suit rows that lie as far apart as standardized ones do."""
+    if split.n_owners == 1:  # One factor for all features keeps the metric.
+        distance = typical_squared_distance(features[rng.permutation(len(features))[:1000]])
+        return np.full(features.shape[1], np.sqrt(2 * features.shape[1] / distance))
+    spreads = features.std(axis=0)
+    low, high = features.min(axis=0), features.max(axis=0)
+    # A yes/no feature is standardized only halfway, or the rarest would rule the distances.
+    is_indicator = ((features == low) | (features == high)).all(axis=0)
+    spreads = np.where(is_indicator, np.sqrt(spreads * (high - low) / 2), spreads)
+    varies = high - low > 1e-12 * np.maximum(np.abs(low), np.abs(high))
+    return np.divide(1, spreads, out=np.zeros_like(spreads), where=varies & (spreads > 0))
 
 
 def _take(groups: Any, rows: Ints) -> Any:
     return None if groups is None else np.asarray(groups)[rows]
 
 
-def _placed_by_fold(plan: Plan, labels: Ints, groups: Any, rng: np.random.Generator) -> Ints:
-    """An order of the rows in which the servers' folds keep the class mix, and about each group."""
+def _placed_by_fold(
+    plan: Plan, labels: Ints, groups: Any, owners: Ints, rng: np.random.Generator
+) -> Ints:
+    """An order of the rows in which the servers' folds keep the class mix, and about each group.
+
+    Each owner's rows stay in that owner's run of the table.
+    """
     with collecting_warnings():
         folds = assign_folds(plan.n_parts, labels, groups, rng)
+    places = np.concatenate(plan.parts)
+    places = places[np.argsort(owners[places], kind="stable")]
     order = np.empty_like(folds)
-    order[np.concatenate(plan.parts)] = np.lexsort((rng.random(len(folds)), folds))
+    order[places] = np.lexsort((rng.random(len(folds)), folds, owners))
     return order
 
 
@@ -126,7 +138,7 @@ def finish(results: Sequence[SharesResult], key: SharesKey) -> Model:
     assert released is not None
     frequencies = released.multiple * plan.radians
     model = Model(
-        guarantee=_model_guarantee(key),
+        guarantee=key.model_guarantee,
         interface=key.interface,
         scorer=FourierScorer.of(frequencies, released.weights, key.center, key.scale),
         selection=Selection(
@@ -138,34 +150,13 @@ def finish(results: Sequence[SharesResult], key: SharesKey) -> Model:
     )
     scores = model.scorer.scores(key.held_back)
     labels = key.held_back_labels
-    _check_held_back(scores, labels, plan, reported.loss)
+    check_held_back(scores, labels, plan, reported.loss)
     model = with_calibration(
         model, scores, labels, class_costs=key.class_costs, threshold=key.threshold
     )
+    # That calibration would undo class weights in the loss. These scores were fitted without any.
+    equal_costs = np.ones(plan.n_classes)
+    calibration = choose_calibration(model.class_scores(scores), labels, None, equal_costs)
+    model = replace(model, calibration=calibration)
     warn_of_neglected_classes(model, scores, labels)
     return model
-
-
-def _check_held_back(scores: Floats, labels: Ints, plan: Plan, reported: float) -> None:
-    """The protocol does not notice cheating, so rows that no server had must bear out the score."""
-    signs = np.where(labels[:, None] == np.array(positive_classes(plan.n_classes)), 1.0, -1.0)
-    loss = float(np.square(1 - (signs * scores).clip(-1, 1)).mean())
-    # A row's loss lies between 0 and 4, and in practice its variance is under twice its mean.
-    variance = 2 * (reported + _ALLOWED_LOSS) * (1 / len(labels) + 1 / plan.n_scored_rows)
-    if loss > reported + _ALLOWED_LOSS + _ALLOWED_ERRORS * np.sqrt(variance):
-        raise VeilError(
-            f"The servers report a loss of {reported:.2f}, but the model has {loss:.2f} on the "
-            f"{len(labels):,} rows that were held back. One of them may have cheated, so no model "
-            "was made. Do not just run it again at the same servers: one that cheats can learn "
-            "about the rows from which of its attempts are refused."
-        )
-
-
-def _model_guarantee(key: SharesKey) -> Guarantee:
-    stored = [
-        "Weights that can betray who was in the table, and in which class. The shares do not "
-        "protect a released model, and it must not reach a server.",
-        *(key.interface.schema.reveals() if key.interface.schema else ()),
-        ENCODING if key.interface.encoding else "Each feature's mean.",
-    ]
-    return key.job_guarantee.revealing(*(TO_HOLDER + text[0].lower() + text[1:] for text in stored))
