@@ -19,6 +19,7 @@ nav:
   - Choose a method: index.md
   - Outsource:
       - Choosing a way: choosing.md
+      - Secret shares: shares.md
       - The masked SVM: outsourcing.md
       - PerturBoost: boosting.md
       - Encrypted prediction: encrypted.md
