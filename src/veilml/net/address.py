@@ -33,6 +33,9 @@ class Provider:
     token_env : str, default="VEILML_TOKEN"
         The name of the environment variable that holds this provider's token. No other token is
         sent to it. Give each provider its own, or one could use your token at another.
+    public_key : str, optional
+        For training on shares: the key that this provider must have, from its operator. If not
+        given, the provider is asked for it.
     """
 
     url: str
@@ -40,8 +43,11 @@ class Provider:
     timeout: float = defaults.TIMEOUT_SECONDS
     retry_for: float | None = None
     token_env: str = TOKEN_VARIABLE
+    public_key: str | None = None
 
     def __post_init__(self) -> None:
+        if self.public_key is not None:
+            object.__setattr__(self, "public_key", checked_public_key(self.public_key))
         if not _is_variable_name(self.token_env):  # It may be the token, so it is not quoted.
             raise VeilError(
                 "`token_env` takes the name of an environment variable, such as 'EAST_TOKEN', "
@@ -67,6 +73,12 @@ class Provider:
     @property
     def authorities(self) -> PathLike | None:
         return self.ca or os.environ.get(CA_VARIABLE) or None
+
+
+def checked_public_key(key: object) -> str:
+    if not isinstance(key, str) or not re.fullmatch(r"[0-9a-f]{64}", key.strip().lower()):
+        raise VeilError("A public key is 64 digits and letters from a to f.")
+    return key.strip().lower()
 
 
 def _is_variable_name(name: object) -> bool:

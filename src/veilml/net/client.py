@@ -44,7 +44,11 @@ class InDoubt(VeilError):
     """The request failed, but the server may have carried it out."""
 
 
-class _Passing(VeilError):
+class Unavailable(VeilError):
+    """The server stayed down or busy for as long as it was tried."""
+
+
+class _Passing(Unavailable):
     """Trying again may help."""
 
     harmless = False  # Whether the server is known to have done nothing.

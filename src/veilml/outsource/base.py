@@ -42,6 +42,9 @@ class BaseMethod(ABC, Generic[J, R, K]):
     key_type: type[K]
     # With more than one, there is no hand-over by file and no detached job.
     n_providers: ClassVar[int] = 1
+    # Whether they are three servers that work together. The settings then have `servers`, for
+    # their public keys.
+    has_peers: ClassVar[bool] = False
     # Whether `prepare` gets NaN for a table's missing numbers, in place of the schema's fills.
     keeps_missing: ClassVar[bool] = False
     # The kind of model that `mask_query` takes, if the method predicts on masked rows.

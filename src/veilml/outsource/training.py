@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from veilml.core import container, defaults
-from veilml.core.errors import VeilError, check_count
+from veilml.core.errors import VeilError, check_count, warn
 from veilml.core.files import PathLike
 from veilml.core.outputs import check_room
 from veilml.models.model import Model
@@ -17,6 +17,8 @@ from veilml.outsource.base import Method, Rows, check_results, make_model
 from veilml.outsource.request import Request, check_paths, warn_of_weak_seed
 from veilml.provider.client import connect
 from veilml.provider.methods.base import Job, JobResult
+from veilml.provider.methods.shares.messages import SharesJob
+from veilml.provider.methods.shares.remote import ServerLost, Servers
 from veilml.provider.status import Status
 
 
@@ -27,13 +29,25 @@ class Venue:
     providers: tuple[Provider, ...] = ()
     memory_mb: int = defaults.MEMORY_MB
     scheduler: str | None = None
+    servers: Servers | None = None
 
     @classmethod
     def of(
-        cls, provider: Any, memory_mb: int = defaults.MEMORY_MB, scheduler: str | None = None
+        cls,
+        provider: Any,
+        memory_mb: int = defaults.MEMORY_MB,
+        scheduler: str | None = None,
+        providers: Any = None,
     ) -> "Venue":
-        """`provider` is None, a URL, a `Provider`, or a list of those."""
+        """`provider` is None, a URL, a `Provider`, or a list of those.
+
+        `providers` is for jobs on shares, and is what `Servers.of` takes.
+        """
         check_count("memory_mb", memory_mb)
+        if providers is not None:
+            if provider is not None or scheduler is not None:
+                raise VeilError("`providers` takes the place of `provider` and `scheduler`.")
+            return cls(servers=Servers.of(providers))
         if provider is None:
             return cls((), int(memory_mb), scheduler)
         if scheduler is not None:
@@ -43,7 +57,17 @@ class Venue:
         given = provider if isinstance(provider, list | tuple) else [provider]
         return cls(tuple(map(Provider.of, given)))
 
+    @property
+    def inputs(self) -> list[PathLike | None]:
+        if self.servers:
+            return self.servers.inputs
+        return [provider.authorities for provider in self.providers]
+
     def check_fits(self, method: Method) -> None:
+        if self.servers and not method.has_peers:
+            raise VeilError("`providers` is for `method='shares'`. This method takes `provider`.")
+        if self.providers and method.has_peers:
+            raise VeilError("Training on shares takes three `providers`, and no `provider`.")
         if self.providers and len(self.providers) != method.n_providers:
             raise VeilError(
                 f"This method takes {method.n_providers} provider(s), not {len(self.providers)}."
@@ -55,6 +79,7 @@ def train_outsourced(
     *,
     method: str = defaults.OUTSOURCE_METHOD,
     provider: str | Provider | None = None,
+    providers: PathLike | Sequence[Provider] | None = None,
     output: PathLike | None = None,
     key: PathLike | None = None,
     on_submit: Callable[[Status], None] | None = None,
@@ -62,7 +87,7 @@ def train_outsourced(
     scheduler: str | None = None,
     **options: Any,
 ) -> Model:
-    """Train a classifier on a provider, from masked rows, as `veilml outsource` does.
+    """Train a classifier on a provider, from masked or shared rows, as `veilml outsource` does.
 
     Masking is obfuscation, not encryption: a provider that knows a few true rows can reconstruct
     the table. Read the model's `guarantee`. To leave before the job ends, use `connect`.
@@ -73,10 +98,14 @@ def train_outsourced(
         The rows, with their class column. They may have text, categories and missing values.
     label : str
         The class column. A LIBSVM file needs none, nor does a table with a `schema`.
-    method : {"svm", "boost", "geometric"}, default="svm"
-        An SVM under a linear mask, PerturBoost, or an SVM under a rotation.
+    method : {"svm", "boost", "geometric", "shares"}, default="svm"
+        An SVM under a linear mask, PerturBoost, an SVM under a rotation, or an SVM on secret
+        shares, of which no one server learns more than sizes.
     provider : str or Provider, optional
         Where to train. On this machine if not given.
+    providers : path, or three Providers, optional
+        For "shares", in place of `provider`: a TOML file of providers A and B and the dealer, or
+        those three in that order. If one is lost, the job starts anew, at most twice.
     output : path, optional
         Write the model here too. It is written before the provider's job is deleted.
     key : path, optional
@@ -111,14 +140,14 @@ def train_outsourced(
     Model
         It takes the table's raw columns.
     """
-    venue = Venue.of(provider, memory_mb, scheduler)
-    if key is not None and not venue.providers:
+    venue = Venue.of(provider, memory_mb, scheduler, providers)
+    if key is not None and not (venue.providers or venue.servers):
         raise VeilError("`key` needs a `provider`. For files, use `veilml.mask`.")
     request = Request.of(table, method, options)
     if key is not None:
         request.check_one_provider()
-    authorities = [server.authorities for server in venue.providers]
-    check_paths(output, key, [*request.inputs, *authorities])
+    venue.check_fits(request.method)
+    check_paths(output, key, [*request.inputs, *venue.inputs])
     rows, settings = request.read()
     if key is None:
         return train(request.method, rows, settings, venue, output)[0]
@@ -137,8 +166,11 @@ def train_outsourced(
 
 def prepare(method: Method, rows: Rows, settings: Any, venue: Venue) -> tuple[Sequence[Job], Any]:
     venue.check_fits(method)
+    if venue.servers:
+        settings = replace(settings, servers=venue.servers.public_keys)
     jobs, key = method.prepare(rows, settings)
-    if venue.providers or venue.scheduler is not None:
+    # No seed steers the pads of shares.
+    if not method.has_peers and (venue.providers or venue.scheduler is not None):
         warn_of_weak_seed(settings)
     return jobs, key
 
@@ -147,6 +179,8 @@ def train(
     method: Method, rows: Rows, settings: Any, venue: Venue, output: PathLike | None = None
 ) -> tuple[Model, Sequence[JobResult]]:
     """The model and the results behind it. The key is dropped, and no provider keeps a job."""
+    if venue.servers:
+        return _train_on_shares(method, rows, settings, venue, output)
     jobs, key = prepare(method, rows, settings, venue)
     if not venue.providers:
         results = method.solve_here(jobs, venue.memory_mb, venue.scheduler)
@@ -170,4 +204,29 @@ def train(
         model = make_model(results, key)
         if output is not None:
             remote.write_only_copy(model, Path(output))
+    return model, results
+
+
+def _train_on_shares(
+    method: Method, rows: Rows, settings: Any, venue: Venue, output: PathLike | None
+) -> tuple[Model, Sequence[JobResult]]:
+    """Only a lost server leads to a restart. One that cheats could learn from any other."""
+    assert venue.servers is not None
+    venue.check_fits(method)
+    venue.servers.check()  # A server that is down from the start is more likely a typing error.
+    restarts = 0
+    while True:
+        jobs, key = prepare(method, rows, settings, venue)
+        try:
+            results = venue.servers.run(cast(Sequence[SharesJob], jobs))
+            break
+        except ServerLost as error:
+            if restarts == defaults.SHARES_RESTARTS:
+                raise ServerLost(f"{error} The job was tried {restarts + 1} times.") from None
+            restarts += 1
+            warn(f"{error} The job starts again, with fresh shares.")
+    check_results(jobs, results)
+    model = make_model(results, key)
+    if output is not None:
+        remote.write_only_copy(model, Path(output))
     return model, results

@@ -17,7 +17,7 @@ from veilml.net.client import Client, Refused, printable
 from veilml.provider.limits import Limits
 from veilml.provider.methods.base import JobResult, Message, Query
 from veilml.provider.methods.kinds import REPLIES, RESULTS
-from veilml.provider.status import ID_PATTERN, Status
+from veilml.provider.status import ID_PATTERN, Peering, Status
 
 
 class Remote:
@@ -47,11 +47,7 @@ class Remote:
         return self._client.ask(Status, "POST", f"{_route(job_id)}/cancel")
 
     def delete(self, job_id: str, retry_for: float | None = None) -> None:
-        try:
-            self._client.request("DELETE", _route(job_id), retry_for=retry_for)
-        except Refused as error:
-            if error.status != 404:  # It is gone, perhaps by an attempt whose answer was lost.
-                raise
+        self._delete(_route(job_id), retry_for)
 
     def wait(self, job_id: str) -> Status:
         """Until the job is done. Any other end is an error."""
@@ -84,6 +80,32 @@ class Remote:
             path = self._client.download(Path(folder, "reply"), "POST", "/v1/predictions", body)
             reply: Message = container.read(REPLIES, path, "The provider's answer")
         return reply
+
+    def peering(self) -> Peering:
+        try:
+            return self._client.ask(Peering, "GET", "/v1/peering")
+        except Refused as error:
+            if error.status != 404:
+                raise
+        raise VeilError(
+            "This provider's veilml is too old for jobs on shares, or the URL is wrong. Ask its "
+            "operator to upgrade."
+        )
+
+    def models(self) -> list[str]:
+        return self._client.ask(list[str], "GET", "/v1/models")
+
+    def delete_model(self, model_id: str, retry_for: float | None = None) -> None:
+        if not re.fullmatch(ID_PATTERN, model_id):
+            raise VeilError(f"{printable(model_id)!r} is not a model's id.")
+        self._delete(f"/v1/models/{model_id}", retry_for)
+
+    def _delete(self, route: str, retry_for: float | None) -> None:
+        try:
+            self._client.request("DELETE", route, retry_for=retry_for)
+        except Refused as error:
+            if error.status != 404:  # It is gone, perhaps by an attempt whose answer was lost.
+                raise
 
     def _check_size(self, body: bytes, fix: str) -> None:
         """Asking for the limits also shows a bad token before a long upload, not after it."""

@@ -34,6 +34,9 @@ class Shape(BaseModel):
     has_spare_landmarks: bool = False
     # The memory that the fields above do not account for. Any other method states its own here.
     other_bytes: int = 0
+    # For a job on shares: the three servers' public keys, and which of them is this one.
+    servers: tuple[str, ...] = ()
+    role: int | None = None
 
     def with_more(self, rows: int) -> Self:
         return self.model_copy(update={"rows": self.rows + rows})

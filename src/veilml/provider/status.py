@@ -9,6 +9,16 @@ from veilml.core.notebook import summary_html, table_html
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 ID_PATTERN = "[0-9a-f]{32}"
+# How the error begins of a job whose process died.
+STOPPED = "The job stopped"
+
+
+class Peering(BaseModel):
+    """What a provider that takes jobs on shares says about itself."""
+
+    public_key: str = Field(pattern="^[0-9a-f]{64}$")
+    peers: list[str] = Field(description="The public keys of the servers that it works with.")
+    timeout: float = Field(gt=0, le=86_400, description="The seconds it waits for a silent peer.")
 
 
 class Status(BaseModel):

@@ -34,6 +34,10 @@ def outsource(
     provider: Annotated[
         str | None, Option(metavar="URL", help="Where to train. On this machine if not given.")
     ] = None,
+    providers: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="For --method shares: the three providers, as TOML."),
+    ] = None,
     detach: Annotated[
         bool, Option("--detach", help="End after the upload; `veilml jobs fetch` gets the model.")
     ] = False,
@@ -51,10 +55,15 @@ def outsource(
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train a classifier on a provider, from masked rows.
+    """Train a classifier on a provider, from masked rows or on secret shares.
 
-    The provider's token comes from VEILML_TOKEN.
+    The provider's token comes from VEILML_TOKEN. With --providers, the file names a variable for
+    each.
     """
+    if providers and (provider or detach or key):
+        raise BadParameter("--providers goes with none of --provider, --detach and --key.")
+    if providers and connecting != Connecting():
+        raise BadParameter("With --providers, put ca, timeout and retry_for in that file.")
     if output is None and not detach:
         raise BadParameter("Pass --output (-o) with the model's file.")
     if detach and not key:
@@ -76,6 +85,7 @@ def outsource(
     model = veilml.train_outsourced(
         table,
         provider=server,
+        providers=providers,
         output=output,
         key=key,
         on_submit=lambda status: kept.update(id=status.id, key=str(key)),

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -32,6 +33,26 @@ class Limiting:
     )
 
 
+@dataclass(frozen=True)
+class Peering:
+    key: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="For jobs on shares: its own key, from `veilml joint key`."),
+    ] = None
+    peers: Annotated[
+        Path | None, Option(metavar="FILE", help="The only servers that it may work with, as TOML.")
+    ] = None
+    peer_host: Annotated[
+        str | None, Option(help="Where it listens for its peers. --host if not given.")
+    ] = None
+    peer_port: Annotated[int, Option(min=1, max=65535, help="The port for its peers.")] = (
+        defaults.PEER_PORT
+    )
+    peer_timeout: Annotated[
+        float, Option(metavar="SECONDS", help="When a silent peer counts as lost.")
+    ] = defaults.PEER_TIMEOUT_SECONDS
+
+
 def serve(
     *,
     listening: Listening,
@@ -41,6 +62,7 @@ def serve(
         int, Option(min=1, max=defaults.MAX_PARALLEL_JOBS, help="The jobs that run at a time.")
     ] = defaults.PARALLEL_JOBS,
     limiting: Limiting,
+    peering: Peering,
 ) -> None:
     """Run a provider, which solves jobs sent over HTTP.
 
@@ -55,6 +77,7 @@ def serve(
         background=True,
         **vars(listening),
         **vars(limiting),
+        **vars(peering),
     ) as provider:
         note(f"Jobs are kept in {provider.data}.")
         print(f"Listening on {provider.url}", flush=True)

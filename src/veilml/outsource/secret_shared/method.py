@@ -18,6 +18,7 @@ class SharesMethod(BaseMethod[SharesJob, SharesResult, SharesKey]):
     result_type = SharesResult
     key_type = SharesKey
     n_providers = 3
+    has_peers = True
     keeps_missing = True
 
     def settings(self, options: Mapping[str, Any]) -> SharesSettings:

@@ -17,13 +17,22 @@ from veilml.net.guard import guard
 from veilml.net.metrics import Observed
 from veilml.provider.limits import Limits
 from veilml.provider.server.isolation import Died
+from veilml.provider.server.models import NoSuchModel, NotYours
 from veilml.provider.server.routes import add_routes, errors
 from veilml.provider.server.runner import STORAGE_ERRORS
 from veilml.provider.server.service import Service
-from veilml.provider.server.store import NoSuchJob, QueueFull, Store, WrongState
+from veilml.provider.server.store import NoSuchJob, QueueFull, WrongState
 from veilml.provider.status import State
 
-_STATUSES = {VeilError: 400, NoSuchJob: 404, WrongState: 409, LimitError: 422, QueueFull: 429}
+_STATUSES = {
+    VeilError: 400,
+    NotYours: 403,
+    NoSuchJob: 404,
+    NoSuchModel: 404,
+    WrongState: 409,
+    LimitError: 422,
+    QueueFull: 429,
+}
 _log = logging.getLogger(__name__)
 
 
@@ -38,7 +47,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     sender = guard(service.gate.identify)
-    registry = _registry(service.store)
+    registry = _registry(service)
     app.add_middleware(Observed, registry=registry)
     for kind, status in _STATUSES.items():
         app.add_exception_handler(kind, _answering(status))
@@ -73,7 +82,9 @@ def create_app(service: Service) -> FastAPI:
     return app
 
 
-def _registry(store: Store) -> CollectorRegistry:
+def _registry(service: Service) -> CollectorRegistry:
+    store = service.store
+
     def count(state: str) -> int:
         return store.counts().get(state, 0)
 
@@ -83,6 +94,8 @@ def _registry(store: Store) -> CollectorRegistry:
         jobs.labels(state).set_function(partial(count, state))
     free = Gauge("veilml_disk_free_bytes", "Room left for the data folder.", registry=registry)
     free.set_function(lambda: shutil.disk_usage(store.folder.root).free)
+    sent = Gauge("veilml_peer_sent_bytes", "Sent to peers by finished jobs.", registry=registry)
+    sent.set_function(lambda: service.runner.sent_bytes)
     return registry
 
 

@@ -13,14 +13,16 @@ from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from veilml.core.errors import VeilError
 from veilml.net.client import Refusal
 from veilml.net.uploads import receive
 from veilml.provider.limits import Shape
 from veilml.provider.server import tasks
 from veilml.provider.server.isolation import run_isolated
+from veilml.provider.server.peering import NO_PEERS
 from veilml.provider.server.service import Service
 from veilml.provider.server.store import NoSuchJob, WrongState
-from veilml.provider.status import Status
+from veilml.provider.status import Peering, Status
 
 T = TypeVar("T")
 # Each holds an upload in memory. Checks and predictions do not wait for each other.
@@ -31,9 +33,10 @@ _TAKES_FILE = {"requestBody": {"required": True, **_FILE}}
 _MEANINGS = {
     400: "The upload is damaged, or of the wrong kind.",
     401: "The token is missing or wrong.",
-    404: "This token has no such job or upload.",
+    403: "The model is another token's.",
+    404: "This token has no such job, upload or model.",
     408: "The upload stalled.",
-    409: "The job's state does not allow this.",
+    409: "The job's state does not allow this, or the provider has no peers.",
     413: "The upload is too large.",
     422: "The work is over a limit.",
     429: "This token's queue is full.",
@@ -56,11 +59,14 @@ def add_routes(app: FastAPI, service: Service, sender: Callable[..., Awaitable[s
     store = service.store
     limits = store.limits
     folder = store.folder
+    station = service.runner.station
     checks, predictions = map(asyncio.Semaphore, (_CHECKS_AT_ONCE, _PREDICTIONS_AT_ONCE))
     Owner = Annotated[str, Depends(sender)]
 
     def status(owner: str, job_id: str) -> Status:
-        return _status(store.find(owner, job_id), service)
+        job = store.find(owner, job_id)
+        service.runner.note_interest(job_id)
+        return _status(job, service)
 
     @app.post(
         "/v1/jobs", status_code=202, responses=errors(*_UPLOADING, 429), openapi_extra=_TAKES_FILE
@@ -72,6 +78,10 @@ def add_routes(app: FastAPI, service: Service, sender: Callable[..., Awaitable[s
             if not (job_id := store.stored_as(owner, upload)):
                 store.check_room(owner)
                 shape = await _isolated(checks, partial(tasks.check_job, draft, limits))
+                if shape.servers:
+                    if station is None:
+                        raise VeilError(NO_PEERS)
+                    station.peers_of(shape)
                 job_id = await run_in_threadpool(store.add, owner, upload, shape)
                 service.runner.wake()
         return status(owner, job_id)
@@ -148,6 +158,23 @@ def add_routes(app: FastAPI, service: Service, sender: Callable[..., Awaitable[s
             await receive(request, draft, limits.upload_mb)
             reply = await _isolated(predictions, partial(tasks.predict, draft, limits))
         return Response(reply, media_type=_BINARY)
+
+    @app.get("/v1/peering", dependencies=[Depends(sender)], responses=errors(401, 409))
+    async def peering() -> Peering:
+        """This provider's public key, and those of its peers, for jobs on shares."""
+        if station is None:
+            raise WrongState(NO_PEERS)
+        return station.describe()
+
+    @app.get("/v1/models", responses=errors(401))
+    def list_models(owner: Owner) -> list[str]:
+        """The ids of this token's models of which the provider keeps a share."""
+        return store.models.owned_by(owner)
+
+    @app.delete("/v1/models/{id}", status_code=204, responses=errors(401, 403, 404, 507))
+    def delete_model(id: str, owner: Owner) -> None:
+        """Remove this provider's share of a model. No route sends a share."""
+        store.models.delete(owner, id)
 
 
 async def _isolated(turns: asyncio.Semaphore, work: Callable[[], T]) -> T:

@@ -3,23 +3,36 @@
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Self
 
 from veilml.cluster.connection import ClusterDown
 from veilml.core.errors import VeilError
+from veilml.net.peers import MEETING
 from veilml.provider.server import tasks
 from veilml.provider.server.isolation import Abandoned, Died, run_isolated
+from veilml.provider.server.peering import Station
 from veilml.provider.server.store import Run, Store
+from veilml.provider.status import STOPPED
 
 STORAGE_ERRORS = (OSError, sqlite3.OperationalError)
 _PAUSE_SECONDS = 1.0
+_LONGEST_MEETING_SECONDS = 3600
 _log = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, store: Store, parallel: int, scheduler: str | None) -> None:
+    def __init__(
+        self, store: Store, parallel: int, scheduler: str | None, station: Station | None = None
+    ) -> None:
+        self.station = station
+        self.sent_bytes = 0
+        # By running job: when its owner last asked about it.
+        self._asked: dict[str, float] = {}
+        self._peer_port = threading.Lock()
         self._store = store
         self._scheduler = scheduler
         # By job and run: the stage, its steps done and their total. Not worth a write to the disk.
@@ -47,6 +60,10 @@ class Runner:
     def wake(self) -> None:
         self._queued.release()
 
+    def note_interest(self, job_id: str) -> None:
+        if job_id in self._asked:
+            self._asked[job_id] = time.monotonic()
+
     def _expire(self) -> None:
         while not self._stopping.is_set():
             self._persist(self._store.expire)
@@ -55,7 +72,10 @@ class Runner:
     def _work(self) -> None:
         while not self._stopping.is_set():
             if run := self._persist(self._store.claim):
-                ending = self._attempt(run)
+                # A cancelled job's process may hold the port for a moment longer.
+                with self._peer_port if run.shape.servers else nullcontext():
+                    ending = self._attempt(run)
+                    self._asked.pop(run.job_id, None)
                 self.progress[run.job_id, run.number] = "Storing the result", 0, 0
                 self._persist(ending, partial(self._store.is_current, run))
                 del self.progress[run.job_id, run.number]
@@ -65,16 +85,25 @@ class Runner:
     def _attempt(self, run: Run) -> Callable[[], None]:
         """Returns the step that records how it ended."""
         store = self._store
+        started = time.monotonic()
 
         def listen(stage: str, done: int, total: int) -> None:
             self.progress[run.job_id, run.number] = stage, done, total
 
         def wanted() -> bool:
-            return not self._stopping.is_set() and store.is_current(run)
+            if self._stopping.is_set() or not store.is_current(run):
+                return False
+            return not self._gives_way(run, started)
 
-        work = partial(tasks.train, run.uploads, store.limits, self._scheduler)
+        if run.shape.servers:
+            self._asked[run.job_id] = started
+            work = partial(tasks.play, run.uploads[0], store.limits, self.station, store.models)
+        else:
+            work = partial(tasks.train, run.uploads, store.limits, self._scheduler)
         try:
-            return partial(store.finish, run, run_isolated(work, listen, wanted))
+            outcome = run_isolated(work, listen, wanted)
+            self.sent_bytes += outcome.sent_bytes
+            return partial(store.finish, run, outcome.result, outcome.kept)
         except ClusterDown as error:
             _log.warning("Job %s waits: %s", run.job_id, error)
             self._stopping.wait(_PAUSE_SECONDS)
@@ -83,10 +112,27 @@ class Runner:
         except Died as error:
             # If the whole service is being killed, the job is not at fault.
             if not self._stopping.wait(_PAUSE_SECONDS):
-                return partial(store.fail, run, f"The job stopped: {error}.")
+                return partial(store.fail, run, f"{STOPPED}: {error}.")
         except Abandoned:
             pass
         return partial(store.release, run)
+
+    def _gives_way(self, run: Run, started: float) -> bool:
+        """Whether a job that still waits for its peers should go back to the queue.
+
+        Three servers may each have begun another job. All give way to the least id, so that job
+        gets all three. A peer may be busy for long, so a job waits while its owner does.
+        """
+        stage, _, _ = self.progress.get((run.job_id, run.number), ("", 0, 0))
+        if self.station is None or not stage.startswith(MEETING):
+            return False
+        now = time.monotonic()
+        # The owner knows who is at fault, and so gets the time to say it first.
+        is_forsaken = now > self._asked[run.job_id] + 2 * self.station.timeout
+        if is_forsaken or now > started + _LONGEST_MEETING_SECONDS:
+            absent = stage.removeprefix(MEETING).strip()
+            raise VeilError(f"The job waited {now - started:.0f} seconds in vain for {absent}.")
+        return now > started + _PAUSE_SECONDS and self._store.is_overtaken(run)
 
     def _persist(
         self, step: Callable[[], Run | None], wanted: Callable[[], bool] = lambda: True

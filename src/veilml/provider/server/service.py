@@ -14,6 +14,7 @@ from veilml.provider.server import isolation, tasks
 from veilml.provider.server.accounts import Gate, Tokens
 from veilml.provider.server.database import FILE_NAME, Database
 from veilml.provider.server.folder import Folder
+from veilml.provider.server.peering import Station
 from veilml.provider.server.runner import Runner
 from veilml.provider.server.store import Store
 
@@ -44,6 +45,7 @@ def open_service(
     is_local: bool,
     parallel: int,
     scheduler: str | None,
+    station: Station | None = None,
 ) -> Iterator[Service]:
     modules = [tasks.__name__, "veilml.crypto.seal.polynomial"]
     if scheduler:
@@ -57,5 +59,5 @@ def open_service(
             raise VeilError(f"Another provider is using {data}. Pass another `data`.") from None
         store = Store(database, Folder(data), limits)
         store.recover()
-        runner = stack.enter_context(Runner(store, parallel, scheduler))
+        runner = stack.enter_context(Runner(store, parallel, scheduler, station))
         yield Service(store, runner, Gate(database, token, is_local))

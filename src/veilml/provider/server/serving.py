@@ -14,6 +14,7 @@ from veilml.net.access import TOKEN_VARIABLE, is_issued, token_from_environment
 from veilml.net.server import Endpoint
 from veilml.provider.limits import Limits
 from veilml.provider.server.app import create_app
+from veilml.provider.server.peering import Station
 from veilml.provider.server.service import open_service, require_a_token
 
 
@@ -77,6 +78,11 @@ def serve(
     max_queue: int = defaults.MAX_QUEUE,
     memory_mb: int = defaults.MEMORY_MB,
     retention_hours: float = defaults.RETENTION_HOURS,
+    key: PathLike | None = None,
+    peers: PathLike | None = None,
+    peer_host: str | None = None,
+    peer_port: int = defaults.PEER_PORT,
+    peer_timeout: float = defaults.PEER_TIMEOUT_SECONDS,
     background: bool = False,
 ) -> RunningProvider:
     """Run a provider, which solves jobs sent over HTTP, as `veilml serve` does.
@@ -112,6 +118,15 @@ def serve(
         The memory of one job.
     retention_hours : float, default=168
         How long a job is kept after its end.
+    key, peers : path, optional
+        To take jobs on shares: this provider's own key, from `veilml joint key`, and a TOML file
+        of the only servers that it may work with.
+    peer_host : str, optional
+        The address on which it listens for its peers. `host` if not given.
+    peer_port : int, default=8751
+        The port for its peers.
+    peer_timeout : float, default=120
+        The seconds after which a silent peer counts as lost.
     background : bool, default=False
         Return at once, and serve from a thread. Otherwise this blocks until Ctrl-C.
 
@@ -139,7 +154,14 @@ def serve(
         memory_mb=memory_mb,
         retention_hours=retention_hours,
     )
-    provider = _start(endpoint, Path(data), limits, token, parallel, scheduler)
+    station = None
+    if key is not None and peers is not None:
+        if peer_port == port:
+            raise VeilError("`peer_port` must differ from `port`.")
+        station = Station.of(Path(key), Path(peers), peer_host or host, peer_port, peer_timeout)
+    elif key is not None or peers is not None:
+        raise VeilError("Jobs on shares need both `key` and `peers`.")
+    provider = _start(endpoint, Path(data), limits, token, parallel, scheduler, station)
     if not background:
         with provider:
             provider.wait()
@@ -153,6 +175,7 @@ def _start(
     token: str | None,
     parallel: int,
     scheduler: str | None,
+    station: Station | None,
 ) -> RunningProvider:
     if token and is_issued(token):  # It stays its user's, and removing it still revokes it.
         token = None
@@ -166,7 +189,7 @@ def _start(
     with ExitStack() as parts:
         listener = parts.enter_context(endpoint.listen())
         service = parts.enter_context(
-            open_service(data, limits, token, endpoint.is_local, parallel, scheduler)
+            open_service(data, limits, token, endpoint.is_local, parallel, scheduler, station)
         )
         if service.gate.is_open:
             warn(

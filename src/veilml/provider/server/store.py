@@ -19,11 +19,15 @@ from veilml.provider.limits import Limits, Shape
 from veilml.provider.server.accounts import shown_name
 from veilml.provider.server.database import Database
 from veilml.provider.server.folder import Folder
+from veilml.provider.server.models import Models
 
 # A job that takes its machine down must not do so for ever.
 MAX_CRASHES = 10
 _ACTIVE = "state IN ('queued', 'running')"
 _CURRENT = "id = ? AND runs = ? AND state = 'running'"
+_ON_SHARES = "json_extract(shape, '$.role') IS NOT NULL"
+# The id in a job's file, which is the same at all three servers.
+_COMMON_ID = "json_extract(shape, '$.job_id')"
 _log = logging.getLogger(__name__)
 
 
@@ -47,12 +51,15 @@ class Run:
     job_id: str
     number: int
     uploads: tuple[Path, ...]
+    owner: str
+    shape: Shape
 
 
 class Store:
     def __init__(self, database: Database, folder: Folder, limits: Limits) -> None:
         self._database = database
         self.folder = folder
+        self.models = Models(folder.root.with_name("models"))
         self.limits = limits
 
     def find(self, owner: str, job_id: str) -> sqlite3.Row:
@@ -136,6 +143,7 @@ class Store:
                 f"UPDATE jobs SET state = 'cancelled', finished = ? WHERE id = ? AND {_ACTIVE}",
                 (time.time(), job_id),
             )
+        self._remove_spent_shares(job_id)
         _log.info("Job %s is cancelled", job_id)
 
     def delete(self, owner: str, job_id: str) -> None:
@@ -146,33 +154,48 @@ class Store:
         self._delete("finished <= ?", time.time() - 3600 * self.limits.retention_hours)
 
     def claim(self) -> Run | None:
-        """Start the oldest job of the owner who has waited longest for a turn."""
+        """Start the oldest job of the owner who has waited longest for a turn.
+
+        Jobs on shares run one at a time, in the order of their ids, which all servers agree on.
+        """
         with self._database.transaction() as db:
             job = db.execute(
-                "SELECT * FROM jobs AS job WHERE state = 'queued' ORDER BY "
+                f"SELECT * FROM jobs AS job WHERE state = 'queued' AND NOT ({_ON_SHARES} AND "
+                f"EXISTS (SELECT 1 FROM jobs WHERE state = 'running' AND {_ON_SHARES})) ORDER BY "
                 "(SELECT max(started) FROM jobs WHERE owner = job.owner), created LIMIT 1"
             ).fetchone()
             if job is None:
                 return None
+            if Shape.model_validate_json(job["shape"]).servers:
+                job = db.execute(
+                    f"SELECT * FROM jobs WHERE state = 'queued' AND {_ON_SHARES} "
+                    f"ORDER BY {_COMMON_ID}, created LIMIT 1"
+                ).fetchone()
             db.execute(
                 "UPDATE jobs SET state = 'running', runs = runs + 1, started = ? WHERE id = ?",
                 (time.time(), job["id"]),
             )
         _log.info("Job %s is running", job["id"])
         uploads = (self.folder.upload(job["id"], number) for number in range(job["uploads"]))
-        return Run(job["id"], job["runs"] + 1, tuple(uploads))
+        shape = Shape.model_validate_json(job["shape"])
+        return Run(job["id"], job["runs"] + 1, tuple(uploads), job["owner"], shape)
+
+    def is_overtaken(self, run: Run) -> bool:
+        """Whether a queued job on shares comes before this one."""
+        query = f"SELECT 1 FROM jobs WHERE state = 'queued' AND {_ON_SHARES} AND {_COMMON_ID} < ?"
+        return bool(self._database.read(query, run.shape.job_id))
 
     def is_current(self, run: Run) -> bool:
         query = f"SELECT 1 FROM jobs WHERE {_CURRENT}"
         return bool(self._database.read(query, run.job_id, run.number))
 
-    def finish(self, run: Run, result: bytes) -> None:
+    def finish(self, run: Run, result: bytes, kept: tuple[str, bytes] | None = None) -> None:
         with self.folder.draft() as draft:
             with draft.open("xb") as file:
                 file.write(result)
                 file.flush()
                 os.fsync(file.fileno())
-            self._end(run, "done", None, draft)
+            self._end(run, "done", None, draft, kept)
 
     def fail(self, run: Run, error: str) -> None:
         self._end(run, "failed", error, None)
@@ -201,13 +224,31 @@ class Store:
                     db.execute(
                         "UPDATE jobs SET state = 'queued', finished = NULL WHERE id = ?", (job_id,)
                     )
+        for job in jobs:
+            self._remove_spent_shares(job["id"])
 
-    def _end(self, run: Run, state: str, error: str | None, result: Path | None) -> None:
+    def _remove_spent_shares(self, job_id: str) -> None:
+        query = f"SELECT 1 FROM jobs WHERE id = ? AND {_ON_SHARES} AND NOT {_ACTIVE}"
+        if self._database.read(query, job_id):
+            self.folder.upload(job_id, 0).unlink(missing_ok=True)
+
+    def _end(
+        self,
+        run: Run,
+        state: str,
+        error: str | None,
+        result: Path | None,
+        kept: tuple[str, bytes] | None = None,
+    ) -> None:
         with self._database.transaction() as db:
             if not self.is_current(run):
                 return
             if result:
                 self.folder.keep(result, self.folder.result(run.job_id))
+            if kept:
+                self.models.add(run.owner, *kept)
+            if run.shape.servers:
+                self.folder.upload(run.job_id, 0).unlink(missing_ok=True)
             db.execute(
                 "UPDATE jobs SET state = ?, error = ?, finished = ? WHERE id = ?",
                 (state, error, time.time(), run.job_id),

@@ -8,7 +8,10 @@ from veilml.core.errors import VeilError
 from veilml.provider.limits import Limits, Shape
 from veilml.provider.methods.base import Job, Query
 from veilml.provider.methods.kinds import JOBS, QUERIES
+from veilml.provider.methods.shares.messages import SharesJob
 from veilml.provider.methods.supplements import Supplement
+from veilml.provider.server.models import Models
+from veilml.provider.server.peering import NO_PEERS, Outcome, Station
 
 _UPLOAD = "The upload"
 
@@ -24,26 +27,42 @@ def check_job(path: Path, limits: Limits) -> Shape:
 
 def check_supplement(path: Path, job: Shape, limits: Limits) -> int:
     """Returns its number of rows."""
+    if job.servers:
+        raise VeilError("Rows cannot be added to a job on shares. Send a new job.")
     added = _read((Supplement,), path, limits)
     added.check_fits(job)
     return len(added.rows)
 
 
-def train(uploads: Sequence[Path], limits: Limits, scheduler: str | None) -> bytes:
-    if not all(path.exists() for path in uploads):
-        raise VeilError("The provider has lost this job's files. Delete it, and send it again.")
+def train(uploads: Sequence[Path], limits: Limits, scheduler: str | None) -> Outcome:
+    _check_stored(uploads)
     added = (container.read(Supplement, path, "A stored supplement") for path in uploads[1:])
     job: Job = container.read(JOBS, uploads[0], "The stored job").extended(added)
     job = job.within(limits)
     shape = job.cost()
     limits.check(shape)  # The server may have been started again with lower ones.
-    return container.encode(job.solve(limits.memory_mb - shape.fixed_mb, scheduler))
+    return Outcome(container.encode(job.solve(limits.memory_mb - shape.fixed_mb, scheduler)))
+
+
+def play(upload: Path, limits: Limits, station: Station | None, models: Models) -> Outcome:
+    """This server's part in a job on shares."""
+    if station is None:  # The server was started again without its peers.
+        raise VeilError(NO_PEERS)
+    _check_stored([upload])
+    job = container.read(SharesJob, upload, "The stored job")
+    limits.check(job.cost())
+    return station.play(job, models)
 
 
 def predict(path: Path, limits: Limits) -> bytes:
     query: Query = _read(QUERIES, path, limits)
     limits.check_query(query.cost())
     return container.encode(query.answer())
+
+
+def _check_stored(uploads: Sequence[Path]) -> None:
+    if not all(path.exists() for path in uploads):
+        raise VeilError("The provider has lost this job's files. Delete it, and send it again.")
 
 
 def _read(types: tuple[type[container.R], ...], path: Path, limits: Limits) -> container.R:

@@ -1,0 +1,69 @@
+"""The shares of kept models: models/ID/share, its token's name, and a file for each query taken.
+
+They are outside the jobs' folder, so no route sends them and no retention time applies.
+"""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from veilml.core import container
+from veilml.core.errors import VeilError
+from veilml.core.files import atomic_write
+from veilml.provider.methods.shares.messages import KeptModel
+from veilml.provider.methods.shares.terms import QueryTerms
+from veilml.provider.status import ID_PATTERN
+
+
+class NoSuchModel(VeilError):
+    def __init__(self) -> None:
+        super().__init__("There is no such model: it was deleted, or was never kept here.")
+
+
+@dataclass(frozen=True)
+class Models:
+    root: Path
+
+    def check_is_new(self, model_id: str) -> None:
+        if (self.root / model_id).exists():
+            raise VeilError("A model with this id was already trained here. Train with a new id.")
+
+    def add(self, owner: str, model_id: str, share: bytes) -> None:
+        folder = self.root / model_id
+        self.root.mkdir(mode=0o700, exist_ok=True)
+        (folder / "queries").mkdir(parents=True, exist_ok=True)
+        for name, content in ("owner", owner.encode()), ("share", share):
+            with atomic_write(folder / name) as file:
+                file.write(content)
+
+    def owned_by(self, owner: str) -> list[str]:
+        owned = (path for path in self.root.glob("*/owner") if path.read_bytes() == owner.encode())
+        return sorted(path.parent.name for path in owned)
+
+    def delete(self, owner: str, model_id: str) -> None:
+        """The empty folder stays. Else the old job and its queries could all be sent again."""
+        folder = self.root / model_id
+        if not (re.fullmatch(ID_PATTERN, model_id) and (folder / "owner").exists()):
+            raise NoSuchModel
+        if (folder / "owner").read_bytes() != owner.encode():
+            raise NotYours("This model was trained with another token, which alone can delete it.")
+        (folder / "share").unlink(missing_ok=True)
+        shutil.rmtree(folder / "queries", ignore_errors=True)
+        (folder / "owner").unlink(missing_ok=True)
+
+    def use(self, query: QueryTerms) -> KeptModel:
+        """Only one job on shares runs at a time, so no other takes the id meanwhile."""
+        folder = self.root / query.model_id
+        if not (folder / "share").exists():
+            raise NoSuchModel
+        taken = folder / "queries" / query.id
+        if taken.exists():
+            raise VeilError("This query's id was used before. Each query needs a new one.")
+        with atomic_write(taken):
+            pass
+        return container.read(KeptModel, folder / "share", "The kept model")
+
+
+class NotYours(VeilError):
+    pass
