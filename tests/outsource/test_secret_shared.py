@@ -1,5 +1,6 @@
 """SecretSharedSVC with its three servers in this process."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from veilml import SecretSharedSVC, VeilError
 from veilml.crypto.sharing.ring import signed
 from veilml.crypto.sharing.wire import Role
 from veilml.outsource.secret_shared import method
+from veilml.outsource.secret_shared.held_back import check_held_back
 from veilml.provider.methods.shares import messages
 from veilml.provider.methods.shares.plan import ROW_BITS, Plan
 from veilml.provider.methods.shares.receiving import _local_keys
@@ -207,6 +209,27 @@ def test_honest_servers_are_not_refused(counts, signal, rng):
     X = rng.normal(size=(len(y), 3)) + signal * rng.normal(size=(len(counts), 3))[y]
     fitted = SecretSharedSVC(probability=True, class_weight="balanced", random_state=0).fit(X, y)
     np.testing.assert_allclose(fitted.predict_proba(X).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "n_rows", "n_wrong", "is_refused"),
+    [
+        (2, 3, 1, False),
+        (2, 20, 5, False),
+        (2, 20, 12, True),
+        (2, 1000, 30, False),
+        (2, 1000, 80, True),
+        (30, 1000, 30, False),
+        (30, 1000, 80, True),
+    ],
+)
+def test_bad_luck_passes_the_check_and_more_does_not(n_classes, n_rows, n_wrong, is_refused, rng):
+    """The servers report that one row in a hundred is wrong."""
+    plan = Plan.for_sizes(3 * n_rows, 2, n_classes, rng)
+    scores = 2 * np.eye(n_classes)[(np.arange(n_rows) < n_wrong).astype(int)] - 1
+    reported = 0.01 * min(4, 8 / plan.n_scores)
+    with pytest.raises(VeilError, match="held back") if is_refused else nullcontext():
+        check_held_back(scores[:, -plan.n_scores :], np.zeros(n_rows, int), plan, reported)
 
 
 def test_the_held_back_rows_reach_no_server_and_keep_groups_whole(rng, small_plan, runs):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import rel_entr
 
 from veilml.core.arrays import Floats, Ints
 from veilml.core.errors import VeilError, collecting_warnings
@@ -12,9 +13,10 @@ from veilml.provider.methods.shares.plan import LEAST_ROWS, Plan
 
 # A tenth of the rows is held back, within these limits, and never over a quarter.
 _LEAST_HELD_BACK, _MOST_HELD_BACK = 20, 1000
-# A model is refused if its loss on them exceeds the reported one by this much, plus this many
-# standard errors.
-_ALLOWED_LOSS, _ALLOWED_ERRORS = 0.05, 4
+# A model is refused if its loss on them exceeds the reported one by this fraction of a wrong row's
+# loss, and the log of the likelihood ratio for a true difference exceeds this.
+_ALLOWED_LOSS = 0.0125
+_ALLOWED_EVIDENCE = 7.0
 
 
 def hold_back(labels: Ints, groups: Any, rng: np.random.Generator) -> tuple[Ints, Ints]:
@@ -35,12 +37,24 @@ def check_held_back(scores: Floats, labels: Ints, plan: Plan, reported: float) -
     """Refuse a model whose loss on these rows is far above the one that the servers report."""
     signs = np.where(labels[:, None] == np.array(positive_classes(plan.n_classes)), 1.0, -1.0)
     loss = float(np.square(1 - (signs * scores).clip(-1, 1)).mean())
-    # A row's loss lies between 0 and 4, and in practice its variance is under twice its mean.
-    variance = 2 * (reported + _ALLOWED_LOSS) * (1 / len(labels) + 1 / plan.n_scored_rows)
-    if loss > reported + _ALLOWED_LOSS + _ALLOWED_ERRORS * np.sqrt(variance):
+    # A row that is surely in the wrong class costs 4 in one score, or in two of several.
+    wrong_row = min(4.0, 8 / plan.n_scores)
+    rates = np.minimum([loss / wrong_row, reported / wrong_row + _ALLOWED_LOSS], 1)
+    sizes = np.array([len(labels), plan.n_scored_rows])
+    if rates[0] > rates[1] and _evidence(rates, sizes) > _ALLOWED_EVIDENCE:
         raise VeilError(
             f"The servers report a loss of {reported:.2f}, but the model has {loss:.2f} on the "
             f"{len(labels):,} rows that were held back. One of them may have cheated, so no model "
             "was made. Do not just run it again at the same servers: one that cheats can learn "
             "about the rows from which of its attempts are refused."
         )
+
+
+def _evidence(rates: Floats, sizes: Ints) -> float:
+    """The log of the likelihood ratio that two samples of 0s and 1s have different means.
+
+    Losses between the two extremes vary less, so this errs toward accepting. Unlike a count of
+    standard errors, it holds for a few rows too.
+    """
+    pooled = np.average(rates, weights=sizes)
+    return float(sizes @ (rel_entr(rates, pooled) + rel_entr(1 - rates, 1 - pooled)))
