@@ -62,6 +62,7 @@ from .outsource.training import train_outsourced as train_outsourced
 from .prediction import Predictions as Predictions
 from .prediction import predict as predict
 from .provider.methods.base import JobResult as JobResult
+from .provider.methods.shares.remote import ServerLost as ServerLost
 from .provider.server.serving import RunningProvider as RunningProvider
 from .provider.server.serving import serve as serve
 from .provider.server.tokens import TokenStore as TokenStore
