@@ -35,6 +35,8 @@ VERSIONS = {
     "recoding": 1,
     "message": 1,
     "share": 1,
+    "view": 2,
+    "shared model": 1,
     KEY_KIND: 2,
     LEDGER_KIND: 1,
 }

@@ -8,7 +8,8 @@ AT_SERVERS = Guarantee(
     hides=("Every value and class of every row, the search's scores, its choice, and the model.",),
     reveals=(
         "Sizes: the numbers of rows, of encoded features and of classes, and each owner's part of "
-        "them. Also the owners' public keys, and when jobs and queries run.",
+        "them. Also the owners' public keys, when jobs and queries run, and the class weights of a "
+        "model that stays in shares.",
     ),
     assumes=(
         "No two servers collude, and nobody controls two of them. Any two can read the table.",
@@ -33,4 +34,16 @@ KEPT_SHARE = Guarantee(
     hides=("The model's weights.",),
     reveals=("The sizes of its table, its class weights, and its owners' public keys.",),
     assumes=("They have no other server's share, or a backup of it. Two give the weights.",),
+)
+
+RECORDED_VIEW = Guarantee(
+    kind="cryptographic",
+    adversary="anyone who reads this one server's record of a job",
+    hides=AT_SERVERS.hides,
+    reveals=AT_SERVERS.reveals,
+    assumes=(
+        "They are not one of the other two servers, and have no record from one. Two views of a "
+        "job give its table.",
+        *AT_SERVERS.assumes[1:],
+    ),
 )

@@ -26,6 +26,12 @@ from veilml.provider.methods.shares.training import train
 
 # About what a query takes, whatever the model: its blocks of rows are small.
 _QUERY_BYTES = 200 << 20
+# The dealer's tables for one block of held-out scores, with their copies.
+_LOOK_UP_BYTES = 100 << 20
+# Masking holds about this many arrays at once, each of the size of its value.
+_MASKING_COPIES = 8
+# Before any seed, a server sends its digests to the two others, and receives theirs.
+N_OPENING_MESSAGES = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,7 +107,17 @@ class SharesJob(Job):
         assert terms is not None
         return terms
 
+    @property
+    def table_shape(self) -> tuple[int, int]:
+        if self.training:
+            return self.training.table_shape
+        assert self.query is not None
+        return self.query.table_shape
+
     def cost(self) -> Shape:
+        return self._size().model_copy(update={"servers": self.terms.servers, "role": self.role})
+
+    def _size(self) -> Shape:
         cells = sum(math.prod(contribution.shape) for contribution in self.terms.contributions)
         table_bytes = 4 * 8 * cells  # Sealed, opened, and in the joint table.
         if self.training is None:
@@ -112,13 +128,16 @@ class SharesJob(Job):
         size = plan.width + plan.n_scores
         matrices = len(plan.multiples) * (max(2, plan.n_folds) + 2 * plan.n_folds + 2) + 8
         rows = len(plan.multiples) * plan.n_scored_rows + 12 * min(plan.n_rows, GRAM_ROWS)
+        candidates = len(plan.stops) * len(plan.multiples) * (plan.n_folds + 1) * plan.width
+        masked = _MASKING_COPIES * plan.n_scores * (plan.n_rows + candidates)
+        words = size * (matrices * size + rows) + masked
         return Shape(
             job_id=self.id,
             rows=plan.n_rows,
             width=plan.n_features,
             classes=plan.n_classes,
             folds=plan.n_folds,
-            other_bytes=table_bytes + 8 * size * (matrices * size + rows),
+            other_bytes=table_bytes + _LOOK_UP_BYTES + 8 * words,
         )
 
     def solve(self, memory_mb: int = MEMORY_MB, scheduler: str | None = None) -> SharesResult:
@@ -166,7 +185,7 @@ class SharesJob(Job):
         keeper: Keeper | None,
         entropy: Callable[[int], bytes],
     ) -> tuple[Server, Words]:
-        table = self._table(terms.table_shape, key)
+        table = self.open_table(key)
         server = self._meet(wire, terms.plan.tables_digest(), entropy)
         trained = train(server, terms.plan, table)
         if terms.releases_model:
@@ -194,13 +213,14 @@ class SharesJob(Job):
         }
         check_rules("query on shares", rules)
         terms.check_covers(terms.n_rows, plan.n_features)
-        rows = self._table((terms.n_rows, plan.n_features), key)
+        rows = self.open_table(key)
         server = self._meet(wire, plan.tables_digest(), entropy)
         class_weights = trained.class_weights or (1.0,) * plan.n_classes
         return server, classify(server, plan, model.weights.view(np.uint64), rows, class_weights)
 
-    def _table(self, shape: tuple[int, int], key: PartyKey) -> Words:
-        table = np.empty(shape, np.uint64)
+    def open_table(self, key: PartyKey) -> Words:
+        """The owners' parts as one table, in input form."""
+        table = np.empty(self.table_shape, np.uint64)
         for index, contribution in enumerate(self.terms.contributions):
             part = open_part(self.terms, index, self.parts[index], Role(self.role), key)
             table[contribution.rows, list(contribution.columns)] = part

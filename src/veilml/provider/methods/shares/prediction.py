@@ -16,6 +16,7 @@ from veilml.provider.methods.shares.training import fourier_features
 _SCORE_BITS = 14
 CLASS_WEIGHT_STEPS = 256
 _COMPARISONS_AT_ONCE = 2048
+_FEATURES_AT_ONCE = 2**20
 
 
 def classify(
@@ -30,7 +31,9 @@ def classify(
     one = 2.0 ** (WEIGHT_BITS + 2) * plan.amplitude**2
     shift = math.floor(math.log2(one)) - _SCORE_BITS
     factors = to_words(CLASS_WEIGHT_STEPS * np.divide(class_weights, max(class_weights))).clip(1)
-    step = max(1, _COMPARISONS_AT_ONCE // math.comb(plan.n_classes, 2))
+    step = min(
+        _COMPARISONS_AT_ONCE // math.comb(plan.n_classes, 2), _FEATURES_AT_ONCE // plan.width
+    )
     advance = progress.stage("Classifying", math.ceil(len(rows) / step))
     classes = []
     for start in range(0, len(rows), step):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from veilml.core.errors import check_limit, check_rules, is_within
-from veilml.provider.methods.shares.plan import MAX_ROWS, Plan
+from veilml.provider.methods.shares.plan import MAX_FEATURES, MAX_ROWS, Plan
 from veilml.tables.table import MAX_CELLS
 
 MAX_OWNERS = 100
@@ -64,7 +64,11 @@ class Terms:
 
     @cached_property
     def digest(self) -> bytes:
-        def plain(array: Any) -> str:
+        """The same before and after the terms pass through a file."""
+
+        def plain(array: Any) -> Any:
+            if isinstance(array, np.generic):
+                return array.item()
             return f"{array.shape} {hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()}"
 
         text = json.dumps(asdict(self), sort_keys=True, default=plain)
@@ -100,6 +104,8 @@ class TrainingTerms(Terms):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        # A file gives 2 back as 2.0, which would change the digest.
+        object.__setattr__(self, "class_weights", tuple(map(float, self.class_weights)))
         self.check_covers(*self.table_shape)
         rules = {
             "each class needs a weight above 0, or none does": (
@@ -130,6 +136,13 @@ class QueryTerms(Terms):
             "the model's id must be its job's": bool(re.fullmatch(r"[0-9a-f]{32}", self.model_id)),
         }
         check_rules("job on shares", rules)
+        check_limit("features", self.table_shape[1], MAX_FEATURES, "Select columns first.")
+        self.check_covers(*self.table_shape)
+
+    @property
+    def table_shape(self) -> tuple[int, int]:
+        columns = {column for contribution in self.contributions for column in contribution.columns}
+        return self.n_rows, len(columns)
 
 
 def _tile(runs: list[slice], n_rows: int) -> bool:

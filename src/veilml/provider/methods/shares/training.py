@@ -1,6 +1,6 @@
 """One server's part of training on shares.
 
-With G = ZᵀZ/(nh), b = Zᵀy/(nh) and y = ±1 for each class, Nesterov's method minimizes
+With G = ZᵀZ/(nh), b = Zᵀy/(nh) and y = ±1 for each class, gradient descent with momentum minimizes
 
     wᵀGw − 2bᵀw,   by   v ← v·(t − 1)/(t + 2) + 2(b − Gw),   w ← w + v.
 
