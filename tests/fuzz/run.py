@@ -25,6 +25,8 @@ from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))  # For the tests' `support`.
+
 import pandas as pd
 from spoiling import Spoiler, Unspoiled
 from targets import TARGETS

@@ -200,7 +200,7 @@ class Searching:
             "gamma": _numbers("--gamma", self.gamma),
             "cv": self.cv,
             **({"scoring": self.scoring} if self.scoring else {}),
-            "class_weight": _weights_by_name(self.class_weight),
+            "class_weight": weights_by_name(self.class_weight),
             "threshold": self.threshold,
             "random_state": self.seed,
         }
@@ -215,7 +215,7 @@ def _numbers(flag: str, text: str | None) -> list[float] | None:
         ) from None
 
 
-def _weights_by_name(text: str | None) -> str | dict[str, float] | None:
+def weights_by_name(text: str | None) -> str | dict[str, float] | None:
     if text is None or "=" not in text:
         return text
     pairs = [part.rpartition("=") for part in text.split(",")]

@@ -8,8 +8,9 @@ from pydantic import Field
 from veilml.core.arrays import Bytes, Floats, Ints
 from veilml.core.guarantee import Guarantee
 from veilml.crypto.seal.sealed import Sealed
+from veilml.provider.methods.shares.terms import QueryTerms, TrainingTerms
 
-Use = Literal["query", "match", "train", "exact", "private"]
+Use = Literal["query", "match", "train", "exact", "private", "shares", "predict", "release"]
 Count = Annotated[int, Field(ge=0, lt=2**40)]
 # From revision 2, `bfv` works under the broker's key. Older parties ignore fields that they do not
 # know, so a new field needs a default that stands for them.
@@ -192,9 +193,74 @@ class Masked:
     type: Literal["masked"] = "masked"
 
 
+@dataclass(frozen=True)
+class Begin:
+    """Opens a training on shares."""
+
+    release: bool
+    # In a split by columns: each holder's number of IDs.
+    n_ids: dict[str, Count] = field(default_factory=dict)
+    type: Literal["begin"] = "begin"
+
+
+@dataclass(frozen=True, eq=False)
+class Relay:
+    """Sealed parcels between holders: by recipient from a holder, and by sender to one."""
+
+    parcels: dict[str, Bytes] = field(default_factory=dict)
+    # The rows that the holder would train on, once it knows them.
+    n_rows: Count = 0
+    type: Literal["relay"] = "relay"
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """From the holder of the labels: for each joint row, its place in the other's `Match`."""
+
+    places: Ints
+    # A hash of that `Match`.
+    digest: str
+    type: Literal["aligned"] = "aligned"
+
+
+@dataclass(frozen=True, eq=False)
+class Propose:
+    terms: TrainingTerms
+    # In a split by columns: `Aligned`, sealed for this holder.
+    aligned: Bytes | None = None
+    type: Literal["propose"] = "propose"
+
+
+@dataclass(frozen=True)
+class Intent:
+    """Opens a query to a kept model. Without IDs, the querier has the rows."""
+
+    model_id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    n_rows: Annotated[Count, Field(ge=1)]
+    ids: tuple[str, ...] = ()
+    type: Literal["intent"] = "intent"
+
+
+@dataclass(frozen=True, eq=False)
+class Consent:
+    """Asks a holder for its part of a query, which may be empty."""
+
+    terms: QueryTerms
+    type: Literal["consent"] = "consent"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A holder's contribution, sealed for each of the three servers."""
+
+    sealed: tuple[Bytes, Bytes, Bytes]
+    type: Literal["part"] = "part"
+
+
 Body: TypeAlias = (
     Hello | Status | Ticket | Voucher | Ask | Shuffle | Answer | Scores | Rank | Label | Match
     | Plan | Cancel | OneTimeKey | Keys | Round | Masked
+    | Begin | Relay | Aligned | Propose | Intent | Consent | Part
 )  # fmt: skip
 _SEALED = Guarantee(
     "cryptographic",

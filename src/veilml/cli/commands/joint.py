@@ -1,11 +1,11 @@
-"""joint key, holder, broker, query, train and match."""
+"""joint key, holder, broker, query, train, match and delete."""
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -22,6 +22,7 @@ from veilml.cli.options import (
     Reading,
     TablePath,
     degree_option,
+    weights_by_name,
 )
 from veilml.cli.output import print_rows, report, written
 from veilml.core import defaults
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 PartiesPath = Annotated[Path, Argument(metavar="PARTIES", help="The TOML file that all share.")]
 KeyPath = Annotated[Path, Option("--key", help="This party's key, from `veilml joint key`.")]
-
+_PROVIDERS = Option(metavar="FILE", help="For shares: the three servers' URLs and tokens.")
 
 # The library's refusals that start like this end with exit code 2.
 _USAGE = ("`allow` takes", "`allow='private'` needs `delta_budget`", "`tls_cert` goes with https")
@@ -77,11 +78,17 @@ def holder(
     key: KeyPath,
     allow: Annotated[
         str,
-        Option(metavar="USE,...", help="What to answer: query, match, train, exact or private."),
+        Option(
+            metavar="USE,...",
+            help="What to answer: query, match, train, exact, private, shares, predict or release.",
+        ),
     ] = defaults.ALLOW,
     max_queries: Annotated[
         int, Option(min=0, help="Each party's queries, rounds and matched IDs, in all.")
     ] = defaults.MAX_QUERIES,
+    max_model_queries: Annotated[
+        int, Option(min=0, help="The rows that each shared model may classify, for all queriers.")
+    ] = defaults.MAX_MODEL_QUERIES,
     counts: Annotated[
         Path | None, Option(metavar="FILE", help="Where to count them. KEY.queries if not given.")
     ] = None,
@@ -100,6 +107,7 @@ def holder(
         key=key,
         allow=allow,
         max_queries=max_queries,
+        max_model_queries=max_model_queries,
         counts=counts,
         accept_leak=accept_leak,
         **asdict(budgeting),
@@ -117,17 +125,36 @@ def broker(*, parties: PartiesPath, key: KeyPath, listening: PartyListening) -> 
 def query(
     *,
     parties: PartiesPath,
-    table: TablePath,
+    table: Annotated[
+        Path | None,
+        Argument(metavar="[TABLE]", help="The rows to classify, unless --ids is given."),
+    ] = None,
     key: KeyPath,
     output: OptionalOutput = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="A model kept in shares, in place of k-NN.")
+    ] = None,
+    providers: Annotated[Path | None, _PROVIDERS] = None,
+    ids: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A table of IDs, whose columns the holders supply to --model."),
+    ] = None,
     missing: Missing = None,
     connecting: Connecting,
     reading: Reading,
     as_json: AsJson = False,
 ) -> None:
-    """Predict a class for each row of a table, by k-NN over the holders' records."""
+    """Predict a class for each row, by k-NN over the holders' records or by a shared model."""
     querier = veilml.Querier(parties, key=key, **asdict(connecting))
-    result = querier.query(table, output=output, missing=missing, **reading.options())
+    result = querier.query(
+        table,
+        model=model,
+        providers=providers,
+        ids=ids,
+        output=output,
+        missing=missing,
+        **reading.options(),
+    )
     if output:
         report(written(output=output) | {"rows": len(result.table)}, result.guarantee, as_json)
     else:
@@ -139,6 +166,19 @@ def train(
     parties: PartiesPath,
     key: KeyPath,
     output: Output,
+    method: Annotated[
+        Literal["sums", "shares"],
+        Option(
+            help="Masked sums of three or more holders' rows, or secret shares at three servers."
+        ),
+    ] = defaults.JOINT_METHOD,
+    providers: Annotated[Path | None, _PROVIDERS] = None,
+    release: Annotated[
+        bool, Option("--release", help="For shares: get the weights, if every holder allows it.")
+    ] = False,
+    class_weight: Annotated[
+        str | None, Option(metavar="CLASS=N,...", help="For shares: make some classes count more.")
+    ] = None,
     degree: Annotated[
         str, degree_option("auto is 2, or with --epsilon what the noise allows.")
     ] = "auto",
@@ -154,9 +194,13 @@ def train(
     connecting: Connecting,
     as_json: AsJson = False,
 ) -> None:
-    """Train a Taylor SVM on three or more holders' rows, from their masked sums."""
+    """Train an SVM on all holders' tables, from masked sums or on secret shares."""
     model = veilml.Querier(parties, key=key, **asdict(connecting)).train(
         output=output,
+        method=method,
+        providers=providers,
+        release=release,
+        class_weight=weights_by_name(class_weight),
         degree="auto" if degree == "auto" else int(degree),
         gamma=gamma,
         C=c,
@@ -183,6 +227,19 @@ def match(
     report(written(output=output) | matched.describe(), matched.guarantee, as_json)
 
 
+def delete(
+    *,
+    parties: PartiesPath,
+    model: Annotated[Path, Argument(metavar="MODEL", help="The file of a model kept in shares.")],
+    key: KeyPath,
+    providers: Annotated[Path, _PROVIDERS],
+    as_json: AsJson = False,
+) -> None:
+    """Have the three servers delete their shares of a model."""
+    veilml.Querier(parties, key=key).delete_model(model, providers=providers)
+    report({"deleted": str(model)}, None, as_json)
+
+
 COMMANDS: dict[str, Callable[..., None]] = {
     "key": make_key,
     "holder": holder,
@@ -190,4 +247,5 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "query": query,
     "train": train,
     "match": match,
+    "delete": delete,
 }

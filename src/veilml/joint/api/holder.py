@@ -14,10 +14,12 @@ from veilml.core.files import PathLike
 from veilml.joint import guarantees
 from veilml.joint.api.results import MatchedRows
 from veilml.joint.api.server import Serving
-from veilml.joint.parties.allowance import Allowance
+from veilml.joint.parties.allowance import ON_SHARES, Allowance
 from veilml.joint.parties.holder import HolderServer
 from veilml.joint.parties.holding_file import read_holding, read_ids, warn_of_missing_ids
 from veilml.joint.psi import shared_ids
+from veilml.joint.shares import guarantees as on_shares
+from veilml.joint.shares.layout import Layout
 from veilml.tables.frames import as_table
 from veilml.tables.io.dialect import Dialect, ReadOptions
 from veilml.tables.io.write import check_table_name, write_table
@@ -40,10 +42,13 @@ class Holder(Serving):
         This party's key, from `make_party_key`.
     allow : str or list of str, default="query"
         What to answer: any of "query", "match", "train", "exact" and "private". The last needs
-        a `ledger` and a declared schema.
+        a `ledger` and a declared schema. On secret shares: "shares" to train, "predict" to have
+        a kept model queried, and "release" to let the coordinator have the weights.
     max_queries : int, default=1000
         Each other party's budget. A row to classify, a round of training and an ID to match count
         as one each.
+    max_model_queries : int, default=1000
+        The rows that each model kept in shares may classify, for all queriers together.
     counts : str or path, optional
         The file in which they are counted. If not given, the key's name with ".queries" added.
     accept_leak : bool, default=False
@@ -66,6 +71,7 @@ class Holder(Serving):
         key: PathLike,
         allow: str | Iterable[str] = defaults.ALLOW,
         max_queries: int = defaults.MAX_QUERIES,
+        max_model_queries: int = defaults.MAX_MODEL_QUERIES,
         counts: PathLike | None = None,
         accept_leak: bool = False,
         ledger: PathLike | None = None,
@@ -84,7 +90,10 @@ class Holder(Serving):
             ledger=ledger,
             budget=budget,
             delta_budget=delta_budget,
+            max_model_queries=max_model_queries,
         )
+        if ON_SHARES.intersection(self._allowance.uses):
+            Layout(self._parties.agreement)  # A file that does not suit shows before any reading.
 
     def match(
         self,
@@ -159,6 +168,6 @@ class Holder(Serving):
         risks = guarantees.holder_risks(
             agreement, uses, allowance.max_queries, allowance.accept_leak
         )
-        for risk in risks:
+        for risk in risks + on_shares.holder_risks(uses, allowance.max_model_queries):
             warn(risk)
         return HolderServer(self._key, agreement, holding, allowance)

@@ -8,15 +8,22 @@ import numpy as np
 import pandas as pd
 
 from veilml.core import container, defaults
+from veilml.core.errors import VeilError
 from veilml.core.files import PathLike
 from veilml.core.outputs import check_room
 from veilml.joint import guarantees
-from veilml.joint.api.member import Member
+from veilml.joint.api.member import Member, as_path
 from veilml.joint.api.results import JointPredictions
 from veilml.joint.parties.querier import classify
+from veilml.joint.shares import coordinator as on_shares
+from veilml.joint.shares.guarantees import on_shares as shares_guarantee
+from veilml.joint.shares.ids import read_query_ids
+from veilml.joint.shares.layout import Layout
+from veilml.joint.shares.model import SharedModel
 from veilml.joint.training import coordinator
 from veilml.models.interface import Interface
 from veilml.models.model import Model
+from veilml.provider.methods.shares.remote import Servers
 from veilml.tables.frames import as_table
 from veilml.tables.io.dialect import Dialect, ReadOptions
 from veilml.tables.io.write import check_table_name, write_table
@@ -59,20 +66,32 @@ class Querier(Member):
 
     def query(
         self,
-        table: Any,
+        table: Any = None,
         *,
+        model: SharedModel | PathLike | None = None,
+        providers: Any = None,
+        ids: Any = None,
         output: PathLike | None = None,
         missing: str | Iterable[str] | None = None,
         **options: Unpack[ReadOptions],
     ) -> JointPredictions:
-        """Classify each row by k-NN over the holders' records, as `veilml joint query` does.
+        """Classify rows, as `veilml joint query` does.
 
-        Each row counts once against every holder's query budget.
+        It uses k-NN over the holders' records, or a `model` that the servers keep in shares. Each
+        row counts once against every holder's query budget, and against the model's.
 
         Parameters
         ----------
         table : path, or pandas or polars DataFrame
             The rows. Columns are matched by name.
+        model : SharedModel, or its path, optional
+            From `train`, with ``method="shares"``.
+        providers : path, or three Provider, optional
+            With `model`: the servers that keep it, the dealer last.
+        ids : path, DataFrame or list, optional
+            With `model` and a split by columns, in place of `table`: the people to classify, for
+            whom each holder supplies its own columns. A table needs the parties' column of IDs.
+            Those who were in the training are refused.
         output : str or path, optional
             Write the predictions here too.
         missing : str or list of str, optional
@@ -84,19 +103,42 @@ class Querier(Member):
         -------
         JointPredictions
         """
-        self._check_output(output, self._ca, table)
+        if (table is None) == (ids is None):
+            raise VeilError("Pass either a table of rows or `ids`.")
+        if model is None and (ids is not None or providers is not None):
+            raise VeilError("`ids` and `providers` need `model`, from a training on shares.")
+        servers = None if model is None else self._servers(providers)
+        self._check_output(
+            output, self._ca, table, ids, model, *(servers.inputs if servers else ())
+        )
         if output:
             check_table_name(Path(output))
+        agreement = self._parties.agreement
         schema = self._parties.schema.also_missing(as_names(missing))
-        rows = as_table(table, Dialect.from_options(options), schema.names)
-        records = self._parties.tokens.records(encode_features(schema, rows))
+        dialect = Dialect.from_options(options)
+        features = None
+        matched: tuple[str, ...] = ()
+        columns: dict[Any, Any] = {}
+        if ids is None:
+            features = encode_features(schema, as_table(table, dialect, schema.names))
+        else:
+            Layout(agreement).check_takes_ids()
+            matched, columns[self._parties.id] = read_query_ids(self._parties, ids, dialect)
         with self._connect(self._ca, self._timeout, self._retry_for) as caller:
-            codes = classify(caller, records)
+            if servers is None:
+                codes = classify(caller, self._parties.tokens.records(features))
+                guarantee = guarantees.queries(agreement, *schema.reveals())
+            else:
+                shared = _as_shared_model(model)
+                codes = on_shares.classify(caller, self._key, servers, shared, features, matched)
+                guarantee = shares_guarantee(agreement, releases_model=False)
         classes = Interface.of_schema(schema).classes
-        index = table.index if isinstance(table, pd.DataFrame) else None
+        columns["prediction"] = np.array(classes)[codes]
+        given = table if ids is None else ids
+        index = given.index if isinstance(given, pd.DataFrame | pd.Series) else None
         result = JointPredictions(
-            table=pd.DataFrame({"prediction": np.array(classes)[codes]}, index=index),
-            guarantee=guarantees.queries(self._parties.agreement, *schema.reveals()),
+            table=pd.DataFrame(columns, index=index),
+            guarantee=guarantee,
             class_names=dict(zip(classes, schema.classes, strict=True)),
         )
         if output:
@@ -107,20 +149,34 @@ class Querier(Member):
         self,
         *,
         output: PathLike | None = None,
+        method: Literal["sums", "shares"] = defaults.JOINT_METHOD,
+        providers: Any = None,
+        release: bool = False,
+        class_weight: Any = None,
         degree: int | Literal["auto"] = "auto",
         gamma: float | Literal["auto"] | None = "auto",
         C: float = defaults.JOINT_C,
         exact: bool = False,
         epsilon: float | None = None,
         delta: float | None = None,
-    ) -> Model:
-        """Train a Taylor SVM on three or more holders' masked sums, as `veilml joint train` does.
+    ) -> Model | SharedModel:
+        """Train an SVM on all holders' tables, as `veilml joint train` does.
 
         Parameters
         ----------
         output : str or path, optional
             Write the model here too. The name and the room on the disk are checked before any
             holder spends its budget.
+        method : {"sums", "shares"}, default="sums"
+            "sums" trains a Taylor SVM on the masked sums of three or more holders of rows, and
+            takes the arguments from `degree` on. "shares" has three servers train and search a
+            Gaussian-kernel SVM on secret shares, for two or more holders of rows or of columns.
+        providers : path, or three Provider, optional
+            For "shares": the servers that the parties' file pins, the dealer last.
+        release : bool, default=False
+            For "shares": get the weights, which every holder must allow. They can disclose rows.
+        class_weight : dict, optional
+            For "shares": what an error on each class costs. All parties and servers see it.
         degree : int or "auto", default="auto"
             "auto" is 2, or with `epsilon` the highest that the noise allows.
         gamma : float or "auto", default="auto"
@@ -136,11 +192,23 @@ class Querier(Member):
 
         Returns
         -------
-        Model
-            It takes the raw columns of the parties' schema.
+        Model or SharedModel
+            A Model takes the raw columns of the parties' schema. On shares without `release`, the
+            servers keep the weights, and a SharedModel names them for `query`.
         """
         gamma = "auto" if gamma is None else gamma
         settings = coordinator.JointSettings(degree, gamma, C, exact, epsilon, delta)
+        if method == "shares":
+            if settings != coordinator.JointSettings():
+                raise VeilError(
+                    "`method='shares'` searches its own settings and adds no noise, so it takes "
+                    "none of `degree`, `gamma`, `C`, `exact`, `epsilon` and `delta`."
+                )
+            return self._train_on_shares(output, providers, release, class_weight)
+        if method != "sums":
+            raise VeilError(f"`method` takes sums or shares, not {method!r}.")
+        if providers is not None or release or class_weight is not None:
+            raise VeilError("`providers`, `release` and `class_weight` need `method='shares'`.")
         interface = Interface.of_schema(self._parties.schema)
         self._check_output(output, self._ca)
         if output:
@@ -150,3 +218,49 @@ class Querier(Member):
         if output:
             container.write(model, output)
         return model
+
+    def delete_model(self, model: SharedModel | PathLike, *, providers: Any) -> None:
+        """Have the servers delete their shares of a model, as `veilml joint delete` does.
+
+        Parameters
+        ----------
+        model : SharedModel, or its path
+            From `train`. Its file stays, and can no longer be queried.
+        providers : path, or three Provider
+            The servers that keep it, the dealer last.
+        """
+        model_id = _as_shared_model(model).model_id
+        Servers.of(providers).delete_model(model_id)
+
+    def _train_on_shares(
+        self, output: PathLike | None, providers: Any, release: bool, class_weight: Any
+    ) -> Model | SharedModel:
+        if not isinstance(release, bool | np.bool_):
+            raise VeilError(f"`release` must be True or False, not {release!r}.")
+        interface = Interface.of_schema(self._parties.schema)
+        weights = on_shares.public_weights(class_weight, interface)
+        servers = self._servers(providers)
+        self._check_output(output, self._ca, *servers.inputs)
+        if output:
+            check_room(Path(output), on_shares.largest_model_bytes(interface, release))
+        with self._connect(self._ca, self._timeout, self._retry_for) as caller:
+            model = on_shares.train(caller, self._key, servers, interface, bool(release), weights)
+        if output:
+            container.write(model, output)
+        return model
+
+    def _servers(self, providers: Any) -> Servers:
+        Layout(self._parties.agreement)  # A file that does not suit is the first thing to mend.
+        if providers is None:
+            raise VeilError(
+                "Work on shares needs `providers`, which tells how to reach the servers."
+            )
+        return Servers.of(providers)
+
+
+def _as_shared_model(model: Any) -> SharedModel:
+    if isinstance(model, SharedModel):
+        return model
+    if isinstance(model, Model):
+        raise VeilError("This model has its weights, and needs no servers. Use its `predict`.")
+    return container.read(SharedModel, as_path("model", model))

@@ -16,7 +16,8 @@ class JointPredictions:
     Attributes
     ----------
     table : pandas.DataFrame
-        The column ``prediction``, with one row for each input row.
+        The column ``prediction``, with one row for each input row. A query by IDs also has
+        their column.
     guarantee : Guarantee
         Who learned what.
     class_names : dict

@@ -39,6 +39,9 @@ class Agreement:
     schema: object = None
     # A factor on each class's votes, if they are weighted.
     class_weight: tuple[float, ...] = ()
+    # For work on shares: the public keys of providers A and B, and of the dealer. They are in no
+    # fingerprint, so a party without them still works. Each holder checks them in the terms.
+    servers: tuple[str, str, str] | None = None
 
     def __post_init__(self) -> None:
         matching_of(self.protocol)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self, get_args
 
 from filelock import FileLock
 
-from veilml.core import container
+from veilml.core import container, defaults
 from veilml.core.errors import LeakError, VeilError, check_count
 from veilml.core.files import PathLike, atomic_write, check_writable, lock_beside, real_path
 from veilml.core.guarantee import Guarantee, Share
@@ -19,6 +19,7 @@ from veilml.privacy.ledger import Account, check_one_name
 from veilml.tables.source import as_names
 
 USES: tuple[str, ...] = get_args(Use)
+ON_SHARES = frozenset({"shares", "predict", "release"})
 # A coordinator that fails between its plan and its first round blocks others for this long.
 RESERVED_SECONDS = 60.0
 _COUNTS = Guarantee("none", "whoever reads it", reveals=("How much each party has asked.",))
@@ -72,6 +73,8 @@ class Allowance:
     account: Account = field(default_factory=Account)
     # Whether to train without noise on so few pooled rows that the sums may give them away.
     accept_leak: bool = False
+    # The rows that each kept model may classify, for all queriers together.
+    max_model_queries: int = defaults.MAX_MODEL_QUERIES
     # By asker and call: the private trainings that have a plan, and have not been charged yet.
     _reserved: dict[tuple[str, str], _Reservation] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
@@ -87,6 +90,7 @@ class Allowance:
         ledger: PathLike | None,
         budget: float | None,
         delta_budget: float | None,
+        max_model_queries: int = defaults.MAX_MODEL_QUERIES,
     ) -> Self:
         """From the arguments of a `Holder`, which answers other machines and so always counts."""
         uses = {use.strip() for use in ",".join(as_names(allow)).lower().split(",")}
@@ -99,8 +103,10 @@ class Allowance:
         if "private" in uses and budget and not delta_budget:
             raise VeilError("`allow='private'` needs `delta_budget` too, such as 1e-5.")
         check_count("max_queries", max_queries, 0)
+        check_count("max_model_queries", max_model_queries, 0)
         account = Account(_Anchored(ledger) if ledger else None, budget, delta_budget)
-        return cls(uses, max_queries, Path(counts).absolute(), account, accept_leak)
+        path = Path(counts).absolute()
+        return cls(uses, max_queries, path, account, accept_leak, max_model_queries)
 
     def check_files(self, inputs: Iterable[Path | None]) -> None:
         """Before a holder starts: its counts and its ledger can be kept, and replace nothing."""

@@ -21,20 +21,26 @@ from veilml.joint.messages import (
     REVISION,
     Answer,
     Ask,
+    Begin,
     Body,
     Cancel,
+    Consent,
     Hello,
+    Intent,
     Keys,
     Masked,
     Match,
     Plan,
+    Propose,
+    Relay,
     Round,
     Shuffle,
     Status,
 )
 from veilml.joint.parties.agreement import BROKER, Agreement
-from veilml.joint.parties.allowance import Allowance
+from veilml.joint.parties.allowance import ON_SHARES, Allowance
 from veilml.joint.parties.party import Server
+from veilml.joint.shares.holder import SharesHolder
 from veilml.joint.training.session import Session
 
 # For each coordinator. A further plan ends the oldest.
@@ -62,6 +68,10 @@ class HolderServer(Server):
         # By coordinator and call.
         self._sessions: dict[str, dict[str, Session]] = {name: {} for name in agreement.queriers}
         self._lock = threading.Lock()
+        self._shares = None
+        # Budgets for a model must last, so a holder that counts nothing takes no part.
+        if allowance.path and ON_SHARES.intersection(allowance.uses):
+            self._shares = SharesHolder(self, key, holding, allowance)
 
     def respond(self, sender: str, call: str, body: Body) -> Body:
         records = self._holding.records
@@ -82,6 +92,16 @@ class HolderServer(Server):
             case Cancel(), "querier":
                 self._allowance.release(sender, call)
                 return body
+            case Begin() as begin, "querier" if self._shares:
+                return self._shares.begin(sender, call, begin)
+            case Relay() as relay, "querier" if self._shares:
+                return self._shares.match(sender, call, relay)
+            case Propose() as proposal, "querier" if self._shares:
+                return self._shares.share(sender, call, proposal)
+            case Intent() as intent, "querier" if self._shares:
+                return self._shares.consider(sender, call, intent)
+            case Consent() as consent, "querier" if self._shares:
+                return self._shares.consent(sender, call, consent)
         return super().respond(sender, call, body)
 
     @cached_property

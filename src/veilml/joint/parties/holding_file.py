@@ -9,6 +9,7 @@ import pandas as pd
 
 from veilml.core.arrays import dense
 from veilml.core.errors import VeilError, warn
+from veilml.joint.parties.allowance import ON_SHARES
 from veilml.joint.parties.holder import Holding
 from veilml.joint.parties.parties_file import Parties
 from veilml.tables.frames import as_table
@@ -29,7 +30,7 @@ def read_holding(
     reading = replace(dialect, titles=False, private=True) if "private" in uses else dialect
     table = as_table(source, reading, schema.names)
     if parties.agreement.parts:
-        return _holding_of_columns(parties, holder, table)
+        return _holding_of_columns(parties, holder, table, uses)
     ids = read_ids(parties, table) if "match" in uses else []
     warn_of_missing_ids(parties, table, ids)
     if "private" in uses:
@@ -50,22 +51,24 @@ def read_holding(
     return Holding(parties.tokens.records(features), labels, features, ids)
 
 
-def _holding_of_columns(parties: Parties, holder: str, table: Table) -> Holding:
+def _holding_of_columns(parties: Parties, holder: str, table: Table, uses: Set[str]) -> Holding:
     """The rows in the order of their IDs, which is the same at every holder."""
     schema = parties.schema_of(holder)
     ids = read_ids(parties, table)
     _check_one_row_each(parties, table, ids)
     order = np.array(sorted(range(len(ids)), key=ids.__getitem__))
     tokens = parties.tokens.part(parties.agreement.parts[holder])
-    records = tokens.records(encode_features(schema, table))[order]
+    encoded = encode_features(schema, table)
+    records = tokens.records(encoded)[order]
+    features = encoded[order] if uses & ON_SHARES else None
     if holder != parties.agreement.lead:
-        return Holding(records, ids=sorted(ids))
+        return Holding(records, None, features, sorted(ids))
     # A row without a label stays, since the other holders have it too. It never votes.
     labels = np.full(len(table), -1)
     known = has_label(table, schema.label, schema.missing)
     labeled = labelled_rows(table, schema.label, schema.missing)
     labels[known] = encode_labels(labeled, schema.label, schema.classes)
-    return Holding(records, labels[order], ids=sorted(ids))
+    return Holding(records, labels[order], features, sorted(ids))
 
 
 def _check_one_row_each(parties: Parties, table: Table, ids: list[str]) -> None:

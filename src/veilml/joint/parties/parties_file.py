@@ -18,12 +18,13 @@ from veilml.tables.schema import Schema
 from veilml.tables.schema.file import read_schema
 
 VERSION = 1
+_PublicKey = Annotated[str, StringConstraints(to_lower=True, pattern="^[0-9a-fA-F]{64}$")]
 
 
 class _Querier(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    public_key: Annotated[str, StringConstraints(to_lower=True, pattern="^[0-9a-fA-F]{64}$")]
+    public_key: _PublicKey
 
 
 class _Broker(_Querier):
@@ -45,6 +46,7 @@ class _File(BaseModel):
     id: str | None = None
     colluders: int = 1
     ca: str | None = None
+    servers: tuple[_PublicKey, _PublicKey, _PublicKey] | None = None
     broker: _Broker | None = None
     holders: dict[str, _Holder] = Field(min_length=1)
     queriers: dict[str, _Querier] = {}
@@ -98,6 +100,8 @@ def _agreement(file: _File, schema: Schema) -> Agreement:
             raise VeilError(f"{quote(name)} cannot be a party's name.")
     if file.split == "rows" and any(entry.columns for entry in file.holders.values()):
         raise VeilError('A holder has `columns` only if split = "columns".')
+    if file.servers and len(set(file.servers)) < 3:
+        raise VeilError("Each of the three servers needs a key of its own.")
     return Agreement(
         holders={name: entry.public_key for name, entry in file.holders.items()},
         queriers={name: entry.public_key for name, entry in file.queriers.items()},
@@ -110,6 +114,7 @@ def _agreement(file: _File, schema: Schema) -> Agreement:
         parts=_parts(file, schema) if file.split == "columns" else {},
         colluders=file.colluders,
         schema=replace(schema, missing=()),
+        servers=file.servers,
     )
 
 

@@ -79,11 +79,11 @@ def _is_auto(setting: Any) -> bool:
 
 def check_can_train(agreement: Agreement) -> None:
     if agreement.parts:
-        raise VeilError("Joint training needs a split by rows.")
+        raise VeilError("Joint training needs a split by rows, or `method='shares'`.")
     if len(agreement.holders) < LEAST_HOLDERS:
         raise LeakError(
             f"Joint training needs {LEAST_HOLDERS} holders or more. With two, the sum would show "
-            "each the other's terms."
+            "each the other's terms. Two can train with `method='shares'`."
         )
 
 

@@ -1,0 +1,1 @@
+"""Many holders train on secret shares, and query a model that nobody holds."""
