@@ -229,8 +229,8 @@ def test_demo_runs_the_real_commands(folder):
     accuracy = veilml.load("demo/model.veil").score(test, test.diagnosis)
     assert accuracy > 0.9 and re.search(rf"Accuracy: +{accuracy:.4g}\n", text)
     verdicts = re.findall(r"^Verdict: (\w+)", text, re.MULTILINE)
-    assert len(verdicts) == len(list(folder.glob("demo/*-audit.html"))) == 3
-    assert verdicts[0] == "leaks"
+    assert len(verdicts) == len(list(folder.glob("demo/*-audit.html"))) == 4
+    assert verdicts[:2] == ["leaks", "not_found"]
 
 
 def test_new_data_may_spell_gaps_and_labels_its_own_way(cli, refused, patients):

@@ -22,6 +22,7 @@ from veilml.audit.targets.masked.methods import masked_methods, method_of
 from veilml.audit.targets.target import Request, Source
 from veilml.cli.flags import as_flags
 from veilml.provider.methods.kinds import JOBS
+from veilml.provider.methods.shares.messages import SharesJob
 
 pytestmark = pytest.mark.filterwarnings("ignore::veilml.VeilWarning")
 
@@ -33,6 +34,13 @@ def write_model():
 
 def write_job():
     veilml.mask("patients.csv", label="outcome", output="file", key="key")
+    return "file"
+
+
+def write_view():
+    veilml.train_outsourced(
+        pd.read_csv("patients.csv"), label="outcome", method="shares", record_view="file"
+    )
     return "file"
 
 
@@ -52,6 +60,7 @@ def write_reports():
 SAMPLES = {
     "model": write_model,
     "masked job": write_job,
+    "server's view of shares": write_view,
     "published table": write_table,
     "randomizer": write_reports,
 }
@@ -113,8 +122,8 @@ def test_an_unknown_kind_is_refused_by_name(folder):
         method_of(object.__new__(type("NewJob", (JOBS[0],), {})))
 
 
-@pytest.mark.parametrize("job_type", JOBS)
-def test_every_job_has_one_masked_method(job_type):
+@pytest.mark.parametrize("job_type", [kind for kind in JOBS if kind is not SharesJob])
+def test_every_masked_job_has_one_masked_method(job_type):
     assert [method.job_type for method in masked_methods()].count(job_type) == 1
 
 

@@ -53,6 +53,7 @@ def run_audit(
     model_or_path : object or path
         What to audit. A model is any fitted classifier, pipeline or search, a `Model`, or a
         veilml or LIBSVM model file. A masked job is the result of `mask`, its job, or a job file.
+        A job on shares is one server's job file, or the view that `record_view` wrote.
         A published table is the result of `anonymize`, a DataFrame or a file. A randomizer is a
         `Randomizer`, a dict of them by column, the result of `randomize_table`, or either's file.
     X : path, pandas or polars DataFrame, or array of shape (n_rows, n_features)

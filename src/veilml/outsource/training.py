@@ -9,7 +9,7 @@ from typing import Any, cast
 from veilml.core import container, defaults
 from veilml.core.errors import VeilError, check_count, warn
 from veilml.core.files import PathLike
-from veilml.core.outputs import check_room
+from veilml.core.outputs import check_outputs, check_room
 from veilml.models.model import Model
 from veilml.net.address import Provider
 from veilml.outsource import remote
@@ -18,6 +18,7 @@ from veilml.outsource.request import Request, check_paths, warn_of_weak_seed
 from veilml.provider.client import connect
 from veilml.provider.methods.base import Job, JobResult
 from veilml.provider.methods.shares.messages import SharesJob
+from veilml.provider.methods.shares.receiving import run_locally
 from veilml.provider.methods.shares.remote import ServerLost, Servers
 from veilml.provider.status import Status
 
@@ -30,6 +31,8 @@ class Venue:
     memory_mb: int = defaults.MEMORY_MB
     scheduler: str | None = None
     servers: Servers | None = None
+    # For shares on this machine: where to write one server's view.
+    record_view: PathLike | None = None
 
     @classmethod
     def of(
@@ -80,6 +83,7 @@ def train_outsourced(
     method: str = defaults.OUTSOURCE_METHOD,
     provider: str | Provider | None = None,
     providers: PathLike | Sequence[Provider] | None = None,
+    record_view: PathLike | None = None,
     output: PathLike | None = None,
     key: PathLike | None = None,
     on_submit: Callable[[Status], None] | None = None,
@@ -106,6 +110,8 @@ def train_outsourced(
     providers : path, or three Providers, optional
         For "shares", in place of `provider`: a TOML file of providers A and B and the dealer, or
         those three in that order. If one is lost, the job starts anew, at most twice.
+    record_view : path, optional
+        For "shares" on this machine: write all that provider B sees here, for `run_audit`.
     output : path, optional
         Write the model here too. It is written before the provider's job is deleted.
     key : path, optional
@@ -148,6 +154,14 @@ def train_outsourced(
         request.check_one_provider()
     venue.check_fits(request.method)
     check_paths(output, key, [*request.inputs, *venue.inputs])
+    if record_view is not None:
+        if not request.method.has_peers or venue.servers or scheduler is not None:
+            raise VeilError(
+                "`record_view` is for `method='shares'` on this machine. A real provider's "
+                "operator passes it to `veilml.serve`."
+            )
+        check_outputs([output, record_view], request.inputs)
+        venue = replace(venue, record_view=record_view)
     rows, settings = request.read()
     if key is None:
         return train(request.method, rows, settings, venue, output)[0]
@@ -183,7 +197,11 @@ def train(
         return _train_on_shares(method, rows, settings, venue, output)
     jobs, key = prepare(method, rows, settings, venue)
     if not venue.providers:
-        results = method.solve_here(jobs, venue.memory_mb, venue.scheduler)
+        results: Sequence[JobResult]
+        if venue.record_view is None:
+            results = method.solve_here(jobs, venue.memory_mb, venue.scheduler)
+        else:
+            results = run_locally(cast(Sequence[SharesJob], jobs), record_view=venue.record_view)
         model = make_model(results, key)
         if output is not None:
             container.write(model, output)

@@ -29,6 +29,7 @@ class Knowledge(Enum):
     ALL_UNCHANGED_COLUMNS = auto()
     ONE_OR_TWO_COLUMNS = auto()
     THE_REPORTS = auto()
+    ALL_BUT_THE_LABELS = auto()
 
 
 # How a finding says it.
@@ -52,6 +53,7 @@ GIVEN = {
         "the table, and a person's values in one or two unchanged columns"
     ),
     Knowledge.THE_REPORTS: "the reports",
+    Knowledge.ALL_BUT_THE_LABELS: "the file, and every column of the table but the label",
 }
 
 
@@ -163,6 +165,21 @@ class Decimals:
     values: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A guess at each given row's class, beside the class that the model's scores favor."""
+
+    values: Ints
+    predicted: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Oddities:
+    """For each array that should be uniform, the probability that chance makes it so uneven."""
+
+    chances: Floats
+
+
 Answer: TypeAlias = (
     Rows
     | Shape
@@ -175,6 +192,8 @@ Answer: TypeAlias = (
     | Identifiers
     | Values
     | Decimals
+    | Labels
+    | Oddities
 )
 
 

@@ -9,8 +9,10 @@ from veilml.collect.mechanisms.mechanism import Mechanism, NumberMechanism
 from veilml.collect.reconstruction.density import Density
 from veilml.core.arrays import Bools, Floats, Ints
 from veilml.core.randomness import Entropy
+from veilml.crypto.sharing.ring import Words
 from veilml.learn.taylor.expansion import Expansion
 from veilml.models.kinds.boosted import Base
+from veilml.models.kinds.fourier import FourierScorer
 from veilml.models.scaling import Scaling
 from veilml.publish.anonymity.groups import classes_of
 from veilml.publish.config import Roles
@@ -96,6 +98,22 @@ class ModelView:
     margins: Callable[[Floats, Ints], Floats]
     # How many training rows this kind of file is known to hold, in whatever units.
     n_held: int = 0
+    # The weights of a model that was trained on shares.
+    fourier: FourierScorer | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class SharesView:
+    """What one server has of a job on secret shares. All its words should be uniform."""
+
+    codebook: Codebook
+    # The owners' parts, opened, and whether their first columns stand for the codebook's.
+    uploads: Words
+    has_rows: bool
+    sealed: Sequence[Words]
+    received: Sequence[Words]
+    # What it sent to the other provider, and what it got in return.
+    swaps: Sequence[tuple[Words, Words]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,8 @@ from veilml.audit.attacks.attack import (
     DoesNotApply,
     Given,
     Knowledge,
+    Labels,
+    Oddities,
     Queries,
     Rows,
     Shape,
@@ -27,6 +29,7 @@ from veilml.audit.findings import Finding
 from veilml.audit.scoring.encoded import columns_read, encoded_measure, in_columns
 from veilml.audit.scoring.plain_learners import PlainQueries
 from veilml.audit.scoring.scores import Scorer, correlations
+from veilml.audit.scoring.shares import score_labels, score_oddities
 from veilml.audit.scoring.truth import Labeled, Truth
 from veilml.core.arrays import Floats, Ints
 
@@ -111,6 +114,7 @@ class Trials:
             Knowledge.A_LIST: [m],
             Knowledge.THE_PERCENTILES: [0],
             Knowledge.WHICH_COLUMN_IS_WHICH: [0],
+            Knowledge.ALL_BUT_THE_LABELS: [0],
             Knowledge.SOME_QUERIES: sorted({2, n + 1}),
         }[knows]
 
@@ -132,6 +136,8 @@ class _Trial:
                 return self._leaving_one_out()
             case Knowledge.SOME_QUERIES:
                 return self._from_queries(count)
+            case Knowledge.ALL_BUT_THE_LABELS:
+                return self._without_labels()
         given = _given(self.scorer.truth.table, known)
         if self.attack.knows is Knowledge.SOME_ROWS_AND_THEIR_PLACES:
             given = replace(given, places=np.argsort(self._order())[known])
@@ -144,6 +150,8 @@ class _Trial:
                 return self._unnamed(columns)
             case Columns(values):
                 return self.scorer.columns(values, self._order())
+            case Oddities() as oddities:
+                return score_oddities(self.scorer.finding, oddities)
         raise TypeError(f"The answer of {self.attack.name} cannot be scored against rows.")
 
     def _ask(self, given: Given) -> Answer:
@@ -229,6 +237,12 @@ class _Trial:
         answer = self._ask(given := plain.some(count, self.scorer.rng))
         assert isinstance(answer, Queries)
         return plain.score(answer.values, given, self.scorer)
+
+    def _without_labels(self) -> Finding:
+        table = self.scorer.truth.table
+        answer = self._ask(Given(table.rows, labels=np.empty(0, np.int64)))
+        assert isinstance(answer, Labels)
+        return score_labels(self.scorer.finding, answer, table.labels)
 
     def _one_by_one(self) -> Finding:
         """Each half of the holdout is once the adversary's sample, and once the control."""

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 TARGETS = {
     "model": "veilml.audit.targets.model.target:ModelTarget",
     "masked job": "veilml.audit.targets.masked.target:MaskedTarget",
+    "server's view of shares": "veilml.audit.targets.shares:SharesTarget",
     "published table": "veilml.audit.targets.published.target:PublishedTarget",
     "randomizer": "veilml.audit.targets.randomized:RandomizedTarget",
 }

@@ -14,10 +14,11 @@ from veilml.audit.scoring.scores import luck
 from veilml.audit.scoring.truth import Labeled, Truth
 from veilml.audit.targets.target import Request, as_pandas, is_path
 from veilml.core.arrays import dense
-from veilml.core.errors import VeilError, check_limit
+from veilml.core.errors import VeilError, check_limit, collecting_warnings
+from veilml.learn.encoding.fit import learn_encoding
 from veilml.models.interface import Interface, as_veil_error, is_frame
 from veilml.tables.frames import read_table
-from veilml.tables.schema.encode import encode_labels, labelled_rows
+from veilml.tables.schema.encode import encode_features, encode_labels, labelled_rows
 from veilml.tables.source import with_index_columns
 from veilml.tables.table import Table
 from veilml.tables.training import Roles
@@ -171,6 +172,15 @@ def read_truth(interface: Interface, data: Data, holdout: Data | None) -> Truth:
     if plain.holdout:
         _check_apart(plain.table, plain.holdout)
     return truth
+
+
+def with_learned_encoding(interface: Interface, table: Data, truth: Truth) -> Interface:
+    """The same rows in the same order give the encoding that the owner learned."""
+    assert interface.schema is not None
+    with collecting_warnings():  # Reading the table has given them already.
+        features = encode_features(interface.schema, table.as_table(), keep_missing=True)
+    encoding = learn_encoding(features, truth.table.labels, interface.scaled_fills)
+    return replace(interface, encoding=encoding)
 
 
 def _encode(interface: Interface, data: Data) -> Labeled:

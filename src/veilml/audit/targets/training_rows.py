@@ -23,7 +23,8 @@ class RowAudit:
     name: str
     guarantee: Guarantee
     truth: Truth
-    retraining: Retraining
+    # None if no mitigation applies.
+    retraining: Retraining | None
     notes: tuple[str, ...] = ()
     wording: Wording = field(default_factory=Wording)
 
@@ -39,7 +40,9 @@ class RowAudit:
             fraction = attack.effort / sum(later.effort for _, later in runs[index:])
             trials = Trials(view, self.truth, known_rows, rng, self.wording)
             findings += trials.findings(attack, attack_time.part(min(1.0, 1.5 * fraction)))
-        mitigations = price_mitigations(self.retraining, self.truth.unencoded(), clock, rng)
+        mitigations = []
+        if self.retraining:
+            mitigations = price_mitigations(self.retraining, self.truth.unencoded(), clock, rng)
         progress.report("Auditing", 100, 100)
         findings = judge(findings, known_rows)
         if not settings.show_rows:

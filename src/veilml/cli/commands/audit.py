@@ -21,7 +21,7 @@ def audit(
         Path,
         Argument(
             metavar="FILE",
-            help="A model, a masked job, a published or randomized table, or a randomizer.",
+            help="A model, a job, a server's view, a published or randomized table, a randomizer.",
         ),
     ],
     data: Annotated[Path, Option(metavar="TABLE", help="The table that it was made from.")],

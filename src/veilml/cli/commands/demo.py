@@ -50,18 +50,26 @@ def demo(
             "train train.csv --schema declared.toml --epsilon 1 -o private.veil",
         )
         _run(
-            "The audit shows what each file leaks. First, a job like the one that was sent.",
+            "For the audit, a masked job like the one that was sent.",
             "mask train.csv --label diagnosis --key job.key -o job.veil",
         )
+        _run(
+            "Where the provider is not trusted, three servers train on secret shares. Here all run "
+            "in this process, and one's view is recorded.",
+            "outsource train.csv --label diagnosis --method shares --record-view view.veil "
+            "-o shared.veil",
+        )
+        _run("That model on the held-out rows:", "evaluate shared.veil test.csv")
         audits = {
-            "job": "What the provider could recover:",
+            "job": "What the provider of the masked job could recover:",
+            "view": "What one of the three servers could, from its shares and messages:",
             "released": "What whoever receives the released model could:",
             "private": "And whoever receives the private one:",
         }
         for name, comment in audits.items():
             tables = "--data train.csv --label diagnosis --holdout test.csv"
             _run(comment, f"audit {name}.veil {tables} --seconds 6 --html {name}-audit.html")
-    kept = f"The files are in {out}. Open the three *-audit.html reports in a browser."
+    kept = f"The files are in {out}. Open the four *-audit.html reports in a browser."
     print(f"\n{kept}" if out else "\nPass --out DIR to keep the files and the audit's reports.")
 
 

@@ -38,6 +38,10 @@ def outsource(
         Path | None,
         Option(metavar="FILE", help="For --method shares: the three providers, as TOML."),
     ] = None,
+    record_view: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="For shares on this machine: write one server's view."),
+    ] = None,
     detach: Annotated[
         bool, Option("--detach", help="End after the upload; `veilml jobs fetch` gets the model.")
     ] = False,
@@ -64,6 +68,8 @@ def outsource(
         raise BadParameter("--providers goes with none of --provider, --detach and --key.")
     if providers and connecting != Connecting():
         raise BadParameter("With --providers, put ca, timeout and retry_for in that file.")
+    if record_view and detach:
+        raise BadParameter("--record-view is for --method shares on this machine.")
     if output is None and not detach:
         raise BadParameter("Pass --output (-o) with the model's file.")
     if detach and not key:
@@ -86,6 +92,7 @@ def outsource(
         table,
         provider=server,
         providers=providers,
+        record_view=record_view,
         output=output,
         key=key,
         on_submit=lambda status: kept.update(id=status.id, key=str(key)),

@@ -51,6 +51,10 @@ class Peering:
     peer_timeout: Annotated[
         float, Option(metavar="SECONDS", help="When a silent peer counts as lost.")
     ] = defaults.PEER_TIMEOUT_SECONDS
+    record_view: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write all that it sees of its latest job, for the audit."),
+    ] = None
 
 
 def serve(

@@ -14,6 +14,7 @@ from veilml.net.peers import QUEUED_FRAMES, open_wire
 from veilml.net.peers_file import Peer, read_peers
 from veilml.provider.limits import Shape
 from veilml.provider.methods.shares.messages import KeptModel, SharesJob
+from veilml.provider.methods.shares.recording import run_recorded
 from veilml.provider.methods.shares.terms import QueryTerms
 from veilml.provider.server.models import Models
 from veilml.provider.status import Peering
@@ -55,6 +56,8 @@ class Station:
     address: str
     peers: dict[str, Peer]
     timeout: float
+    # Where the view of the latest job is written, for an audit.
+    record_view: Path | None = None
 
     @classmethod
     def of(cls, key: Path, peers: Path, host: str, port: int, timeout: float) -> Self:
@@ -98,7 +101,7 @@ class Station:
             wire.meet(job.terms.digest)
             progress.report("Opening the shares", 0, 0)
             with serial_blas():
-                result = job.run(key, wire, keeper)
+                result = run_recorded(job, key, wire, keeper, self.record_view)
             wire.part()
         return Outcome(container.encode(result), keeper.kept, wire.sent_bytes)
 

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +11,7 @@ from veilml.core import defaults, progress
 from veilml.core.errors import VeilError, check_count, is_within, warn
 from veilml.core.files import PathLike
 from veilml.core.notebook import summary_html
+from veilml.core.outputs import check_outputs
 from veilml.net.access import TOKEN_VARIABLE, is_issued, token_from_environment
 from veilml.net.server import Endpoint
 from veilml.provider.limits import Limits
@@ -83,6 +85,7 @@ def serve(
     peer_host: str | None = None,
     peer_port: int = defaults.PEER_PORT,
     peer_timeout: float = defaults.PEER_TIMEOUT_SECONDS,
+    record_view: PathLike | None = None,
     background: bool = False,
 ) -> RunningProvider:
     """Run a provider, which solves jobs sent over HTTP, as `veilml serve` does.
@@ -127,6 +130,9 @@ def serve(
         The port for its peers.
     peer_timeout : float, default=120
         The seconds after which a silent peer counts as lost.
+    record_view : path, optional
+        Write all that this provider sees of each job on shares here, for `run_audit`. A job
+        replaces the file of the one before. With another server's view, it gives the table.
     background : bool, default=False
         Return at once, and serve from a thread. Otherwise this blocks until Ctrl-C.
 
@@ -161,6 +167,11 @@ def serve(
         station = Station.of(Path(key), Path(peers), peer_host or host, peer_port, peer_timeout)
     elif key is not None or peers is not None:
         raise VeilError("Jobs on shares need both `key` and `peers`.")
+    if record_view is not None:
+        if station is None:
+            raise VeilError("`record_view` is for jobs on shares, which need `key` and `peers`.")
+        check_outputs([record_view], [key, peers, tls_cert, tls_key])
+        station = replace(station, record_view=Path(record_view).resolve())
     provider = _start(endpoint, Path(data), limits, token, parallel, scheduler, station)
     if not background:
         with provider:

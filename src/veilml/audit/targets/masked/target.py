@@ -8,19 +8,18 @@ from veilml.audit.findings import Report
 from veilml.audit.scoring.trials import Wording
 from veilml.audit.scoring.truth import Truth
 from veilml.audit.settings import AuditSettings
-from veilml.audit.targets.inputs import Data, read_data, read_truth
+from veilml.audit.targets.inputs import read_data, read_truth, with_learned_encoding
 from veilml.audit.targets.masked.methods import MaskedMethod, method_of
+from veilml.audit.targets.shares import SharesTarget
 from veilml.audit.targets.target import Request, Source, Target, is_path
 from veilml.audit.targets.training_rows import RowAudit
 from veilml.core import container
-from veilml.core.errors import VeilError, collecting_warnings
-from veilml.learn.encoding.fit import learn_encoding
+from veilml.core.errors import VeilError
 from veilml.models.interface import Interface
 from veilml.outsource.base import key_types
 from veilml.outsource.handover import MaskedJob
 from veilml.provider.methods.base import Job
 from veilml.provider.methods.kinds import JOBS
-from veilml.tables.schema.encode import encode_features
 from veilml.tables.training import as_schema
 
 _ENCODED = (
@@ -49,7 +48,8 @@ class MaskedTarget(Target):
 
     @staticmethod
     def recognizes(source: Source) -> bool:
-        return source.file_kind == Job.KIND or isinstance(source.value, Job | MaskedJob)
+        is_job = source.file_kind == Job.KIND or isinstance(source.value, Job | MaskedJob)
+        return is_job and not SharesTarget.recognizes(source)
 
     @classmethod
     def open(cls, source: Source, request: Request) -> Self:
@@ -82,7 +82,7 @@ class MaskedTarget(Target):
         truth = matched(interface)
         lacks_encoding = key is None and truth.order is None and method.may_be_encoded(job)
         if lacks_encoding and len(truth.table) == method.shape(job)[0]:
-            truth = matched(_with_encoding(interface, table, truth))
+            truth = matched(with_learned_encoding(interface, table, truth))
             return cls(name, job, method, truth, request.settings, truth.order is None)
         _check_shape(method.shape(job), truth)
         return cls(name, job, method, truth, request.settings)
@@ -118,15 +118,6 @@ def _known_interface(key: Any, request: Request) -> Interface | None:
     if schema := as_schema(request.schema):
         return Interface.of_schema(schema)
     return key.interface if key else None
-
-
-def _with_encoding(interface: Interface, table: Data, truth: Truth) -> Interface:
-    """The same rows in the same order give the encoding that masking learned."""
-    assert interface.schema is not None
-    with collecting_warnings():  # Reading the table has given them already.
-        features = encode_features(interface.schema, table.as_table(), keep_missing=True)
-    encoding = learn_encoding(features, truth.table.labels, interface.scaled_fills)
-    return replace(interface, encoding=encoding)
 
 
 def _check_shape(shape: tuple[int, int], truth: Truth) -> None:

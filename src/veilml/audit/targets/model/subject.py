@@ -20,6 +20,7 @@ from veilml.core.arrays import Floats, Ints, dense
 from veilml.core.errors import VeilError
 from veilml.core.guarantee import Guarantee
 from veilml.models.interface import Interface
+from veilml.models.kinds.fourier import FourierScorer
 from veilml.models.kinds.landmark import LandmarkScorer
 from veilml.models.model import Model
 from veilml.release.conversion.libsvm_source import read_libsvm_model
@@ -83,6 +84,9 @@ def _of_model(model: Model, name: str, around: Sequence[Floats] = (), n_held: in
         n_held = max(n_held, len(model.scorer.landmarks))
     stored = np.vstack([model.scorer.stored_rows(), *around])
     view = partial(ModelView, stored=stored, weights=weights or (), margins=margins, n_held=n_held)
+    if isinstance(model.scorer, FourierScorer):
+        view = partial(view, fourier=model.scorer)
+        notes += ("To see what a server learns, audit a view from `record_view`.",)
     return Subject(
         name, model.guarantee, view, model.interface, notes=notes, is_known=weights is not None
     )

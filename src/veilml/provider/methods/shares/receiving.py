@@ -8,12 +8,14 @@ import numpy as np
 
 from veilml.core.arrays import Bytes, Floats, Ints
 from veilml.core.errors import VeilError
+from veilml.core.files import PathLike
 from veilml.crypto.party_key import PartyKey
 from veilml.crypto.sharing.ring import signed
 from veilml.crypto.sharing.wire import Role, run_here
 from veilml.provider.methods.shares.guarantees import AT_SERVERS, IN_ONE_PROCESS
 from veilml.provider.methods.shares.messages import Keeper, SharesJob, SharesResult
 from veilml.provider.methods.shares.plan import LOSS_UNIT, WEIGHT_BITS, Plan
+from veilml.provider.methods.shares.recording import run_recorded
 from veilml.provider.methods.shares.sealing import open_result
 from veilml.provider.methods.shares.terms import QueryTerms, Terms, TrainingTerms
 
@@ -65,11 +67,19 @@ def jobs_of(terms: TrainingTerms | QueryTerms, parts: Sequence[Sequence[Bytes]])
 
 
 def run_locally(
-    jobs: Sequence[SharesJob], keepers: Sequence[Keeper | None] = (None, None, None)
+    jobs: Sequence[SharesJob],
+    keepers: Sequence[Keeper | None] = (None, None, None),
+    record_view: PathLike | None = None,
 ) -> list[SharesResult]:
-    """For jobs whose servers are `local_servers()`."""
+    """For jobs whose servers are `local_servers()`. The view is B's, who receives the most."""
     servers = zip(jobs, _local_keys(), keepers, strict=True)
-    return run_here([partial(job.run, key, keeper=keeper) for job, key, keeper in servers])
+    paths = None, record_view, None
+    return run_here(
+        [
+            partial(run_recorded, job, key, keeper=keeper, path=path)
+            for (job, key, keeper), path in zip(servers, paths, strict=True)
+        ]
+    )
 
 
 def read_training(

@@ -16,7 +16,7 @@ from veilml.crypto.party_key import PartyKey
 from veilml.crypto.sharing.ring import Shape, Words, signed
 from veilml.crypto.sharing.wire import Role, Wire
 from veilml.provider.methods.shares.guarantees import RECORDED_VIEW
-from veilml.provider.methods.shares.messages import SharesJob
+from veilml.provider.methods.shares.messages import Keeper, SharesJob, SharesResult
 
 # 128 MB. Of the messages that no longer fit, only the size is recorded.
 MOST_RECORDED_WORDS = 2**24
@@ -103,3 +103,15 @@ class RecordingWire:
         if n_recorded:
             self._words.append(words.flatten())
             self._room -= n_recorded
+
+
+def run_recorded(
+    job: SharesJob, key: PartyKey, wire: Wire, keeper: Keeper | None, path: PathLike | None
+) -> SharesResult:
+    """Run the job, and write this server's view if there is a path."""
+    if path is None:
+        return job.run(key, wire, keeper)
+    recording = RecordingWire(wire, job)
+    result = job.run(key, recording, keeper)
+    recording.view(key).save(path)
+    return result

@@ -1,0 +1,1 @@
+"""Attacks on what one server sees of a job on secret shares."""
