@@ -21,6 +21,10 @@ from veilml.provider.methods.base import Job, JobResult, Message, Query
 
 pytestmark = pytest.mark.filterwarnings("ignore:This seed:veilml.LeakWarning")
 each_method = pytest.mark.parametrize("name", methods.METHODS)
+# A method with several providers has no hand-over by file, and no detached job.
+SINGLE = [name for name in methods.METHODS if methods.load(name).n_providers == 1]
+each_single_method = pytest.mark.parametrize("name", SINGLE)
+URL = "https://provider.example"  # It is refused before any connection.
 # Small searches, without the noise that no seed repeats.
 QUICK = {"C": 10, "gamma": 0.5, "n_landmarks": 30, "n_queries": 192, "rounds": 60, "noise": 0}
 
@@ -29,6 +33,10 @@ def quick(name):
     taken = {option.name for option in methods.METHODS[name].options}
     chosen = {option: value for option, value in QUICK.items() if option in taken}
     return {"method": name, "label": "outcome", "random_state": 0, **chosen}
+
+
+def few_if_slow(name, patients):
+    return patients[:90] if name == "shares" else patients
 
 
 def flags(options):
@@ -62,7 +70,7 @@ def test_the_providers_records_can_be_told_apart():
         assert len({getattr(record, "type", None) for record in records}) == len(records)
 
 
-@each_method
+@each_single_method
 def test_a_method_goes_through_files_and_catches_a_wrong_result(name, patients, tmp_path):
     method = methods.load(name)
     assert set(methods.METHODS[name].options) <= set(methods.all_options().values())
@@ -90,9 +98,15 @@ def test_a_method_goes_through_files_and_catches_a_wrong_result(name, patients, 
 
 @each_method
 def test_commands_and_functions_give_the_same_model(name, cli, patients):
+    patients = few_if_slow(name, patients)
+    patients.to_csv("patients.csv", index=False)
     model = veilml.train_outsourced(patients, **quick(name))
     cli(f"outsource patients.csv {flags(quick(name))} -o model")
     assert_same(veilml.load("model"), model, patients)
+    if name not in SINGLE:
+        refusal = cli(f"mask patients.csv {flags(quick(name))} --key key -o job", code=1)
+        assert "several providers" in refusal.stderr
+        return
     cli(f"mask patients.csv {flags(quick(name))} --key key -o job")
     veilml.solve("job", output="result")
     assert_same(veilml.unmask("result", "key", job="job"), model, patients)
@@ -104,12 +118,14 @@ def test_commands_and_functions_give_the_same_model(name, cli, patients):
 
 @each_method
 def test_an_estimator_gives_that_model_from_a_raw_frame(name, patients):
+    patients = few_if_slow(name, patients)
     model = veilml.train_outsourced(patients, **quick(name))
     options = quick(name)
     del options["label"]
-    if name == "boost":
+    own_estimators = {"boost": "PerturBoostClassifier", "shares": "SecretSharedSVC"}
+    if name in own_estimators:
         del options["method"]
-    kind = veilml.PerturBoostClassifier if name == "boost" else veilml.OutsourcedSVC
+    kind = getattr(veilml, own_estimators.get(name, "OutsourcedSVC"))
     X = patients.drop(columns="outcome")
     for schema in (None, model.interface.schema):
         assert_same(kind(schema=schema, **options).fit(X, patients.outcome).model_, model, X)
@@ -138,6 +154,8 @@ def test_bad_calls_are_refused_before_any_file_is_written(folder, patients):
         ("never overwritten", veilml.mask, {"key": "old.key", "output": "job"}),
         ("given twice", veilml.mask, {"output": "patients.csv"}),
         ("needs a `provider`", veilml.train_outsourced, {"key": "key"}),
+        ("no `provider`", veilml.train_outsourced, {"method": "shares", "provider": URL}),
+        ("must be a file", veilml.train_outsourced, {"method": "shares", "providers": URL}),
         ("`memory_mb`", veilml.train_outsourced, {"memory_mb": 0}),
     ):
         with pytest.raises(VeilError, match=words):
@@ -191,7 +209,7 @@ def test_a_new_method_may_have_a_job_for_each_of_several_providers(provider, pat
 
 
 @pytest.mark.slow
-@each_method
+@each_single_method
 def test_detached_jobs_are_the_same_from_both_fronts(name, provider, cli, patients):
     jobs = veilml.connect(provider.url)
     sent = jobs.submit(patients, key="key", **quick(name))

@@ -58,7 +58,7 @@ def test_spare_landmarks_over_the_limit_are_left_unused(tmp_path, rng):
         container.write(record, path)
     limits = Limits(landmarks=200)
     tasks.check_supplement(uploads[1], tasks.check_job(uploads[0], limits), limits)
-    result = container.decode(SvmResult, tasks.train(uploads, limits, None), "The result")
+    result = container.decode(SvmResult, tasks.train(uploads, limits, None).result, "The result")
     assert max(cell.n_landmarks for cell in result.outcome.cells) == 200
     check_result(job.extended([added]), result)
     for fixed, _ in (make_adaptive_job(n_landmarks=201), make_job(n_landmarks=201)):

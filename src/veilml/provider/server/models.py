@@ -15,10 +15,15 @@ from veilml.provider.methods.shares.messages import KeptModel
 from veilml.provider.methods.shares.terms import QueryTerms
 from veilml.provider.status import ID_PATTERN
 
+_MISSING = "There is no such model: it was deleted, or was never kept here."
+
 
 class NoSuchModel(VeilError):
-    def __init__(self) -> None:
-        super().__init__("There is no such model: it was deleted, or was never kept here.")
+    pass
+
+
+class NotYours(VeilError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Models:
         """The empty folder stays. Else the old job and its queries could all be sent again."""
         folder = self.root / model_id
         if not (re.fullmatch(ID_PATTERN, model_id) and (folder / "owner").exists()):
-            raise NoSuchModel
+            raise NoSuchModel(_MISSING)
         if (folder / "owner").read_bytes() != owner.encode():
             raise NotYours("This model was trained with another token, which alone can delete it.")
         (folder / "share").unlink(missing_ok=True)
@@ -56,14 +61,10 @@ class Models:
         """Only one job on shares runs at a time, so no other takes the id meanwhile."""
         folder = self.root / query.model_id
         if not (folder / "share").exists():
-            raise NoSuchModel
+            raise NoSuchModel(_MISSING)
         taken = folder / "queries" / query.id
         if taken.exists():
             raise VeilError("This query's id was used before. Each query needs a new one.")
         with atomic_write(taken):
             pass
         return container.read(KeptModel, folder / "share", "The kept model")
-
-
-class NotYours(VeilError):
-    pass

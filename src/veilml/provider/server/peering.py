@@ -74,18 +74,15 @@ class Station:
 
     def peers_of(self, shape: Shape) -> dict[Role, Peer]:
         """A job names servers by their keys alone, so it cannot choose where this one connects."""
-        peers = {}
-        for role, key in zip(Role, shape.servers, strict=True):
-            if role == shape.role:
-                if key != self.public_key:
-                    raise VeilError(
-                        f"This job is for another server: {role.title} has another key."
-                    )
-            elif key in self.peers:
-                peers[role] = self.peers[key]
-            else:
+        assert shape.role is not None
+        ours = Role(shape.role)
+        if shape.servers[ours] != self.public_key:
+            raise VeilError(f"This job is for another server: {ours.title} has another key.")
+        others = {role: shape.servers[role] for role in Role if role is not ours}
+        for role, key in others.items():
+            if key not in self.peers:
                 raise VeilError(f"The key of {role.title} is not among this provider's peers.")
-        return peers
+        return {role: self.peers[key] for role, key in others.items()}
 
     def play(self, job: SharesJob, models: Models) -> Outcome:
         shape = job.cost()
@@ -97,7 +94,10 @@ class Station:
         keeper = _Keeper(models)
         # A frame holds 1 MB, and no message is larger than the job's memory.
         room = QUEUED_FRAMES if role is Role.DEALER else QUEUED_FRAMES + shape.fixed_mb
-        with open_wire(key, self.address, role, peers, self.peers, self.timeout, room) as wire:
+        # A and the dealer wait only for B, who may be waiting for the one at fault. So B gives up
+        # first, and names that one.
+        timeout = self.timeout if role is Role.B else 1.25 * self.timeout
+        with open_wire(key, self.address, role, peers, self.peers, timeout, room) as wire:
             wire.meet(job.terms.digest)
             progress.report("Opening the shares", 0, 0)
             with serial_blas():

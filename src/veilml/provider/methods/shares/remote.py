@@ -142,7 +142,7 @@ class Servers:
     def _wait(self, clients: Sequence[Remote], ids: Sequence[str], timeout: float) -> None:
         pause = 0.01
         meeting_since = time.monotonic()
-        failed_since = None
+        failed_since = done_since = None
         while True:
             statuses = []
             for role in Role:
@@ -157,6 +157,11 @@ class Servers:
                 have_ended = all(status.has_ended for status in statuses)
                 if have_ended or now > failed_since + _SETTLING_SECONDS:
                     raise self._failure(statuses)
+            elif any(status.state == "done" for status in statuses):
+                done_since = done_since or now
+                if now > done_since + timeout:
+                    late = next(role for role in Role if statuses[role].state != "done")
+                    raise ServerLost(f"Lost {self._name(late)}: it stalled at the end of the job.")
             # A server whose job is queued is busy, and is waited for.
             waiting = [status for status in statuses if status.stage.startswith(MEETING)]
             if not waiting or any(status.state == "queued" for status in statuses):
