@@ -36,6 +36,7 @@ nav:
   - Leaks:
       - Guarantees and limits: guarantees.md
       - The audit: audit.md
+      - The proof for secret shares: shares-proof.md
   - Reference:
       - Commands and Python: reference.md
       - Tables and the schema: tables.md

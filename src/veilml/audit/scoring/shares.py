@@ -12,6 +12,8 @@ from veilml.core.arrays import Ints
 # The probability, at most, that a view of uniform words is flagged. A real defect is far rarer
 # under chance than this, so the strictness costs nothing.
 _FALSE_ALARMS = 1e-9
+# With fewer mistakes of the model than this, correcting most of them could pass for luck.
+_LEAST_MISTAKES = 10
 
 
 def score_oddities(blank: Finding, answer: Oddities) -> Finding:
@@ -39,6 +41,13 @@ def score_labels(blank: Finding, answer: Labels, labels: Ints) -> Finding:
     )
     attack, guessing, control = (Rate.of(right.sum(), len(right)) for right in (hits, *baselines))
     missed = ~baselines[1]
+    note = (
+        f"It has the labels of {np.sum(hits & missed):,} of the {missed.sum():,} rows that the "
+        "model's scores get wrong. Those scores are the control."
+    )
+    are_too_few = bool(missed.sum() < _LEAST_MISTAKES)
+    if are_too_few:
+        note += " So few mistakes can hardly tell a leak from a good prediction."
     return replace(
         blank,
         measure="labels guessed right",
@@ -47,8 +56,6 @@ def score_labels(blank: Finding, answer: Labels, labels: Ints) -> Finding:
         control=control,
         p_value=float(p_value),
         rows_recovered=attack.hits,
-        note=(
-            f"It has the labels of {np.sum(hits & missed):,} of the {missed.sum():,} rows that the "
-            "model's scores get wrong. Those scores are the control."
-        ),
+        cut_short=are_too_few,
+        note=note,
     )

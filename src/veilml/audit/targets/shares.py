@@ -82,7 +82,8 @@ class SharesTarget(Target):
         swaps = [
             (sent.words, answer.words)
             for sent, answer in pairwise(recorded)
-            if (sent.source, sent.target, sent.size) == (role, answer.source, answer.size)
+            if (sent.source, sent.target) == (role, answer.source)
+            and sent.words.size == answer.words.size
         ]
         received = [message.words for message in recorded if message.target == role]
         sealed = [part[: len(part) // 8 * 8].copy().view(np.uint64) for part in self.job.parts]
@@ -95,8 +96,10 @@ class SharesTarget(Target):
             notes.append(_SEALED)
         elif not self._fits_table:
             notes.append(_OTHER_COLUMNS.format(_n_features(self.job), len(self.truth.codebook.low)))
-        if n_left_out := sum(message.size > message.words.size for message in self.messages):
-            notes.append(f"{n_left_out:,} of {len(self.messages):,} messages were not recorded.")
+        if n_cut := sum(0 < message.words.size < message.size for message in self.messages):
+            notes.append(f"Of {n_cut:,} long messages, only the start was recorded.")
+        if n_left_out := sum(message.size and not message.words.size for message in self.messages):
+            notes.append(f"The last {n_left_out:,} messages were not recorded.")
         audit = RowAudit(self.name, self.job.guarantee, self.truth, None, tuple(notes))
         report = audit.run(self.view(), self.settings)
         if report.verdict == "not_found" and not self._fits_table:
@@ -105,7 +108,7 @@ class SharesTarget(Target):
 
     @property
     def _fits_table(self) -> bool:
-        return _n_features(self.job) == self.truth.table.rows.shape[1]
+        return _n_features(self.job) == len(self.truth.codebook.low)
 
 
 def _n_features(job: SharesJob) -> int:

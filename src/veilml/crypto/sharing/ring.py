@@ -24,7 +24,7 @@ def word(value: int) -> np.uint64:
 
 def to_words(values: Any) -> Words:
     """The nearest integers, in two's complement."""
-    return np.rint(values).astype(np.int64).view(np.uint64)
+    return np.asarray(np.rint(values), np.int64).view(np.uint64)
 
 
 def signed(words: Words) -> Ints:
@@ -66,4 +66,5 @@ def gram(rows: Words) -> Words:
 
     # The other products of limbs are multiples of 2⁶⁴.
     cross = exactly(low.T @ middle, 22) + exactly(low.T @ top, 44)
-    return exactly(low.T @ low, 0) + exactly(middle.T @ middle, 44) + cross + cross.T
+    whole: Words = exactly(low.T @ low, 0) + exactly(middle.T @ middle, 44) + cross + cross.T
+    return whole

@@ -47,7 +47,7 @@ class _QueueWire:
     def __init__(
         self,
         role: Role,
-        queues: dict[tuple[Role, ...], "queue.Queue[Words]"],
+        queues: dict[tuple[Role, Role], "queue.Queue[Words]"],
         failed: threading.Event,
     ) -> None:
         self._role = role

@@ -68,7 +68,11 @@ class ModelTarget(Target):
         report = audit.run([view], self.settings)
         if report.verdict != "not_found":
             return report
-        if not subject.is_known:
+        labels_are_untested = any(
+            finding.name == "training_labels" and finding.verdict == "inconclusive"
+            for finding in report.findings
+        )
+        if labels_are_untested or not subject.is_known:
             return replace(report, verdict="inconclusive")
         report.notes.append("This holds only if the table is the one that the model was made from.")
         if subject.guarantee.kind == "none" and view.weights:

@@ -40,7 +40,7 @@ def classify(
         by_gamma = zip(
             fourier_features(server, plan, rows[start : start + step]), weights, strict=True
         )
-        products = np.sum([dot_rows(*pair) for pair in by_gamma], axis=0, dtype=np.uint64)
+        products = np.stack([dot_rows(*pair) for pair in by_gamma]).sum(axis=0, dtype=np.uint64)
         scores = server.truncate(server.twice(products), shift)
         if plan.n_scores == 1:
             scores = np.hstack([-scores, scores])

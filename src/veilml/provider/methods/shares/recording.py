@@ -18,7 +18,10 @@ from veilml.crypto.sharing.wire import Role, Wire
 from veilml.provider.methods.shares.guarantees import RECORDED_VIEW
 from veilml.provider.methods.shares.messages import Keeper, SharesJob, SharesResult
 
-# 128 MB. Of the messages that no longer fit, only the size is recorded.
+# Messages are recorded whole up to 32 MB. Of later ones the start is kept, so that every step of a
+# long job is in the record, up to 128 MB in all.
+_WORDS_OF_WHOLE_MESSAGES = 2**22
+_WORDS_OF_A_START = 2048
 MOST_RECORDED_WORDS = 2**24
 
 
@@ -26,7 +29,7 @@ class Message(NamedTuple):
     source: Role
     target: Role
     size: int
-    # Flat, and empty if the message did not fit in the record.
+    # Flat, and cut short if the message did not fit in the record.
     words: Words
 
 
@@ -80,7 +83,7 @@ class RecordingWire:
         self._job = job
         self._log: list[tuple[int, int, int, int]] = []
         self._words: list[Words] = []
-        self._room = MOST_RECORDED_WORDS
+        self._n_words = 0
 
     def send(self, target: Role, words: Words) -> None:
         self._note(self._job.role, target, words)
@@ -98,11 +101,12 @@ class RecordingWire:
         return ServerView(self._job, table, np.array(self._log, np.int64), words)
 
     def _note(self, source: int, target: int, words: Words) -> None:
-        n_recorded = words.size if words.size <= self._room else 0
+        wanted = max(_WORDS_OF_WHOLE_MESSAGES - self._n_words, _WORDS_OF_A_START)
+        n_recorded = min(words.size, wanted, MOST_RECORDED_WORDS - self._n_words)
         self._log.append((source, target, words.size, n_recorded))
         if n_recorded:
-            self._words.append(words.flatten())
-            self._room -= n_recorded
+            self._words.append(words.flat[:n_recorded])
+            self._n_words += n_recorded
 
 
 def run_recorded(
