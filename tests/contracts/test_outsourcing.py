@@ -18,6 +18,7 @@ from veilml.outsource.boost.method import BoostMethod
 from veilml.provider.limits import Limits
 from veilml.provider.methods import RECORDS, kinds
 from veilml.provider.methods.base import Job, JobResult, Message, Query
+from veilml.provider.methods.shares.plan import Plan
 
 pytestmark = pytest.mark.filterwarnings("ignore:This seed:veilml.LeakWarning")
 each_method = pytest.mark.parametrize("name", methods.METHODS)
@@ -27,6 +28,15 @@ each_single_method = pytest.mark.parametrize("name", SINGLE)
 URL = "https://provider.example"  # It is refused before any connection.
 # Small searches, without the noise that no seed repeats.
 QUICK = {"C": 10, "gamma": 0.5, "n_landmarks": 30, "n_queries": 192, "rounds": 60, "noise": 0}
+
+
+@pytest.fixture(autouse=True)
+def one_candidate_on_shares(monkeypatch):
+    """Fresh shares round differently, so two runs could pick different ones of a near tie."""
+    for_sizes = Plan.for_sizes
+    monkeypatch.setattr(
+        Plan, "for_sizes", lambda *sizes: replace(for_sizes(*sizes), multiples=(2,), steps=8)
+    )
 
 
 def quick(name):

@@ -283,6 +283,13 @@ def shares_record(kind, spoiler):
         receiving.run_locally([spoiled, *others], stores)
 
 
+def recorded_view(_, spoiler):
+    path = Path("input")
+    receiving.run_locally(_on_shares()[2], [_Keeper() for _ in range(3)], record_view=path)
+    path.write_bytes(spoiler.spoil(path.read_bytes(), "container"))
+    veilml.run_audit(path, np.vstack([X, -X]), np.tile(Y, 2))
+
+
 def ask_neighbors(protocol, split):
     pairs = [(X[:, :1], Y), (X[:, 1:], Y)] if split == "columns" else [(X, Y)]
     veilml.PrivateKNN(1, protocol, bins=2, split=split).fit(pairs).predict(X[:1])
@@ -359,5 +366,6 @@ TARGETS = {
     servers_file: ["peers", "providers"],
     peer_frame: ["greeting", "words"],
     shares_record: ["training", "query", "result", "share"],
+    recorded_view: ["training"],
     sidecar: ["published/tree.csv", "collected/reports.csv"],
 }

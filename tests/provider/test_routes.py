@@ -182,4 +182,4 @@ def test_the_api_keeps_to_its_description(provider):
             seen.add(answer.status_code)
 
         check()
-    assert len(operations) == 12 and {200, 204, 400, 404, 409} <= seen
+    assert len(operations) == 15 and {200, 204, 400, 404, 409} <= seen

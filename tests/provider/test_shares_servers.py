@@ -1,6 +1,7 @@
 """Jobs on shares at three real providers."""
 
 import secrets
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -210,3 +211,31 @@ def test_a_kept_model_outlives_its_server_and_takes_each_query_once(trio):
         servers.run(queries())
     with pytest.raises(VeilError, match="already trained here"):
         servers.run(jobs)
+
+
+def test_only_a_forsaken_job_is_given_up_and_a_kept_share_never_expires(trio, monkeypatch):
+    """It comes last, since it leaves A with other flags."""
+    jobs = trainings(trio.public_keys, releases_model=False)
+    Servers.of(trio.file).run(jobs)
+    trio.servers[0].kill()
+    trio.flags = "--peer-timeout", 1, "--retention-hours", 0.0001
+    a = trio.servers[0] = trio.start(0, trio.servers[0].port)
+    submit(trio, 0, trainings(trio.public_keys))
+    until(lambda: a.http.get("/v1/jobs").json() == [])
+    assert "in vain for provider B and the dealer" in a.log.read_text()
+    assert a.http.get("/v1/models").json() == [jobs[0].id]
+    assert (a.data / "models" / jobs[0].id / "share").exists()
+
+    upload = Remote.submit
+
+    def slow_for_b(remote, job):
+        if not a.http.get("/v1/jobs").json():
+            return upload(remote, job)
+        until(lambda: a.http.get("/v1/jobs").json()[0]["stage"])
+        time.sleep(2.5)
+        assert [one["state"] for one in a.http.get("/v1/jobs").json()] == ["running"]
+        raise VeilError("A has waited.")
+
+    monkeypatch.setattr(Remote, "submit", slow_for_b)
+    with pytest.raises(VeilError, match="A has waited"):
+        Servers.of(trio.file).run(trainings(trio.public_keys))

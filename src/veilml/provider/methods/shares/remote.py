@@ -1,6 +1,7 @@
 """Running the three jobs of a training or a query at real servers."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -114,7 +115,7 @@ class Servers:
             for role, client, job in zip(Role, clients, jobs, strict=True):
                 with self._asking(role):
                     ids.append(client.submit(container.encode(job)).id)
-                submitted.callback(_discard_job, client, ids[-1])
+                submitted.enter_context(_attended(client, ids[-1], timeout / 4))
             self._wait(clients, ids, timeout)
             results = [self._result(role, clients[role], ids[role]) for role in Role]
             on_failure.pop_all()
@@ -226,9 +227,26 @@ class Servers:
         return f"{role.title} ({self.providers[role].url})"
 
 
-def _discard_job(client: Remote, job_id: str) -> None:
-    with suppress(VeilError):  # The server deletes the shares itself when the job ends.
-        client.delete(job_id, retry_for=1)
+@contextmanager
+def _attended(client: Remote, job_id: str, pause: float) -> Iterator[None]:
+    """Keep asking about a job, and delete it at the end.
+
+    Its server would otherwise give it up during a long upload to another one.
+    """
+    ended = threading.Event()
+
+    def ask() -> None:
+        while not ended.wait(pause):
+            with suppress(VeilError, RuntimeError):  # The latter is a client that has closed.
+                client.status(job_id)
+
+    threading.Thread(target=ask, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        with suppress(VeilError):  # The server deletes the shares itself when the job ends.
+            client.delete(job_id, retry_for=1)
 
 
 def _discard_model(client: Remote, model_id: str) -> None:
