@@ -88,7 +88,7 @@ class SecretSharedSVC(ModelClassifier):
         -------
         self
         """
-        vars(self).pop("model_", None)  # If this fit fails, the last model must not answer for it.
+        self.__dict__.pop("model_", None)  # If this fit fails, the last model must not answer.
         venue = Venue.of(None, providers=self.providers)
         if self.split is None:
             features, labels, interface = self._training_data(X, y)

@@ -109,7 +109,7 @@ def _scales(features: Floats, split: Split, rng: np.random.Generator) -> Floats:
     is_indicator = ((features == low) | (features == high)).all(axis=0)
     spreads = np.where(is_indicator, np.sqrt(spreads * (high - low) / 2), spreads)
     varies = high - low > 1e-12 * np.maximum(np.abs(low), np.abs(high))
-    return np.divide(1, spreads, out=np.zeros_like(spreads), where=varies & (spreads > 0))
+    return np.asarray(1 / np.where(varies & (spreads > 0), spreads, np.inf))
 
 
 def _take(groups: Any, rows: Ints) -> Any:
