@@ -86,7 +86,7 @@ def test_two_holders_of_columns_train_a_model_that_nobody_holds(trio, cli, refus
         assert "--max-model-queries" in line
         assert list(bob.query(ids=NEW.id[:2], **shared).table.id) == list(NEW.id[:2])
         cli("joint delete parties.toml kept.veil --key ann.key --providers providers.toml")
-        with pytest.raises(veilml.VeilError, match="model"):
+        with pytest.raises(veilml.VeilError, match="deleted"):
             bob.query(NEW[:1], **shared)
 
 
