@@ -27,9 +27,12 @@ JOINT = (sys.executable, "-m", "veilml", "joint")
 
 
 def masked_job(X, y, **settings):
-    return mask(X, y, Interface.of_arrays(np.unique(y), X.shape[1], None), SvmSettings(**settings))[
-        0
-    ]
+    return mask(
+        X,
+        y,
+        Interface.of_arrays(np.unique(y), X.shape[1], None),
+        SvmSettings(**{"tuning": "grid"} | settings),
+    )[0]
 
 
 def start_provider(data, port=0, token=""):

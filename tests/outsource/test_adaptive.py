@@ -98,9 +98,15 @@ def test_a_grid_that_was_cut_short_without_a_budget_fails_the_check():
         check_result(masked.job, veilml.solve(replace(masked.job, seconds=1e-9)))
 
 
-@pytest.mark.parametrize("scale", [1e-6, 1.0, 1e9])
+@pytest.mark.parametrize("scale", [1e-6, 1.0, 1e12])
 def test_numeric_input_needs_no_scaling(scale, cancer):
     X, X_test, y, y_test = cancer
     units = scale * 10.0 ** (np.arange(30) % 5)
     model = veilml.OutsourcedSVC(random_state=0).fit((X + 3) * units, y)
     assert model.score((X_test + 3) * units, y_test) > 0.93
+
+
+def test_a_release_still_says_what_calibration_rows_added(solved):
+    masked, result = solved
+    model = veilml.calibrate(veilml.unmask(result, masked.key), messy_table(200, 2))
+    assert "calibration rows" in str(veilml.convert_svc(model).guarantee_)

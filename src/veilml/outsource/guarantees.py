@@ -128,9 +128,10 @@ def adaptive_guarantee(job: Guarantee, is_encoded: bool) -> Guarantee:
     if not is_encoded:
         return job
     return job.revealing(
-        "The rows go out in an encoding that was learned from them and their classes. It is no "
-        "protection: its coordinates are the features meant above, a provider that knows true "
-        "rows can learn it, and their spread shows how much each direction tells of the class."
+        "The rows go out in an encoding that was learned from them and their classes, and the "
+        "table meant above is that encoded one. It is no protection: a provider that knows true "
+        "rows can learn to decode most columns, closely or exactly. The encoded rows' spread also "
+        "shows how much each direction tells of the class."
     )
 
 

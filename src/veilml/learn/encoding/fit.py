@@ -9,7 +9,7 @@ from veilml.core import progress
 from veilml.core.arrays import Floats, Ints, Matrix, dense
 from veilml.core.threads import map_threads, serial_blas
 from veilml.learn.encoding.curves import N_KNOTS, fit_curves
-from veilml.learn.encoding.metric import fit_probe, learn_metric
+from veilml.learn.encoding.metric import fit_probe, learn_metric, typical_squared_distance
 from veilml.learn.encoding.record import Encoding, evaluate_curves, filled
 from veilml.learn.metrics import positive_classes
 
@@ -51,6 +51,8 @@ def learn_encoding(features: Matrix, labels: Ints, fills: Floats) -> Encoding | 
             if features.shape[1] > _MOST_NUMERIC + _MOST_INDICATORS:
                 return None, np.inf
             rows = dense(filled(features[sample], fills))
+            if not 1e-10 < typical_squared_distance(rows) < 1e10:  # No gamma of a job would suit.
+                return None, np.inf
             return None, fit_probe(rows - rows.mean(axis=0), targets[sample]).loss
 
         candidates = map_threads(lambda work: work(), (plain, encoded), 1 + (len(sample) > 2000))

@@ -12,7 +12,6 @@ from typing import Protocol
 
 import numpy as np
 
-from veilml.core import progress
 from veilml.core.arrays import Floats
 from veilml.core.errors import VeilError
 from veilml.core.threads import serial_blas, thread_count
@@ -263,7 +262,6 @@ class AdaptiveSearch:
     ) -> list[Trial]:
         if self._best is not None and not at_least_one and self._is_out_of_time():
             return []
-        progress.report(f"Searching with {count:,} landmarks", len(self._cells), 0)
         started = self.deadline.elapsed
         trials = self.run_trials(gammas, count, C)
         self._last_duration = (self.deadline.elapsed - started) / len(gammas)

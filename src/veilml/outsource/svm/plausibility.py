@@ -43,7 +43,8 @@ def warn_if_implausible(job: SvmJob, result: SvmResult) -> None:
     one_fold = np.zeros_like(labels)
     trained = float(fold_scores(job.scoring, scores[None], labels, one_fold, weights)[0, 0])
     rival, score = "the provider claims", float(np.mean(best.scores))
-    if score <= trained + allowance and len(result.outcome.cells) > 1:
+    is_search = len(job.Cs) * len(job.gammas) > 1 and job.seconds is None
+    if score <= trained + allowance and is_search:
         rival, score = "a small search here reaches", _small_search(job, some)
     if score > trained + allowance:
         warn(

@@ -11,6 +11,7 @@ from veilml.core.errors import LeakError, LeakWarning, VeilError, warn
 from veilml.core.files import PathLike, check_readable, refuse_pickle
 from veilml.learn.encoding.record import REVEALS as ENCODING
 from veilml.learn.taylor.expansion import Expansion, check_degree, check_size, highest_degree
+from veilml.models.calibrating import CALIBRATION_ROWS, after_calibration
 from veilml.models.kinds.taylor import LinearScorer, TaylorScorer
 from veilml.models.model import Model
 from veilml.models.scaling import Scaling
@@ -82,6 +83,8 @@ def convert(source: Source, degree: Any, accept_leak: bool, X: Any = None) -> Co
     guarantee = guarantees.release_guarantee(supports, degree, source.interface.schema, more)
     if source.outsourced:
         guarantee = guarantees.after_outsourcing(guarantee, source.outsourced.guarantee)
+        if CALIBRATION_ROWS in source.outsourced.guarantee.reveals:
+            guarantee = after_calibration(guarantee)
     model = Model(
         guarantee,
         source.interface,
