@@ -66,6 +66,11 @@ def test_an_outlier_does_not_squeeze_a_column(rng):
     assert np.diff(ranks) > 1.2  # These are about the 16th and 84th percentiles, on a scale of 2.
 
 
+def test_an_outlier_does_not_squeeze_a_column_that_gets_no_ranks(rng):
+    curves = fit_curves(np.append(rng.normal(100, 15, 600), 1e9), with_ranks=False)
+    assert np.diff(np.interp([85, 115], curves.knots, curves.heights[0])) > 1.5
+
+
 @pytest.mark.parametrize("n_rows", [50, 63, 1000])
 def test_no_knot_is_one_rows_value(n_rows, rng):
     values = np.append(rng.lognormal(0, 2, n_rows), np.zeros(n_rows))

@@ -51,12 +51,26 @@ def test_settings_of_the_plain_features_mean_a_grid_search(given):
     assert masked.job.scoring == "accuracy"
 
 
+def test_the_landmarks_of_a_wide_table_do_not_tell_the_search_the_held_out_classes():
+    rng = np.random.default_rng(0)
+    X, coin_flips = rng.normal(size=(300, 450)), rng.integers(0, 2, 300)
+    assert veilml.OutsourcedSVC(random_state=0).fit(X, coin_flips).best_score_ < 0.62
+
+
+def test_unscaled_features_get_a_warning_where_no_encoding_scales_them():
+    X = np.random.default_rng(0).normal(size=(200, 4)) * [1, 1, 1, 1e4]
+    veilml.OutsourcedSVC(random_state=0).fit(X, X[:, 0] > 0)
+    with pytest.warns(veilml.VeilWarning, match="Scale the features"):
+        veilml.OutsourcedSVC(random_state=0).fit(X[:40], X[:40, 0] > 0)
+
+
 def test_the_guarantee_names_what_the_new_steps_add(solved):
     masked, result = solved
     assert "distances among the landmarks" in str(masked.guarantee)
     assert "It is no protection" in str(masked.guarantee)
     model = veilml.unmask(result, masked.key)
     assert "To whoever holds the model: the encoding" in str(model.guarantee)
+    assert "extreme value can be worked out" in " ".join(model.guarantee.reveals)
     assert "clusters of 20 or more rows" in str(model.guarantee)
     centers = veilml.train_outsourced(messy_table(200, 0), label="label", landmarks="centers")
     assert "many are training rows" in str(centers.guarantee)

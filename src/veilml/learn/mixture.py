@@ -10,6 +10,10 @@ from veilml.learn.svm.kernels import Kernel
 LEAST_COMPONENT_ROWS = 20
 _MOST_COMPONENTS = 20
 _MOST_SHAPE_ROWS = 200
+# With fewer rows for each dimension, a point from one class's cluster lies along that cluster's own
+# rows. A model can then read a held-out row's class off the points, which misleads the search.
+_LEAST_ROWS_PER_DIMENSION = 10
+_DIMENSION_SAMPLE = 500
 # Every point also gets noise of this fraction of each feature's standard deviation.
 _BLUR = 0.1
 # No point is nearer to a row than this fraction of the usual distance to a nearest neighbor.
@@ -21,8 +25,11 @@ _CENTER_ROUNDS = 3
 def draw_from_mixture(rows: Floats, labels: Ints, count: int, rng: np.random.Generator) -> Floats:
     """Points from a Gaussian for each cluster of each class, in random order.
 
-    A rare class gets more than its proportion, since its boundary is the hardest to draw.
+    A rare class gets more than its proportion, since its boundary is the hardest to draw. In a
+    wide table, the clusters ignore the classes.
     """
+    if len(rows) < _LEAST_ROWS_PER_DIMENSION * _effective_dimension(rows):
+        labels = np.zeros_like(labels)
     components, masses = _components(rows, labels, rng)
     spreads = rows.std(axis=0)
     blur = _BLUR * np.maximum(spreads, 0.1 * np.sqrt(np.mean(spreads**2)) or 1.0)
@@ -41,6 +48,17 @@ def draw_from_mixture(rows: Floats, labels: Ints, count: int, rng: np.random.Gen
         points = np.vstack([points, rng.permutation(far_enough)[:n_wanted]])
         blur = 1.5 * blur  # Where rows lie densely, points must scatter more to miss them.
     return rng.permutation(points)
+
+
+def _effective_dimension(rows: Floats) -> float:
+    """(tr Σ)² / tr Σ² for the covariance Σ, in which features that go together count about once."""
+    sample = rows[:_DIMENSION_SAMPLE] - rows.mean(axis=0)
+    if not sample.any():
+        return 0.0
+    sample /= np.abs(sample).max()
+    products = sample @ sample.T
+    between_rows = products[np.triu_indices(len(sample), 1)]
+    return float(products.diagonal().mean() ** 2 / np.mean(between_rows**2))
 
 
 def _components(rows: Floats, labels: Ints, rng: np.random.Generator) -> tuple[list[Ints], Floats]:

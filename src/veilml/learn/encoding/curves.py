@@ -17,6 +17,10 @@ _TAILS = np.array([-8.0, -4.0, -2.5, 2.5, 4.0, 8.0])
 N_KNOTS = _BINS + len(_TAILS)
 # The z-score levels off toward this many standard deviations.
 _SOFT_LIMIT = 3.0
+# This fraction of the values at each end, and at least one, may be outliers. They are if they
+# raise the standard deviation by this factor.
+_TAIL = 0.02
+_SQUEEZE = 3.0
 
 
 class Curves(NamedTuple):
@@ -27,12 +31,14 @@ class Curves(NamedTuple):
 def fit_curves(values: Floats, with_ranks: bool) -> Curves:
     """A softly clipped z-score and, `with_ranks`, the rank below and above the median.
 
-    The z-score keeps distances where the values are dense, and no outlier can squeeze it. The
-    ranks spread out a skewed feature, and let the model treat its two halves differently.
+    The z-score keeps distances where the values are dense. The ranks spread out a feature that is
+    skewed or has outliers, and let the model treat its two halves differently. Without ranks, the
+    z-score takes its mean and deviation with the outliers pulled in.
     """
     ordered = np.sort(values)
-    mean = ordered.mean()
-    deviation = ordered.std()
+    usual = ordered if with_ranks else _without_outliers(ordered)
+    mean = usual.mean()
+    deviation = usual.std()
     inner = _bin_means(ordered)
     tails = mean + deviation * _TAILS
     knots = np.union1d(inner, tails[(tails < inner[0]) | (tails > inner[-1])])
@@ -47,6 +53,13 @@ def fit_curves(values: Floats, with_ranks: bool) -> Curves:
         ranks = ends / len(ordered)
         heights += [np.clip(ranks, 0, 1), np.clip(ranks, 1, 2)]
     return Curves(np.append(knots, spare), np.array(heights))
+
+
+def _without_outliers(ordered: Floats) -> Floats:
+    tail = max(1, int(_TAIL * len(ordered)))
+    pulled_in = ordered.clip(ordered[tail], ordered[-1 - tail])
+    is_squeezed = np.ptp(pulled_in) > 0 and ordered.std() > _SQUEEZE * pulled_in.std()
+    return pulled_in if is_squeezed else ordered
 
 
 def _bin_means(ordered: Floats) -> Floats:

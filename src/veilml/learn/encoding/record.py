@@ -14,7 +14,8 @@ from veilml.core.threads import map_threads
 REVEALS = (
     "The encoding, learned from the rows: each numeric column's mean, spread and up to 12 means of "
     "5 or more neighboring values, how common each category and missing value is, the class mix of "
-    "rare categories, and which combinations of columns tell the classes apart."
+    "rare categories, and which combinations of columns tell the classes apart. These are not "
+    "rounded, so one row's extreme value can be worked out from them."
 )
 
 

@@ -48,6 +48,8 @@ _ADAPTIVE_CS = 4.0 ** np.arange(-4, 6)
 _ADAPTIVE_GAMMAS = 2.0 ** np.arange(-4, 7)
 # An older provider cannot rank by the loss. This is the smoothest scoring that it has.
 _OLDER_SCORING: Final = "roc_auc"
+_UNSCALED = 100
+_SPREAD_ROWS = 200
 
 
 def mask(
@@ -69,6 +71,8 @@ def mask(
     if settings.is_adaptive:
         encoding = learn_encoding(rows, labels, interface.scaled_fills)
         interface = replace(interface, encoding=encoding)
+        if encoding is None and interface.schema is None:
+            _warn_if_unscaled(rows)
     rows = interface.encoded(rows)
     n_rows, width = rows.shape
     kernel = settings.make_kernel()
@@ -141,6 +145,16 @@ def mask(
         adaptive_scoring=(settings.scoring or defaults.SCORING) if adaptive else None,
     )
     return job, key
+
+
+def _warn_if_unscaled(rows: Matrix) -> None:
+    spreads = dense(rows[:_SPREAD_ROWS]).std(axis=0)
+    spreads = spreads[spreads > 0]
+    if len(spreads) and spreads.max() > _UNSCALED * np.median(spreads):
+        warn(
+            f"The features are used as they are, and one has over {_UNSCALED} times the spread of "
+            "most, so it may drown them out. Scale the features."
+        )
 
 
 def _adaptive_grid(rows: Matrix) -> tuple[tuple[float, ...], tuple[float, ...]]:
