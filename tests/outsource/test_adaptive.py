@@ -51,12 +51,26 @@ def test_settings_of_the_plain_features_mean_a_grid_search(given):
     assert masked.job.scoring == "accuracy"
 
 
+def test_the_landmarks_of_a_wide_table_do_not_tell_the_search_the_held_out_classes():
+    rng = np.random.default_rng(0)
+    X, coin_flips = rng.normal(size=(300, 450)), rng.integers(0, 2, 300)
+    assert veilml.OutsourcedSVC(random_state=0).fit(X, coin_flips).best_score_ < 0.62
+
+
+def test_unscaled_features_get_a_warning_where_no_encoding_scales_them():
+    X = np.random.default_rng(0).normal(size=(200, 4)) * [1, 1, 1, 1e4]
+    veilml.OutsourcedSVC(random_state=0).fit(X, X[:, 0] > 0)
+    with pytest.warns(veilml.VeilWarning, match="Scale the features"):
+        veilml.OutsourcedSVC(random_state=0).fit(X[:40], X[:40, 0] > 0)
+
+
 def test_the_guarantee_names_what_the_new_steps_add(solved):
     masked, result = solved
     assert "distances among the landmarks" in str(masked.guarantee)
     assert "It is no protection" in str(masked.guarantee)
     model = veilml.unmask(result, masked.key)
     assert "To whoever holds the model: the encoding" in str(model.guarantee)
+    assert "extreme value can be worked out" in " ".join(model.guarantee.reveals)
     assert "clusters of 20 or more rows" in str(model.guarantee)
     centers = veilml.train_outsourced(messy_table(200, 0), label="label", landmarks="centers")
     assert "many are training rows" in str(centers.guarantee)
@@ -98,9 +112,15 @@ def test_a_grid_that_was_cut_short_without_a_budget_fails_the_check():
         check_result(masked.job, veilml.solve(replace(masked.job, seconds=1e-9)))
 
 
-@pytest.mark.parametrize("scale", [1e-6, 1.0, 1e9])
+@pytest.mark.parametrize("scale", [1e-6, 1.0, 1e12])
 def test_numeric_input_needs_no_scaling(scale, cancer):
     X, X_test, y, y_test = cancer
     units = scale * 10.0 ** (np.arange(30) % 5)
     model = veilml.OutsourcedSVC(random_state=0).fit((X + 3) * units, y)
     assert model.score((X_test + 3) * units, y_test) > 0.93
+
+
+def test_a_release_still_says_what_calibration_rows_added(solved):
+    masked, result = solved
+    model = veilml.calibrate(veilml.unmask(result, masked.key), messy_table(200, 2))
+    assert "calibration rows" in str(veilml.convert_svc(model).guarantee_)
