@@ -54,8 +54,10 @@ def main():
     print_header("Table", *(f"{name}, {unit}" for unit in "%s" for name in makers))
     accuracies, seconds = [], []
     for table in NON_LINEAR if options.non_linear else NINE:
-        runs = np.empty((options.splits, len(makers), 2))
-        for seed in range(options.splits):
+        # One split of sonar tests on 63 rows, so it takes many to tell a point's difference.
+        splits = options.splits * (6 if table == "sonar" else 1)
+        runs = np.empty((splits, len(makers), 2))
+        for seed in range(splits):
             X, X_test, y, y_test = split(*load(options.data, table), seed)
             for at, make in enumerate(makers.values()):
                 taken, model = timed(make(seed).fit, X, y)

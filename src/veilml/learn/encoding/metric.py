@@ -28,6 +28,10 @@ _POWER = 0.4
 # The metric has seen the labels, so the loss under it is too low by about this much for each
 # feature per row. A round must gain more than that.
 _OPTIMISM = 1.5
+# Later rounds gain little, so none follows one that is behind by this factor.
+_OUT_OF_REACH = 1.3
+# Even without a metric, each feature per row adds this much, so the plain features win a near tie.
+_COST_OF_WIDTH = 0.1
 # Directions are dropped as long as the rest hold this fraction of the variance.
 _KEPT_VARIANCE = 0.998
 
@@ -60,17 +64,19 @@ def learn_metric(rows: Floats, targets: Floats) -> tuple[Floats, float]:
     covariance = rows.T @ rows
     best = current = np.eye(width)
     probe = fit_probe(rows, targets)
-    least_loss = last_loss = probe.loss
+    last_loss = probe.loss
+    least_loss = probe.loss * (1 + _COST_OF_WIDTH * width / len(rows))
     for _ in range(_MOST_ROUNDS):
         products = current @ probe.gradient_products() @ current.T
         if not products.trace() > 0:
             break
         current = _map_of(products, covariance)
         probe = fit_probe(rows @ current, targets)
-        if probe.loss >= last_loss:
+        expected = probe.loss * (1 + _OPTIMISM * width / len(rows))
+        if probe.loss >= last_loss or expected > _OUT_OF_REACH * least_loss:
             break
         last_loss = probe.loss
-        if (expected := probe.loss * (1 + _OPTIMISM * width / len(rows))) < least_loss:
+        if expected < least_loss:
             best = current
             least_loss = expected
     return best, least_loss

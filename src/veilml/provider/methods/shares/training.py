@@ -21,6 +21,8 @@ from veilml.crypto.sharing.ring import GRAM_ROWS, Words, dot_rows, gram, word
 from veilml.crypto.sharing.server import Server
 from veilml.provider.methods.shares.plan import GRAM_BITS, MOST_SCORED_ROWS, WEIGHT_BITS, Plan
 
+# About a dozen copies of a block are in memory or on their way at once.
+BLOCK_ROWS = GRAM_ROWS // 2
 # The dealer sends 64 words for each score that is looked up.
 _SCORES_AT_ONCE = 32_768
 
@@ -53,7 +55,8 @@ def train(server: Server, plan: Plan, table: Words) -> Trained:
     """`table` is in input form: each row's features, then a bit for each positive class."""
     bits = server.split_input(table[:, plan.n_features :])
     sums, held_out = _sum_rows(server, plan, table[:, : plan.n_features], bits)
-    candidates = _solve(server, plan, _training_sums(sums, plan.n_folds))
+    sums = _training_sums(sums, plan.n_folds)
+    candidates = _solve(server, plan, sums)
     totals = _validate(server, plan, candidates, held_out, bits)
     # The comparison reads only the lower half of each word, which is the loss.
     choice = one_hot_of_greatest(server, -totals.ravel()).reshape(totals.shape)
@@ -89,9 +92,9 @@ def _sum_rows(server: Server, plan: Plan, rows: Words, bits: Words) -> tuple[Wor
     size = plan.width + plan.n_scores
     sums = np.zeros((len(plan.multiples), len(plan.parts), size, size), np.uint64)
     blocks = [
-        (part, start, own[start : start + GRAM_ROWS])
+        (part, start, own[start : start + BLOCK_ROWS])
         for part, own in enumerate(plan.parts)
-        for start in range(0, len(own), GRAM_ROWS)
+        for start in range(0, len(own), BLOCK_ROWS)
     ]
     advance = progress.stage("Summing the rows", len(blocks) * len(plan.multiples))
     held_out = []
