@@ -108,7 +108,7 @@ class PeerWire:
     def send(self, target: Role, words: Words) -> None:
         for frame in self._writers[target].split(words):
             try:
-                self._outgoing.send_multipart([self._routes[target], frame], copy=False)
+                self._outgoing.send_multipart([self._routes[target], frame.data], copy=False)
             except zmq.Again:
                 raise lost(target, f"it read nothing for {self._timeout:g} seconds") from None
             except zmq.ZMQError:

@@ -21,8 +21,8 @@ _WITH_INTERVAL = ("accuracy", "auc")
 def print_evaluation(facts: dict[str, Any]) -> None:
     """From `Evaluation.to_dict`."""
     report({name: facts[name] for name in ("rows", *_TITLES)}, None, as_json=False)
-    for reason, names in groupby(facts["unavailable"], facts["unavailable"].get):
-        print(f"{', '.join(_TITLES[name] for name in names)}: none. {as_flags(reason)}")
+    for reason, absent in groupby(facts["unavailable"], facts["unavailable"].get):
+        print(f"{', '.join(_TITLES[name] for name in absent)}: none. {as_flags(reason)}")
     print("\n95% confidence intervals:")
     for name, (low, high) in facts["intervals"].items():
         print(f"  {_TITLES[name]:<21}{low:.4f} to {high:.4f}")
@@ -35,9 +35,10 @@ def print_evaluation(facts: dict[str, Any]) -> None:
 
 
 def _print_confusion(classes: list[str], matrix: list[list[int]]) -> None:
-    width = max(len(str(cell)) for row in (classes, *matrix) for cell in row) + 2
+    rows = [classes, *([str(count) for count in counts] for counts in matrix)]
+    width = max(len(cell) for row in rows for cell in row) + 2
     print("\nConfusion matrix (true classes down, predicted across):")
-    for name, row in zip(["", *classes], [classes, *matrix], strict=True):
+    for name, row in zip(["", *classes], rows, strict=True):
         print(f"{name:<{width}}" + "".join(f"{cell:>{width}}" for cell in row))
 
 

@@ -38,7 +38,7 @@ class FourierScorer(Kind):
         cls, frequencies: Floats, weights: Floats, center: Floats, scale: Floats | float
     ) -> Self:
         """From weights on the features of (x − center) · scale. Zero frequencies make the bias."""
-        varies = frequencies.any(axis=1)
+        varies = np.asarray(frequencies.any(axis=1))
         biases = weights[:, : len(varies)][:, ~varies].sum(axis=1)
         scaled = frequencies[varies] * scale
         return cls(scaled, -scaled @ center, weights[:, np.tile(varies, 2)], biases)
@@ -54,7 +54,8 @@ class FourierScorer(Kind):
     def scores(self, features: Matrix) -> Floats:
         def score(block: slice) -> Floats:
             angles = features[block] @ self.frequencies.T + self.phases
-            return np.hstack([np.cos(angles), np.sin(angles)]) @ self.weights.T + self.biases
+            waves = np.hstack([np.cos(angles), np.sin(angles)])
+            return np.asarray(waves @ self.weights.T + self.biases)
 
         return np.vstack(map_threads(score, blocks(features.shape[0], self.weights.shape[1])))
 
