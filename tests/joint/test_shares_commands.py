@@ -70,6 +70,7 @@ def test_two_holders_of_columns_train_a_model_that_nobody_holds(trio, cli, refus
     with holding(flags):
         assert "--allow release" in refused(f"{train} --release -o weights.veil")
         assert "No proof covers" in cli(f"{train} -o kept.veil").stdout
+        assert "`veilml joint delete`" in refused(f"{train} -o kept.veil")
         shown = json.loads(cli("inspect kept.veil --json").stdout)
         assert (shown["kind"], shown["rows"], shown["arrays"]) == ("shared model", 68, {})
         cli(f"{query} ann.key --ids ids.csv -o classes.csv")
@@ -88,6 +89,7 @@ def test_two_holders_of_columns_train_a_model_that_nobody_holds(trio, cli, refus
         cli("joint delete parties.toml kept.veil --key ann.key --providers providers.toml")
         with pytest.raises(veilml.VeilError, match="deleted"):
             bob.query(NEW[:1], **shared)
+        assert "--allow release" in refused(f"{train} --release -o kept.veil")  # The name is free.
 
 
 def test_two_holders_of_rows_release_an_ordinary_model(trio, cli, refused):  # noqa: F811

@@ -1,11 +1,16 @@
 """A provider that is started from Python, its tokens, and which token a client sends."""
 
 import asyncio
+import sqlite3
 
 import pytest
+from support.processes import quick_job, until
 
 import veilml
 from veilml import Provider, VeilError, VeilWarning
+from veilml.provider.client import connect
+from veilml.provider.server import runner
+from veilml.provider.server.store import Store
 
 
 @pytest.mark.slow
@@ -61,3 +66,46 @@ def test_python_is_held_to_the_commands_rules(options, words, tmp_path, monkeypa
     with pytest.raises(VeilError, match=words):
         veilml.serve(port=0, data=tmp_path / "data", background=True, **options).stop()
     assert not (tmp_path / "data").exists()
+
+
+@pytest.fixture
+def client(tmp_path, monkeypatch):
+    """Of a provider in this process, whose parts a test can break."""
+    monkeypatch.setenv("VEILML_TOKEN", "a token for this test")
+    with (
+        veilml.serve(port=0, data=tmp_path, background=True) as server,
+        connect(Provider(server.url, retry_for=0)) as client,
+    ):
+        yield client
+
+
+def raising(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("holder", "step", "error"),
+    [(runner, "run_isolated", TypeError("a cell")), (Store, "finish", VeilError("a cell"))],
+)
+def test_an_unexpected_error_fails_its_job_and_no_other(client, monkeypatch, holder, step, error):
+    with monkeypatch.context() as patch:
+        patch.setattr(holder, step, raising(error))
+        job = client.submit(quick_job()).id
+        until(lambda: client.status(job).has_ended)
+    told = client.status(job).error
+    assert type(error).__name__ in told and "a cell" not in told
+    assert client.wait(client.submit(quick_job(n_rows=60)).id).state == "done"
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_nobody_waits_for_a_provider_that_no_longer_runs_jobs(client, monkeypatch):
+    for step in ("finish", "fail"):
+        monkeypatch.setattr(Store, step, raising(sqlite3.DatabaseError("malformed")))
+    job = client.submit(quick_job()).id
+    with pytest.raises(VeilError, match="no longer runs jobs"):
+        until(lambda: client.status(job).has_ended)

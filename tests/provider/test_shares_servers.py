@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.processes import quick_job, until
-from support.shares import Trio
+from support.shares import Trio, free_ports
 
 import veilml
 from veilml import ServerLost, VeilError, VeilWarning
@@ -31,7 +31,14 @@ SHARES = {"label": "outcome", "method": "shares"}
 
 @pytest.fixture(scope="module")
 def trio(tmp_path_factory):
-    with Trio(tmp_path_factory.mktemp("trio"), "--peer-timeout", 4) as started:
+    with Trio(tmp_path_factory.mktemp("trio")) as started:
+        yield started
+
+
+@pytest.fixture
+def impatient_trio(tmp_path):
+    """Only a stall needs a short timeout, which a busy machine could exceed in a whole job."""
+    with Trio(tmp_path / "trio", "--peer-timeout", 6) as started:
         yield started
 
 
@@ -125,10 +132,21 @@ def test_a_wrong_key_and_a_provider_without_peers_are_named(trio, provider):
     assert "has no peers" in provider.http.post("/v1/jobs", content=job).text
 
 
+def test_a_peer_port_that_the_peers_do_not_expect_is_noted(trio, tmp_path):
+    files = {"key": trio.folder / "a" / "server.key", "peers": trio.folder / "peers.toml"}
+    (port,) = free_ports(1)
+    with pytest.warns(VeilWarning) as notes:
+        veilml.serve(port=0, data=tmp_path, peer_port=port, background=True, **files).stop()
+    assert f"lists this provider at 127.0.0.1:{trio.peer_ports[0]}" in str(notes[0].message)
+    assert "lists this provider" not in trio.servers[0].log.read_text()
+
+
 @pytest.mark.parametrize(
-    ("role", "mishap", "name"), [(2, "kill", "the dealer"), (1, "suspend", "provider B")]
+    ("fixture", "role", "mishap", "name"),
+    [("trio", 2, "kill", "the dealer"), ("impatient_trio", 1, "suspend", "provider B")],
 )
-def test_a_job_that_dies_or_stalls_is_named(trio, role, mishap, name):
+def test_a_job_that_dies_or_stalls_is_named(request, fixture, role, mishap, name):
+    trio = request.getfixturevalue(fixture)
     server = trio.servers[role]
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(Servers.of(trio.file).run, trainings(trio.public_keys, is_long=True))
@@ -205,7 +223,8 @@ def test_a_kept_model_outlives_its_server_and_takes_each_query_once(trio):
         assert other.get("/v1/models").json() == []
         assert other.delete(f"/v1/models/{model_id}").status_code == 403
     servers.delete_model(model_id)
-    servers.delete_model(model_id)
+    with pytest.warns(VeilWarning, match="None of these servers had a share"):
+        servers.delete_model(model_id)
     assert not list(trio.folder.glob("*/data/models/*/share"))
     with pytest.raises(VeilError, match="no such model"):
         servers.run(queries())

@@ -24,6 +24,7 @@ _COMMANDS = {
 _LINES = {
     "`veilml.Connection.list`": "`veilml jobs list`",
     "`veilml.Connection.show`": "`veilml jobs show`",
+    "`veilml.Querier.delete_model`": "`veilml joint delete`",
     "`veilml.TokenStore.add`": "`veilml tokens add NAME`",
     "`veilml.TokenStore.list`": "`veilml tokens list`",
     "`veilml.Schema.declare`": "`veilml schema TABLE --label COL --blank -o schema.toml`",

@@ -33,13 +33,14 @@ class Guarantee:
     Attributes
     ----------
     kind : {"none", "obfuscation", "syntactic", "differential-privacy", "cryptographic"}
-        The kind of protection. For a result of several methods, the weakest of them.
+        The kind of protection against `adversary`. A part may be weaker: joint work on shares is
+        "cryptographic", and its part about what the output tells is "none".
     adversary : str
         Whom it holds against.
     assumes, reveals, hides : tuple of str
         What must be true for it to hold, what the adversary learns, and what it does not.
     parts : tuple of Guarantee
-        For a result of several methods, each one's own claim.
+        Separate claims, each with its own kind, as for a result of several methods.
     epsilon, delta : float or None
         The bound, under differential privacy.
     shares : tuple

@@ -242,6 +242,7 @@ class Querier(Member):
         servers = self._servers(providers)
         self._check_output(output, self._ca, *servers.inputs)
         if output:
+            _check_names_no_kept_model(Path(output), servers)
             check_room(Path(output), on_shares.largest_model_bytes(interface, release))
         with self._connect(self._ca, self._timeout, self._retry_for) as caller:
             model = on_shares.train(caller, self._key, servers, interface, bool(release), weights)
@@ -256,6 +257,19 @@ class Querier(Member):
                 "Work on shares needs `providers`, which tells how to reach the servers."
             )
         return Servers.of(providers)
+
+
+def _check_names_no_kept_model(output: Path, servers: Servers) -> None:
+    """Without its file, a model could be neither queried nor deleted, and its shares would stay."""
+    try:
+        earlier = container.read(SharedModel, output)
+    except VeilError:
+        return
+    if servers.keeps(earlier.model_id):
+        raise VeilError(
+            f"{output} names a model that the servers still keep. Choose another name, or first "
+            "delete that model with `veilml.Querier.delete_model`."
+        )
 
 
 def _as_shared_model(model: Any) -> SharedModel:

@@ -37,8 +37,12 @@ def on_shares(agreed: Agreement, releases_model: bool) -> Guarantee:
     return Guarantee(
         kind="cryptographic",
         adversary="any one semi-honest server or party, but for what the output tells",
-        hides=("Each holder's rows, while the model is trained and queried.",),
-        reveals=("What the three parts list. The last is about the output, and has no proof.",),
+        hides=("Each holder's rows, in the messages by which the model is trained and queried.",),
+        reveals=(
+            "Sizes to the servers, and to the parties what the second part lists.",
+            "What the output tells, which can include rows or labels. No proof covers that, so the "
+            "kind of the last part is none.",
+        ),
         parts=(
             AT_SERVERS,
             _among_parties(agreed, releases_model),
@@ -77,7 +81,7 @@ def _among_parties(agreed: Agreement, releases_model: bool) -> Guarantee:
         )
     return Guarantee(
         kind="cryptographic",
-        adversary="the coordinator, a querier or another holder",
+        adversary="the coordinator, a querier or another holder, but for what the output tells",
         hides=("Each holder's values and labels, and a querier's rows and their classes.",),
         reveals=tuple(reveals),
         assumes=tuple(assumes),

@@ -18,7 +18,7 @@ from veilml.net.metrics import Observed
 from veilml.provider.limits import Limits
 from veilml.provider.server.isolation import Died
 from veilml.provider.server.models import NoSuchModel, NotYours
-from veilml.provider.server.routes import add_routes, errors
+from veilml.provider.server.routes import NO_RUNNER, add_routes, errors
 from veilml.provider.server.runner import STORAGE_ERRORS
 from veilml.provider.server.service import Service
 from veilml.provider.server.store import NoSuchJob, QueueFull, WrongState
@@ -60,7 +60,7 @@ def create_app(service: Service) -> FastAPI:
     async def health() -> dict[str, str]:
         """Whether the provider works. Needs no token."""
         if not service.runner.is_alive:
-            raise HTTPException(503, "The provider no longer runs jobs. Start it again.")
+            raise HTTPException(503, NO_RUNNER)
         return {"status": "ok"}
 
     @app.get("/v1/limits", dependencies=[Depends(sender)], responses=errors(401))

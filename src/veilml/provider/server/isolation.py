@@ -33,6 +33,12 @@ class Abandoned(Exception):
     """The result was no longer wanted."""
 
 
+def cause_of(error: Exception) -> str:
+    """Its type and place. Its message may quote values."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {Path(place.filename).name}, line {place.lineno}"
+
+
 def preload(modules: Sequence[str]) -> None:
     if sys.platform == "linux":
         _context.set_forkserver_preload(list(modules))
@@ -97,9 +103,7 @@ def _child(work: Callable[[], Any], pipe: Connection) -> None:
     except VeilError as error:
         pipe.send(("error", error))
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        cause = f"{type(error).__name__} in {Path(place.filename).name}, line {place.lineno}"
-        pipe.send(("error", Died(cause)))
+        pipe.send(("error", Died(cause_of(error))))
 
 
 def _end_with_parent() -> None:

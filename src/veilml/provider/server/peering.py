@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from veilml.core import container, progress
-from veilml.core.errors import VeilError, check_count, is_within
+from veilml.core.errors import VeilError, check_count, is_within, warn
 from veilml.core.threads import serial_blas
 from veilml.crypto.party_key import PartyKey
 from veilml.crypto.sharing.wire import Role
@@ -66,7 +66,12 @@ class Station:
             raise VeilError("`peer_timeout` must be from 1 to 86,400 seconds.")
         public_key = container.read(PartyKey, key).public
         listed = read_peers(peers)
-        listed.pop(public_key, None)  # So that all operators can use one file.
+        own = listed.pop(public_key, None)  # So that all operators can use one file.
+        if own and int(own.address.rpartition(":")[2]) != port:
+            warn(
+                f"{peers} lists this provider at {own.address}, but its `peer_port` is {port}. "
+                "Unless that address is forwarded to this port, its peers cannot reach it."
+            )
         return cls(key.resolve(), public_key, _free_address(host, port), listed, float(timeout))
 
     def describe(self) -> Peering:

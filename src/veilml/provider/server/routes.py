@@ -27,6 +27,7 @@ from veilml.provider.status import Peering, Status
 T = TypeVar("T")
 # Each holds an upload in memory. Checks and predictions do not wait for each other.
 _CHECKS_AT_ONCE = _PREDICTIONS_AT_ONCE = 2
+NO_RUNNER = "The provider no longer runs jobs. Start it again."
 _BINARY = "application/octet-stream"
 _FILE = {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}
 _TAKES_FILE = {"requestBody": {"required": True, **_FILE}}
@@ -91,10 +92,13 @@ def add_routes(app: FastAPI, service: Service, sender: Callable[..., Awaitable[s
         """This token's jobs, oldest first."""
         return [_status(job, service) for job in store.owned_by(owner)]
 
-    @app.get("/v1/jobs/{id}", responses=errors(401, 404))
+    @app.get("/v1/jobs/{id}", responses=errors(401, 404, 503))
     async def show(id: str, owner: Owner) -> Status:
         """A job's state and progress."""
-        return status(owner, id)
+        found = status(owner, id)
+        if not (found.has_ended or service.runner.is_alive):  # Its owner would wait for good.
+            raise HTTPException(503, NO_RUNNER)
+        return found
 
     @app.delete("/v1/jobs/{id}", status_code=204, responses=errors(401, 404, 507))
     def delete(id: str, owner: Owner) -> None:

@@ -13,7 +13,7 @@ from veilml.cluster.connection import ClusterDown
 from veilml.core.errors import VeilError
 from veilml.net.peers import MEETING
 from veilml.provider.server import tasks
-from veilml.provider.server.isolation import Abandoned, Died, run_isolated
+from veilml.provider.server.isolation import Abandoned, Died, cause_of, run_isolated
 from veilml.provider.server.peering import Station
 from veilml.provider.server.store import Run, Store
 from veilml.provider.status import STOPPED
@@ -77,7 +77,11 @@ class Runner:
                     ending = self._attempt(run)
                     self._asked.pop(run.job_id, None)
                 self.progress[run.job_id, run.number] = "Storing the result", 0, 0
-                self._persist(ending, partial(self._store.is_current, run))
+                is_current = partial(self._store.is_current, run)
+                try:
+                    self._persist(ending, is_current)
+                except Exception as error:
+                    self._persist(self._failing(run, error), is_current)
                 del self.progress[run.job_id, run.number]
             else:
                 self._queued.acquire()
@@ -115,7 +119,13 @@ class Runner:
                 return partial(store.fail, run, f"{STOPPED}: {error}.")
         except Abandoned:
             pass
+        except Exception as error:
+            return self._failing(run, error)
         return partial(store.release, run)
+
+    def _failing(self, run: Run, error: Exception) -> Callable[[], None]:
+        """An unexpected error ends its job. If it ended the thread, the job would run for good."""
+        return partial(self._store.fail, run, f"{STOPPED}: {cause_of(error)}.")
 
     def _gives_way(self, run: Run, started: float) -> bool:
         """Whether a job that still waits for its peers should go back to the queue.

@@ -108,7 +108,8 @@ class Servers:
         with ExitStack() as connections, ExitStack() as on_failure, ExitStack() as submitted:
             clients = [connections.enter_context(self._connect(role)) for role in Role]
             if training and not training.releases_model:
-                self._check_is_new(clients, training.id)
+                if self.keeps(training.id):  # Cleaning up after a refusal would delete that model.
+                    raise VeilError("A model with this id is already kept. Train with a new id.")
                 for client in clients:
                     on_failure.callback(_discard_model, client, training.id)
             ids = []
@@ -124,21 +125,29 @@ class Servers:
     def delete_model(self, model_id: str) -> None:
         """Every server is tried, even if one fails. A share that is already gone is no error."""
         failures = []
+        was_kept = False
         for role in Role:
             try:
                 with self._connect(role) as client, self._asking(role):
+                    was_kept |= model_id in client.models()
                     client.delete_model(model_id)
             except VeilError as error:
                 failures.append(error)
         if failures:
             raise failures[0]
+        if not was_kept:
+            warn(
+                "None of these servers had a share of the model. It was deleted before, or other "
+                "`providers` keep it."
+            )
 
-    def _check_is_new(self, clients: Sequence[Remote], model_id: str) -> None:
-        """Otherwise the cleaning up after a refusal would delete the earlier model."""
-        for role, client in zip(Role, clients, strict=True):
-            with self._asking(role):
+    def keeps(self, model_id: str) -> bool:
+        """Whether any of them has a share of this model, from a training with these tokens."""
+        for role in Role:
+            with self._connect(role) as client, self._asking(role):
                 if model_id in client.models():
-                    raise VeilError("A model with this id is already kept. Train with a new id.")
+                    return True
+        return False
 
     def _wait(self, clients: Sequence[Remote], ids: Sequence[str], timeout: float) -> None:
         pause = 0.01
