@@ -100,7 +100,7 @@ def test_three_holders_query_and_train_under_tls(group, cli, refused, patients):
     assert list(pd.read_csv(io.StringIO(cli(QUERY).stdout)).prediction) == wanted(patients[:-6])
 
     patients[:-6].to_csv("pooled.csv", index=False)
-    cli("train pooled.csv --schema schema.toml -o pooled")
+    cli("train pooled.csv --schema schema.toml --gamma 0.2 -o pooled")  # 1/n, without rescaling.
     cli(f"{TRAIN} -o exact --exact")
     scores = (veilml.load(name).decision_function(patients) for name in ("exact", "pooled"))
     np.testing.assert_allclose(*scores, atol=1e-6)
