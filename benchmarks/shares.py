@@ -1,7 +1,6 @@
 """Training on secret shares, with three servers as processes. Each part runs by itself."""
 
 import json
-import os
 import subprocess
 import tempfile
 import time
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 from common import joined, load, parser, print_header, print_row, timed
 from outsource_mixed import auc_and_seconds
-from shares_servers import VEILML, slow_network, three_servers, watching
+from shares_servers import three_servers, watching
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -31,9 +30,9 @@ PEER += ["--with", "spu==0.9.5", "python"]
 
 
 @contextmanager
-def warm_servers():
+def warm_servers(round_trip_ms=None):
     """A server's first job also starts the process that its jobs are forked from."""
-    with three_servers() as (providers, servers):
+    with three_servers(round_trip_ms) as (providers, servers):
         veilml.SecretSharedSVC(providers).fit(np.arange(20)[:, None], np.arange(20) // 10)
         yield providers, servers
 
@@ -158,21 +157,11 @@ def cost(options):
 
 def link(options):
     X, y = letters(options, 2000)
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(Path(folder, "t.csv"), index=False)
-        for round_trip in options.round_trips:
-            with slow_network(4, round_trip) as (home, *hosts), three_servers(hosts) as (file, _):
-                flags = f"--label label --method shares --seed 0 -o {round_trip}.veil --providers"
-                line = [*home.prefix, *VEILML, "outsource", "t.csv", *flags.split(), file]
-                # No proxy can be reached from a namespace.
-                quiet = {"stdout": subprocess.DEVNULL, "env": os.environ | {"no_proxy": "*"}}
-                start = time.perf_counter()
-                subprocess.run(line, cwd=folder, check=True, **quiet)
-                rows.append([f"{len(y):,}", round_trip, f"{time.perf_counter() - start:.1f}"])
-    print_header("Rows", "Round trip, ms", "`veilml outsource`, s")
-    for row in rows:
-        print_row(*row)
+    print_header("Rows", "Round trip between servers, ms", "Seconds")
+    for round_trip in options.round_trips:
+        with warm_servers(round_trip) as (providers, _):
+            seconds, _ = timed(veilml.SecretSharedSVC(providers, random_state=0).fit, X, y)
+        print_row(f"{len(y):,}", round_trip, f"{seconds:.1f}")
 
 
 def peer(options):

@@ -1,6 +1,7 @@
 """Three `veilml serve` processes for shares.py, what they use, and a slow network between them."""
 
 import os
+import queue
 import re
 import secrets
 import socket
@@ -16,24 +17,12 @@ from pathlib import Path
 import httpx
 import psutil
 import tomli_w
-import trustme
 
 from veilml.core import container
 from veilml.crypto.party_key import PartyKey
 
 ROLES = ("a", "b", "dealer")
 VEILML = (sys.executable, "-m", "veilml")
-
-
-@dataclass(frozen=True)
-class Host:
-    """Where a party runs. `prefix` starts a command there."""
-
-    address: str = "127.0.0.1"
-    prefix: tuple = ()
-
-
-LOOPBACK = Host()
 
 
 @dataclass
@@ -59,32 +48,29 @@ class Server:
 
 
 @contextmanager
-def three_servers(hosts=(LOOPBACK,) * 3):
-    """Gives the providers' file and the servers, and leaves their tokens in the environment."""
+def three_servers(round_trip_ms=None):
+    """Gives the providers' file and the servers, and leaves their tokens in the environment.
+
+    With a round trip, each server's peers reach it through a relay that delays the bytes.
+    """
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        folder, peers, providers, servers = Path(name), {}, {}, []
+        folder, peers, providers, ports, servers = Path(name), {}, {}, {}, []
         with ExitStack() as sockets:
-            for role, host in zip(ROLES, hosts, strict=True):
-                port = sockets.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[
-                    1
-                ]
+            for role in ROLES:
+                listener = sockets.enter_context(socket.create_server(("127.0.0.1", 0)))
+                ports[role] = port = listener.getsockname()[1]
+                if round_trip_ms is not None:
+                    port = stack.enter_context(delaying_relay(port, round_trip_ms / 2000))
                 container.write(key := PartyKey.new(), folder / f"{role}.key")
-                peers[role] = {"address": f"{host.address}:{port}", "public_key": key.public}
+                peers[role] = {"address": f"127.0.0.1:{port}", "public_key": key.public}
         (folder / "peers.toml").write_text(tomli_w.dumps({"version": 1, "peers": peers}))
-        for role, host in zip(ROLES, hosts, strict=True):
-            flags = f"--data {role} --host {host.address} --port 0 --key {role}.key"
-            flags += f" --peers peers.toml --peer-port {peers[role]['address'].partition(':')[2]}"
+        for role in ROLES:
+            flags = f"--data {role} --port 0 --key {role}.key"
+            flags += f" --peers peers.toml --peer-port {ports[role]}"
             providers[role] = {"token_env": f"{role.upper()}_TOKEN"}
-            if host != LOOPBACK:
-                authority = trustme.CA()
-                authority.cert_pem.write_to_path(folder / f"{role}-ca.pem")
-                issued = authority.issue_cert(host.address)
-                issued.private_key_and_cert_chain_pem.write_to_path(folder / f"{role}.pem")
-                flags += f" --tls-cert {role}.pem --tls-key {role}.pem"
-                providers[role]["ca"] = f"{role}-ca.pem"
             os.environ[providers[role]["token_env"]] = token = secrets.token_hex()
             process = subprocess.Popen(
-                [*host.prefix, *VEILML, "serve", *flags.split()],
+                [*VEILML, "serve", *flags.split()],
                 cwd=folder,
                 env=os.environ | {"VEILML_TOKEN": token},
                 stdout=subprocess.PIPE,
@@ -127,31 +113,39 @@ def watching(servers):
 
 
 @contextmanager
-def slow_network(count, round_trip_ms):
-    """Hosts in new network namespaces, joined by a bridge in one more. None reaches anything else.
+def delaying_relay(port, seconds):
+    """Gives a port from which all bytes reach `port` late, in both directions."""
 
-    This needs root and, for any delay, a kernel with netem.
-    """
+    def in_background(work, *arguments):
+        threading.Thread(target=work, args=arguments, daemon=True).start()
 
-    def run(line):
-        done = subprocess.run(line.split(), capture_output=True, text=True, check=False)
-        if done.returncode:
-            sys.exit(f"This machine refuses `{line}`: {done.stderr.strip()}")
+    def read(source, waiting):
+        with suppress(OSError):
+            while data := source.recv(1 << 20):
+                waiting.put((time.monotonic() + seconds, data))
+        waiting.put(None)
 
-    hub, *names = (f"veilml-{os.getpid()}-{number}" for number in range(count + 1))
-    with ExitStack() as stack:
-        for name in (hub, *names):
-            run(f"ip netns add {name}")
-            stack.callback(run, f"ip netns delete {name}")
-        run(f"ip -n {hub} link add hub up type bridge")
-        hosts = []
-        for number, name in enumerate(names, 1):
-            hosts.append(Host(f"192.0.2.{number}", ("ip", "netns", "exec", name)))
-            run(f"ip -n {hub} link add port{number} type veth peer name wire netns {name}")
-            run(f"ip -n {hub} link set port{number} master hub up")
-            run(f"ip -n {name} address add {hosts[-1].address}/24 dev wire")
-            run(f"ip -n {name} link set wire up")
-            if round_trip_ms:
-                delay = f"delay {round_trip_ms / 2}ms limit 100000"
-                run(f"tc -n {hub} qdisc add dev port{number} root netem {delay}")
-        yield hosts
+    def write(target, waiting):
+        with suppress(OSError):
+            for due, data in iter(waiting.get, None):
+                time.sleep(max(0, due - time.monotonic()))
+                target.sendall(data)
+            target.shutdown(socket.SHUT_RDWR)
+
+    def accept(listener):
+        with suppress(OSError):  # The listener has closed.
+            while near := listener.accept()[0]:
+                try:
+                    far = socket.create_connection(("127.0.0.1", port))
+                except OSError:  # A server listens only during a job, and its peers try again.
+                    near.close()
+                    continue
+                for source, target in (near, far), (far, near):
+                    source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    waiting = queue.SimpleQueue()
+                    in_background(read, source, waiting)
+                    in_background(write, target, waiting)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        in_background(accept, listener)
+        yield listener.getsockname()[1]
