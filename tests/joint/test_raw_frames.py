@@ -32,7 +32,9 @@ def test_a_joint_svm_is_the_pooled_one_and_saves_with_its_schema(convert, raw, t
     model = veilml.JointSVC(exact=True).fit(dealt(X, y, convert))
     veilml.save(model, tmp_path / "model")
     # A given gamma keeps the schema's scaling, which joint training uses.
-    wanted = veilml.TaylorSVC(gamma=1 / model.model_.interface.n_features).fit(X, y).decision_function(X)
+    wanted = (
+        veilml.TaylorSVC(gamma=1 / model.model_.interface.n_features).fit(X, y).decision_function(X)
+    )
     for fitted in (model, veilml.load(tmp_path / "model")):
         np.testing.assert_allclose(fitted.decision_function(convert(X)), wanted, atol=1e-6)
     assert "learned from the rows" in str(model.guarantee_)
