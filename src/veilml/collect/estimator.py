@@ -4,11 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-import pandas as pd
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, validate_data
-
 from veilml.collect import guarantees
 from veilml.collect.mechanisms.mechanism import Mechanism, ResponseMechanism
 from veilml.collect.mechanisms.randomizer import Randomizer, mechanism_of
@@ -23,7 +18,7 @@ from veilml.core.arrays import Ints, dense
 from veilml.core.errors import VeilError
 from veilml.learn.folds import costs_of_counts
 from veilml.models.estimator import ModelClassifier
-from veilml.models.interface import Interface, as_veil_error, is_frame
+from veilml.models.interface import Interface, is_frame
 from veilml.models.raw import is_raw
 from veilml.tables.frames import as_table
 from veilml.tables.io.dialect import Dialect
@@ -141,20 +136,7 @@ class ReconstructedNB(ModelClassifier):
 
     def _labels_of_frame(self, X: Any, y: Any) -> tuple[Ints, Interface]:
         """Class numbers for a raw frame. Its columns are reports, which no schema may scale."""
-        if not is_frame(X):
-            raise VeilError(
-                "A `schema` matches columns by name, so X must be a pandas or polars DataFrame."
-            )
-        # scikit-learn would turn pandas' nullable integers and booleans into floats.
-        values = y.to_numpy() if isinstance(y, pd.Series) else y
-        if y is not None and np.any(pd.isna(np.asarray(values))):
-            raise VeilError("y has missing values. Leave out the rows that have no class.")
-        with as_veil_error():
-            values = validate_data(self, y=values)
-            check_classification_targets(values)
-            check_consistent_length(X, values)
-            validate_data(self, X, skip_check_array=True)  # It notes the columns' names and count.
-        labels = self._learn_classes(values)
+        labels = self._frame_labels(X, y)
         return labels, Interface.of_arrays(self.classes_, X.shape[1], None)
 
     def _mechanisms(self, names: Sequence[str], label: str) -> dict[str, Mechanism | None]:

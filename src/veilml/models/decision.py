@@ -27,6 +27,7 @@ def with_calibration(
     row_weights: Floats | None = None,
     class_costs: Floats | None = None,
     threshold: float | None = None,
+    fitted_with_costs: bool = True,
 ) -> Model:
     """The model with probabilities, and with labels that follow them.
 
@@ -35,10 +36,12 @@ def with_calibration(
     Any calibration or rule that the model had is dropped.
 
     `scores` are what `model.scores` gives, for rows that the scorer was not fitted on, and `labels`
-    are those rows' class numbers.
+    are those rows' class numbers. Calibration undoes the costs if the scorer's loss had them, which
+    `fitted_with_costs` says.
     """
     costs = np.ones(len(model.classes_)) if class_costs is None else class_costs
-    calibration = choose_calibration(model.class_scores(scores), labels, row_weights, costs)
+    in_loss = costs if fitted_with_costs else np.ones(len(costs))
+    calibration = choose_calibration(model.class_scores(scores), labels, row_weights, in_loss)
     weights = None
     if len(costs) > 2:
         weights = tuple(costs.tolist())

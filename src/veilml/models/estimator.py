@@ -156,6 +156,14 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return WeightedData(*self._training_data(X, y), groups, weights, cv)
 
     def _raw_training_data(self, X: Any, y: Any) -> tuple[Matrix, Ints, Interface]:
+        labels = self._frame_labels(X, y)
+        features, interface = encode_raw(
+            X, y, self.classes_, as_schema(self.schema), self._keeps_missing
+        )
+        return features, labels, interface
+
+    def _frame_labels(self, X: Any, y: Any) -> Ints:
+        """Check a raw frame and its classes, and give each row's class number."""
         if not is_frame(X):
             raise VeilError(
                 "A `schema` matches columns by name, so X must be a pandas or polars DataFrame."
@@ -169,11 +177,7 @@ class ModelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_classification_targets(values)
             check_consistent_length(X, values)
             validate_data(self, X, skip_check_array=True)  # It notes the columns' names and count.
-        labels = self._learn_classes(values)
-        features, interface = encode_raw(
-            X, y, self.classes_, as_schema(self.schema), self._keeps_missing
-        )
-        return features, labels, interface
+        return self._learn_classes(values)
 
     def _learn_classes(self, y: NDArray[Any]) -> Ints:
         self.classes_, labels = np.unique(y, return_inverse=True)

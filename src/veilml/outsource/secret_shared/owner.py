@@ -10,7 +10,6 @@ from veilml.core.arrays import Floats, Ints, dense
 from veilml.core.errors import VeilError, collecting_warnings
 from veilml.core.randomness import Entropy, Seed, streams
 from veilml.crypto.party_key import PartyKey
-from veilml.learn.calibration import choose_calibration
 from veilml.learn.encoding.fit import learn_encoding
 from veilml.learn.encoding.metric import typical_squared_distance
 from veilml.learn.folds import assign_folds, class_costs
@@ -152,11 +151,12 @@ def finish(results: Sequence[SharesResult], key: SharesKey) -> Model:
     labels = key.held_back_labels
     check_held_back(scores, labels, plan, reported.loss)
     model = with_calibration(
-        model, scores, labels, class_costs=key.class_costs, threshold=key.threshold
+        model,
+        scores,
+        labels,
+        class_costs=key.class_costs,
+        threshold=key.threshold,
+        fitted_with_costs=False,
     )
-    # That calibration would undo class weights in the loss. These scores were fitted without any.
-    equal_costs = np.ones(plan.n_classes)
-    calibration = choose_calibration(model.class_scores(scores), labels, None, equal_costs)
-    model = replace(model, calibration=calibration)
     warn_of_neglected_classes(model, scores, labels)
     return model
